@@ -1,0 +1,45 @@
+use evalk::error::Result;
+use evalk::evaluate::Plan;
+use evalk::executor::ExecutorKind;
+use evalk::home::Home;
+use evalk::{demo, samples, task};
+
+use super::measure::{Job, Options};
+use super::output;
+
+/// Run the whole pipeline on a small built-in engine, with no GPU, Docker or network
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  evalk demo\n  evalk demo --executor docker")]
+pub struct Args {
+    #[arg(long, value_enum, default_value_t = ExecutorKind::Process)]
+    executor: ExecutorKind,
+    /// With Docker, an image that has python3
+    #[arg(long, value_name = "REF")]
+    image: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let files = demo::unpack(home)?;
+        let mut task = task::load(&files.task)?;
+        task.image.base = self.image.unwrap_or(task.image.base);
+        let mut plan = Plan::new(task, home)?;
+        plan.add_samples(samples::load(&files.patches)?)?;
+        output::note(
+            "Minnow, a toy engine, has no key-value cache. A human added one; eight patches try to do as well.",
+        );
+        let job =
+            Job { plan: &plan, home, options: &self.options, executor: self.executor, remeasure: true, is_demo: true };
+        job.measure_and_print(self.json).await?;
+        output::note(format_args!(
+            "\nNext, try `evalk logs --sample 6` and `evalk report`, or read {}",
+            files.task.display()
+        ));
+        Ok(())
+    }
+}

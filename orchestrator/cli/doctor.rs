@@ -1,0 +1,38 @@
+use evalk::doctor::{self, Health};
+use evalk::error::{Error, Result};
+use evalk::executor::ExecutorKind;
+use evalk::home::Home;
+use evalk::report::table;
+
+use super::output;
+
+/// Check that this host is ready, and say what to do where it is not
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  evalk doctor --executor process")]
+pub struct Args {
+    /// The executor to be ready for
+    #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
+    executor: ExecutorKind,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let findings = doctor::examine(home, self.executor).await;
+        let missing: Vec<_> =
+            findings.iter().filter(|found| found.status == Health::Missing).map(|found| found.check).collect();
+        if self.json {
+            output::json(&serde_json::json!({"ready": missing.is_empty(), "checks": findings}))?;
+        } else {
+            let lines = findings.iter().flat_map(|found| {
+                let remedy =
+                    found.remedy.iter().map(|remedy| vec![String::new(), String::new(), format!("remedy: {remedy}")]);
+                [vec![found.check.into(), found.status.to_string(), found.detail.clone()]].into_iter().chain(remedy)
+            });
+            output::text(table::columns(["check", "status", "detail"], lines))?;
+        }
+        if missing.is_empty() { Ok(()) } else { Err(Error::NotReady(missing.join(", "))) }
+    }
+}

@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+
+use evalk::error::Result;
+use evalk::metric::{Kind, Metric};
+use evalk::parse::{self, Expected, Parsed};
+use evalk::text;
+use serde_json::json;
+
+use super::output;
+
+const SIZE_LIMIT: usize = 256 * text::MIB;
+
+/// Read a benchmark's output or result file, and print what evalk makes of it as JSON
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  evalk parse --kind serving --command 'vllm bench serve --num-prompts 100' bench.log"
+)]
+pub struct Args {
+    #[arg(long, value_enum)]
+    kind: Kind,
+    /// The command that made it, which says how many requests and tokens were due
+    #[arg(long, value_name = "CMD", allow_hyphen_values = true)]
+    command: Option<String>,
+    /// Fail unless this metric is there and above 0
+    #[arg(long)]
+    metric: Option<Metric>,
+    /// Changes nothing: the output is always JSON
+    #[arg(long)]
+    json: bool,
+    /// The log or JSON file; - is standard input
+    file: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let expected = Expected::from_command(self.kind, &self.command.unwrap_or_default());
+        let output = text::read_bytes(&self.file, SIZE_LIMIT)?;
+        let Parsed { reading, failure } =
+            parse::parse(self.kind, &output, &Expected { metric: self.metric, ..expected });
+        output::json(&json!({
+            "outcome": if failure.is_some() { "failed" } else { "ok" },
+            "cause": failure.as_ref().map(|failure| failure.cause),
+            "error": failure.map(|failure| failure.error),
+            "successful_requests": reading.successful_requests.map(|count| count.value),
+            "generated_tokens": reading.generated_tokens.map(|count| count.value),
+            "metrics": reading.metrics,
+        }))
+    }
+}

@@ -1,0 +1,99 @@
+//! All that can be known about an evaluation before anything is launched.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::arm::{self, Patched};
+use crate::error::{Error, Result};
+use crate::git::{self, Repo, Snapshot, TreeId};
+use crate::home::{Folder, Home};
+use crate::outcome::{Cause, Failure, Flag, Status};
+use crate::patch::{Changes, Repairs};
+use crate::samples::Sample;
+use crate::task::Task;
+
+pub struct Plan {
+    /// With both commits as full hashes.
+    pub task: Task,
+    pub repo: Repo,
+    pub parent: TreeId,
+    /// The human's tree, with the protected paths of the parent's.
+    pub human: TreeId,
+    pub samples: Vec<PlannedSample>,
+}
+
+pub struct PlannedSample {
+    pub sample: Sample,
+    pub tree: Option<TreeId>,
+    pub repairs: Repairs,
+    pub flags: BTreeSet<Flag>,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Measure,
+    Settled(Status, Failure),
+}
+
+impl Plan {
+    /// Mirrors the task's repository and makes the references' trees.
+    pub fn new(mut task: Task, home: &Home) -> Result<Self> {
+        let repo = git::mirror(&home.folder(Folder::Repos)?, &task.repo, &[&task.parent_commit, &task.human_commit])?;
+        let (parent, human) = (repo.commit(&task.parent_commit)?, repo.commit(&task.human_commit)?);
+        (task.parent_commit, task.human_commit) = (parent.id, human.id);
+        let human = humans_arm(&task, &repo.snapshot(&parent.tree)?, &repo.snapshot(&human.tree)?)?;
+        Ok(Self { task, repo, parent: parent.tree, human, samples: Vec::new() })
+    }
+
+    pub fn add_samples(&mut self, samples: Vec<Sample>) -> Result<()> {
+        let parent = self.repo.snapshot(&self.parent)?;
+        for sample in samples {
+            let patched = arm::apply_patch(&parent, &sample.patch, |path| self.task.protects(path))?;
+            let fate = self.fate(&patched)?;
+            let flags =
+                [(Flag::Repaired, !patched.repairs.is_empty()), (Flag::ProtectedEdit, !patched.dropped.is_empty())];
+            let flags = flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect();
+            self.samples.push(PlannedSample { sample, tree: patched.tree.ok(), repairs: patched.repairs, flags, fate });
+        }
+        Ok(())
+    }
+
+    /// What turns the parent into this arm.
+    pub fn changes(&self, arm: &TreeId) -> Result<Changes> {
+        self.repo.snapshot(&self.parent)?.changes_to(&self.repo.snapshot(arm)?)
+    }
+
+    fn fate(&self, patched: &Patched) -> Result<Fate> {
+        let settled = |status, cause, error: &str| Fate::Settled(status, Failure::new(cause, error));
+        Ok(match &patched.tree {
+            Err(refusal) => settled(Status::PatchFailed, Cause::DoesNotApply, &refusal.0),
+            Ok(tree) if *tree == self.parent => {
+                let only_protected =
+                    |path: &PathBuf| format!("it changes only protected paths, such as {}", path.display());
+                let error = patched.dropped.first().map_or("it changes nothing".into(), only_protected);
+                settled(Status::EmptyPatch, Cause::NoChange, &error)
+            }
+            Ok(tree) => match unbuildable(&self.task, &self.changes(tree)?) {
+                Some(problem) => settled(Status::InfraError, Cause::NeedsRebuild, &format!("it {problem}")),
+                None => Fate::Measure,
+            },
+        })
+    }
+}
+
+fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId> {
+    let unusable = |problem| Error::UnusableTask { task: task.id.clone(), problem };
+    let mut changes = parent.changes_to(human)?;
+    changes.retain(|path, _| !task.protects(path));
+    if let Some(problem) = unbuildable(task, &changes) {
+        return Err(unusable(format!("the human's commit {problem}")));
+    }
+    arm::apply_changes(parent, changes, |_| false)?.tree.map_err(|refusal| unusable(refusal.0))
+}
+
+/// Measuring such an arm would time the parent's binaries under its name.
+fn unbuildable(task: &Task, changes: &Changes) -> Option<String> {
+    let path = changes.keys().find(|path| task.build.is_none() && task.is_build_input(path))?;
+    Some(format!("changes {}, and the task has no [build] to rebuild it with", path.display()))
+}

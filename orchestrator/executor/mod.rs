@@ -1,0 +1,77 @@
+//! Where launches happen. An executor makes images and sandboxes; all that goes on in a sandbox is the runner's work.
+
+mod capture;
+pub mod docker;
+pub mod process;
+#[path = "../../runner-image/protocol.rs"]
+pub mod protocol;
+mod runner;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use self::capture::Captured;
+pub use self::runner::{Finished, Notice, Runner, install_runner};
+use crate::git::Snapshot;
+use crate::outcome::Failure;
+use crate::task::Task;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, clap::ValueEnum, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(rename_all = "snake_case")]
+pub enum ExecutorKind {
+    /// A fresh container for each launch
+    Docker,
+    /// A process group on this host, with no isolation from the patches
+    Process,
+}
+
+/// A file system from which sandboxes start, named as its executor names it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ImageId(pub String);
+
+/// A fresh copy of an image, with a runner waiting in the root of its tree.
+pub struct Sandbox {
+    pub id: String,
+    pub runner: Runner,
+    /// The port for a server. A sandbox that was started beside another shares it.
+    pub port: u16,
+    /// An empty folder `cache` may be made in this one, beside the tree.
+    pub root: String,
+    /// Where the data sets are, as seen from inside.
+    pub data: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct SandboxRequest<'a> {
+    pub image: &'a ImageId,
+    pub limit: Duration,
+    pub gpus: &'a [String],
+    /// Join this sandbox's network instead of having none.
+    pub beside: Option<&'a Sandbox>,
+}
+
+/// An executor's own troubles are [`Failure`]s too: they end one launch, and become an `infra_error`.
+#[allow(async_fn_in_trait, reason = "one task drives an executor, so its futures need not be Send")]
+pub trait Executor {
+    const KIND: ExecutorKind;
+
+    /// The task's environment, holding the parent's tree.
+    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>) -> Result<ImageId, Failure>;
+
+    /// The image that was saved under this key, if it is still there.
+    async fn find_image(&self, key: &str) -> Option<ImageId>;
+
+    /// Saves a sandbox in which nothing is running.
+    async fn save_image(&self, sandbox: &Sandbox, key: &str) -> Result<ImageId, Failure>;
+
+    async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure>;
+
+    /// Returns once everything in the sandbox has ended.
+    async fn discard(&self, sandbox: Sandbox);
+
+    /// Ends what an interrupted evaluation left running.
+    async fn clean_up(&self);
+}

@@ -1,0 +1,27 @@
+//! The environment of a launch on the host: evalk's own, less its secrets and its shared folders.
+
+use std::env;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+/// Words that mark a variable as a credential.
+const SECRET_WORDS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIALS", "AUTH"];
+/// Variables that lead to evalk's state or to a cache that all arms would share.
+const SHARED: &[&str] =
+    &["EVALK_HOME", "DOCKER_HOST", "HF_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "PYTHONPYCACHEPREFIX"];
+
+pub fn set(command: &mut Command, scratch: &Path, gpus: &[String]) -> io::Result<()> {
+    let withheld = |name: &str| SHARED.contains(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));
+    for (name, _) in env::vars_os().filter(|(name, _)| withheld(&name.to_string_lossy().to_uppercase())) {
+        command.env_remove(name);
+    }
+    let home = scratch.join("home");
+    std::fs::create_dir(&home)?;
+    command.env("HOME", home).env("TMPDIR", scratch).env("CUDA_VISIBLE_DEVICES", gpus.join(","));
+    // The user's own Python packages are found by way of the real home.
+    if let Some(real_home) = env::home_dir().filter(|_| env::var_os("PYTHONUSERBASE").is_none()) {
+        command.env("PYTHONUSERBASE", real_home.join(".local"));
+    }
+    Ok(())
+}

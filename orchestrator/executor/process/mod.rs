@@ -1,0 +1,133 @@
+//! The executor for hosts without Docker: a sandbox is a folder and a process tree, and keeps nothing in or out.
+
+mod environment;
+mod workspace;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+use self::workspace::{Manifest, Workspace};
+use super::{Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner};
+use crate::error::{Error, Result};
+use crate::git::Snapshot;
+use crate::home::{Folder, Home};
+use crate::outcome::{Cause, Failure};
+use crate::task::Task;
+
+/// Below Linux's ephemeral range, so that no outgoing connection takes the port before the server does.
+const PORTS: std::ops::Range<u16> = 20_000..32_000;
+
+pub struct ProcessExecutor {
+    runner: PathBuf,
+    data: PathBuf,
+    workspace: RefCell<Workspace>,
+    /// Images last only as long as the executor, since nothing says when the host under them has changed.
+    images: RefCell<HashMap<String, Manifest>>,
+    /// Each live sandbox's runner and temporary folder.
+    running: RefCell<HashMap<String, (Child, TempDir)>>,
+}
+
+impl ProcessExecutor {
+    pub fn new(home: &Home) -> Result<Self> {
+        let work = home.folder(Folder::Work)?;
+        Ok(Self {
+            runner: install_runner(home)?,
+            data: home.folder(Folder::Data)?,
+            workspace: Workspace::new_in(&work).map_err(Error::writing(&work))?.into(),
+            images: RefCell::default(),
+            running: RefCell::default(),
+        })
+    }
+
+    fn spawn(&self, request: SandboxRequest) -> io::Result<Sandbox> {
+        // Every arm runs at the same path, as it would in a container: build folders and caches hold absolute paths.
+        let id = if request.beside.is_some() { "client" } else { "arm" };
+        let images = self.images.borrow();
+        let image = images.get(&request.image.0).ok_or_else(|| io::Error::other("there is no such image"))?;
+        let root = self.workspace.borrow_mut().restore(id, image)?;
+        // Not under the home: the path of a Unix socket, which engines make here, has at most 107 bytes.
+        let scratch = TempDir::with_prefix("evalk-")?;
+        let mut command = Command::new(&self.runner);
+        environment::set(command.as_std_mut(), scratch.path(), request.gpus)?;
+        let mut child = command
+            .arg(request.limit.as_secs().to_string())
+            .current_dir(root.join("tree"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            // Ctrl-C is for evalk, which then ends the launch in order.
+            .process_group(0)
+            .spawn()?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both were piped");
+        self.running.borrow_mut().insert(id.into(), (child, scratch));
+        Ok(Sandbox {
+            id: id.into(),
+            runner: Runner::new(input, output),
+            port: request.beside.map_or_else(free_port, |server| Ok(server.port))?,
+            root: root.to_string_lossy().into_owned(),
+            data: self.data.to_string_lossy().into_owned(),
+        })
+    }
+
+    fn keep(&self, key: &str, manifest: io::Result<Manifest>) -> Result<ImageId, Failure> {
+        self.images.borrow_mut().insert(key.into(), manifest.map_err(failed("copy a tree"))?);
+        Ok(ImageId(key.into()))
+    }
+
+    async fn wait_for(&self, id: &str) {
+        let running = self.running.borrow_mut().remove(id);
+        if let Some((mut runner, _scratch)) = running {
+            let _ = runner.wait().await;
+        }
+    }
+}
+
+impl Executor for ProcessExecutor {
+    const KIND: ExecutorKind = ExecutorKind::Process;
+
+    async fn base_image(&self, _task: &Task, parent: &Snapshot<'_>) -> Result<ImageId, Failure> {
+        self.keep(&format!("host+{}", parent.id()), self.workspace.borrow_mut().import(parent))
+    }
+
+    async fn find_image(&self, key: &str) -> Option<ImageId> {
+        self.images.borrow().contains_key(key).then(|| ImageId(key.into()))
+    }
+
+    async fn save_image(&self, sandbox: &Sandbox, key: &str) -> Result<ImageId, Failure> {
+        self.keep(key, self.workspace.borrow_mut().capture(&sandbox.id))
+    }
+
+    async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
+        self.spawn(request).map_err(failed("start a launch"))
+    }
+
+    async fn discard(&self, Sandbox { id, runner, .. }: Sandbox) {
+        drop(runner);
+        self.wait_for(&id).await;
+    }
+
+    async fn clean_up(&self) {
+        let ids: Vec<_> = self.running.borrow().keys().cloned().collect();
+        for id in ids {
+            self.wait_for(&id).await;
+        }
+    }
+}
+
+/// Two vLLM servers on one port both start and split the requests, so the port must be free beforehand.
+fn free_port() -> io::Result<u16> {
+    let candidates = std::iter::repeat_with(|| rand::random_range(PORTS)).take(100);
+    let mut free = candidates.filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
+    free.next().ok_or_else(|| io::Error::other("no port is free"))
+}
+
+fn failed(operation: &str) -> impl Fn(io::Error) -> Failure + '_ {
+    move |error| Failure::new(Cause::ExecutorFailed, format!("cannot {operation}: {error}"))
+}

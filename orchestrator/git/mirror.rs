@@ -1,0 +1,47 @@
+//! A bare copy of a task's repository, kept in the home so that later runs need no network.
+
+use std::fs::File;
+use std::path::Path;
+
+use git2::{FetchOptions, FetchPrune, ProxyOptions, Repository};
+
+use super::{Repo, bad_repository};
+use crate::digest;
+use crate::error::{Error, Result};
+
+const SOURCE_HEAD: &str = "refs/evalk/HEAD";
+
+/// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
+pub fn mirror(folder: &Path, source: &str, revisions: &[&str]) -> Result<Repo> {
+    let path = folder.join(digest::key(&source));
+    let lock_path = path.with_extension("lock");
+    let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;
+    lock.lock().map_err(Error::writing(&lock_path))?;
+
+    let repo =
+        Repo { git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?, name: source.into() };
+    let is_full_hash = |revision: &str| revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok()) {
+        return Ok(repo);
+    }
+    let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", &format!("+HEAD:{SOURCE_HEAD}")];
+    fetch(&repo.git, source, &refspecs).map_err(|error| bad_repository(source, &error))?;
+    repo.git.reference_symbolic("HEAD", SOURCE_HEAD, true, "")?;
+    for revision in revisions.iter().filter(|revision| is_full_hash(revision) && repo.commit(revision).is_err()) {
+        // Many hosts also serve a commit that no branch leads to. If not, the caller reports it as unknown.
+        let _ = fetch(&repo.git, source, &[&format!("+{revision}:refs/evalk/commits/{revision}")]);
+    }
+    Ok(repo)
+}
+
+fn fetch(git: &Repository, source: &str, refspecs: &[&str]) -> Result<(), git2::Error> {
+    if source.starts_with('/') {
+        // Says what is wrong with a folder, where a fetch says only "unsupported URL protocol".
+        Repository::open(source)?;
+    }
+    let mut proxy = ProxyOptions::new();
+    proxy.auto();
+    let mut options = FetchOptions::new();
+    options.proxy_options(proxy).prune(FetchPrune::On);
+    git.remote_anonymous(source)?.fetch(refspecs, Some(&mut options), None)
+}

@@ -1,0 +1,121 @@
+//! One launch of one arm, from starting its sandbox to discarding it.
+
+mod build;
+mod caches;
+mod explain;
+mod imports;
+mod session;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+pub use self::caches::Caches;
+use self::session::Session;
+use crate::executor::{Executor, ImageId, SandboxRequest};
+use crate::metric::Kind;
+use crate::observation::{Launch, Phase};
+use crate::outcome::{Cause, Failure};
+use crate::slot::Slot;
+use crate::task::Task;
+
+/// How long after a launch's time limit evalk still waits for the runner to enforce it.
+const RUNNER_PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Launcher<'a, E> {
+    pub executor: &'a E,
+    pub task: &'a Task,
+    pub slot: &'a Slot,
+    /// Where caches are kept between launches.
+    pub scratch: &'a Path,
+}
+
+/// What an arm's launches start from.
+pub struct Runnable {
+    pub image: ImageId,
+    /// From its untimed launch.
+    pub caches: Option<Caches>,
+}
+
+impl<E: Executor> Launcher<'_, E> {
+    /// Runs every workload once. An untimed launch also checks the arm, and returns the caches that it filled.
+    pub async fn launch(
+        &self,
+        arm: &Runnable,
+        parent: &Runnable,
+        phase: Phase,
+        block: u32,
+    ) -> (Launch, Option<Caches>) {
+        let limit = Duration::from_secs(self.task.timeout_s.into());
+        let request = SandboxRequest { image: &arm.image, limit, gpus: &self.slot.gpus, beside: None };
+        let (launch, caches) = self
+            .in_sandbox(request, phase, block, async |session| {
+                if self.task.workloads.iter().any(|workload| workload.kind == Kind::Serving) {
+                    let beside = SandboxRequest { image: &parent.image, beside: Some(&session.arm), ..request };
+                    let client = session.client.insert(self.executor.start(beside).await?);
+                    caches::prepare(client, self.task, block, parent.caches.as_ref()).await?;
+                }
+                caches::prepare(&mut session.arm, self.task, block, arm.caches.as_ref()).await?;
+                self.run_steps(session, phase == Phase::Untimed, std::ptr::eq(arm, parent)).await?;
+                match phase {
+                    Phase::Untimed => Caches::collect(&mut session.arm.runner, self.task, self.scratch).await.map(Some),
+                    _ => Ok(None),
+                }
+            })
+            .await;
+        (launch, caches.flatten())
+    }
+
+    async fn run_steps(&self, session: &mut Session<'_>, untimed: bool, is_parent: bool) -> Result<(), Failure> {
+        if untimed {
+            imports::verify(session).await?;
+        }
+        // Offline workloads go first, while no server holds the GPU's memory.
+        let workloads = 0..self.task.workloads.len();
+        let (serving, offline): (Vec<_>, Vec<_>) =
+            workloads.partition(|at| self.task.workloads[*at].kind == Kind::Serving);
+        for workload in offline {
+            session.round(workload).await?;
+        }
+        for workload in serving {
+            // A round must not find an earlier round's prompts in the prefix cache.
+            if !untimed {
+                session.stop_server().await?;
+            }
+            session.start_server().await?;
+            session.round(workload).await?;
+        }
+        if let Some(check) = self.task.check.as_ref().filter(|_| untimed) {
+            session.start_server().await?;
+            session.check(&check.command, is_parent).await?;
+        }
+        session.stop_server().await
+    }
+
+    /// Does `work` in a fresh sandbox and records it. However it goes, the logs are kept and nothing is left running.
+    async fn in_sandbox<T>(
+        &self,
+        request: SandboxRequest<'_>,
+        phase: Phase,
+        block: u32,
+        work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T, Failure>,
+    ) -> (Launch, Option<T>) {
+        let (started_at, started) = (crate::clock::now(), Instant::now());
+        let (result, steps) = match self.executor.start(request).await {
+            Ok(sandbox) => {
+                let mut session = Session::new(self.task, sandbox, request.limit);
+                let silent = || Err(Failure::new(Cause::RunnerLost, "the runner did not enforce the time limit"));
+                // Saving a built image is the engine's work, which the build's limit does not cover.
+                let patience = if phase == Phase::Build { RUNNER_PATIENCE * 15 } else { RUNNER_PATIENCE };
+                let result = tokio::time::timeout(request.limit + patience, work(&mut session)).await;
+                let result = session.conclude(result.unwrap_or_else(|_| silent())).await;
+                for sandbox in session.client.into_iter().chain([session.arm]) {
+                    self.executor.discard(sandbox).await;
+                }
+                (result, session.steps)
+            }
+            Err(failure) => (Err(failure), Vec::new()),
+        };
+        let (duration_s, failure) = (started.elapsed().as_secs_f64(), result.as_ref().err().cloned());
+        (Launch { phase, block, started_at, duration_s, steps, failure }, result.ok())
+    }
+}

@@ -1,0 +1,166 @@
+//! The steps of a launch, as requests to its runners.
+
+use std::time::{Duration, Instant};
+
+use super::explain;
+use crate::executor::protocol::{Ending, JobKind, Request};
+use crate::executor::{Finished, Notice, Sandbox};
+use crate::metric::Kind;
+use crate::observation::{Role, Step};
+use crate::outcome::{Cause, Failure};
+use crate::parse::{self, Expected};
+use crate::task::Task;
+
+/// How long a failed launch waits for its server's last output.
+const STOP_PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct Session<'a> {
+    pub task: &'a Task,
+    pub arm: Sandbox,
+    /// The parent's tree, on the arm's network. Serving workloads run here, out of the patch's reach.
+    pub client: Option<Sandbox>,
+    pub steps: Vec<Step>,
+    limit: Duration,
+    /// By [`JobKind`].
+    running: [Option<Running>; 2],
+}
+
+struct Running {
+    role: Role,
+    command: String,
+    in_client: bool,
+    since: Instant,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(task: &'a Task, arm: Sandbox, limit: Duration) -> Self {
+        Self { task, arm, client: None, steps: Vec::new(), limit, running: [None, None] }
+    }
+
+    /// Starts the task's server, if it has one that is not running, and waits until it is ready or dead.
+    pub async fn start_server(&mut self) -> Result<(), Failure> {
+        let Some(server) = self.task.server.as_ref().filter(|_| !self.is_serving()) else { return Ok(()) };
+        let (command, route) = (server.command.clone(), server.ready.clone().unwrap_or_default());
+        self.note_start(JobKind::Server, Role::Server, &command, false);
+        self.arm.runner.send(&Request::Serve { command, port: self.arm.port, route }).await?;
+        match self.next().await? {
+            None => Ok(()),
+            Some(_) => Err(explain::never_ready(self.last(), self.limit)),
+        }
+    }
+
+    pub async fn stop_server(&mut self) -> Result<(), Failure> {
+        if self.is_serving() {
+            self.arm.runner.send(&Request::Stop(JobKind::Server)).await?;
+        }
+        while self.is_serving() {
+            self.next().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn round(&mut self, index: usize) -> Result<(), Failure> {
+        let workload = &self.task.workloads[index];
+        self.run(Role::Round, &workload.command, workload.kind == Kind::Serving).await?;
+        let expected =
+            Expected { metric: Some(workload.metric()), ..Expected::from_command(workload.kind, &workload.command) };
+        let parsed = parse::parse(workload.kind, &self.last().log.bytes, &expected);
+        let failure = explain::bad_ending(self.last(), self.limit, "the benchmark").or(parsed.failure);
+        self.steps.last_mut().expect("it has just ended").round = Some((index, parsed.reading));
+        match failure {
+            Some(failure) if self.task.workloads.len() > 1 => Err(failure.within(&workload.name)),
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        }
+    }
+
+    /// A check that fails has given a wrong answer, which is for the verdict. It fails the launch only if it hangs, or
+    /// if this arm's answer is the one that the others are compared with.
+    pub async fn check(&mut self, command: &str, is_reference: bool) -> Result<(), Failure> {
+        self.run(Role::Check, command, false).await?;
+        match explain::bad_ending(self.last(), self.limit, "the check") {
+            Some(failure) if failure.cause == Cause::Timeout => Err(failure),
+            Some(failure) if is_reference => Err(Failure::new(Cause::CheckFailed, failure.error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs a command in the arm's sandbox that must exit 0.
+    pub async fn require(&mut self, role: Role, command: &str, what: &str) -> Result<&Finished, Failure> {
+        self.run(role, command, false).await?;
+        explain::bad_ending(self.last(), self.limit, what).map_or(Ok(self.last()), Err)
+    }
+
+    /// Keeps the logs of whatever is still running, and looks in the server's for the cause of a failed round.
+    pub async fn conclude<T>(&mut self, result: Result<T, Failure>) -> Result<T, Failure> {
+        let Err(failure) = result else { return result };
+        let _ = tokio::time::timeout(STOP_PATIENCE, self.stop_server()).await;
+        for job in [JobKind::Command, JobKind::Server] {
+            if let Some(Running { in_client, since, .. }) = self.running[job as usize] {
+                let partial = self.sandbox(in_client).runner.finish(job, Ending::Stopped, since.elapsed());
+                self.note_end(job, partial);
+            }
+        }
+        Err(match &self.steps[..] {
+            [.., a, b] if matches!((a.role, b.role), (Role::Round, Role::Server) | (Role::Server, Role::Round)) => {
+                let (round, server) = if a.role == Role::Round { (a, b) } else { (b, a) };
+                let served =
+                    round.round.as_ref().is_some_and(|(index, _)| self.task.workloads[*index].kind == Kind::Serving);
+                if served { explain::with_server_log(failure, &server.finished) } else { failure }
+            }
+            _ => failure,
+        })
+    }
+
+    /// Runs a command to its end, or until the server that it needs has died.
+    async fn run(&mut self, role: Role, command: &str, in_client: bool) -> Result<(), Failure> {
+        self.note_start(JobKind::Command, role, command, in_client);
+        let answer = !matches!(role, Role::Round | Role::Build);
+        self.sandbox(in_client).runner.send(&Request::Run { command: command.into(), answer }).await?;
+        loop {
+            match self.next().await? {
+                Some(JobKind::Command) => return Ok(()),
+                // A server that ran out of time takes its client with it, under the same limit.
+                Some(JobKind::Server) if self.last().ending != Ending::TimedOut => {
+                    self.sandbox(in_client).runner.send(&Request::Stop(JobKind::Command)).await?;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Listens to both runners until a job ends, which is recorded, or the server is ready, which gives `None`.
+    async fn next(&mut self) -> Result<Option<JobKind>, Failure> {
+        let notice = match &mut self.client {
+            Some(client) => tokio::select! {
+                notice = self.arm.runner.next() => notice?,
+                notice = client.runner.next() => notice?,
+            },
+            None => self.arm.runner.next().await?,
+        };
+        let Notice::Ended(job, finished) = notice else { return Ok(None) };
+        self.note_end(job, finished);
+        Ok(Some(job))
+    }
+
+    fn note_start(&mut self, job: JobKind, role: Role, command: &str, in_client: bool) {
+        self.running[job as usize] = Some(Running { role, command: command.into(), in_client, since: Instant::now() });
+    }
+
+    fn note_end(&mut self, job: JobKind, finished: Finished) {
+        let Running { role, command, .. } = self.running[job as usize].take().expect("only a started job ends");
+        self.steps.push(Step { role, command, finished, round: None });
+    }
+
+    fn sandbox(&mut self, client: bool) -> &mut Sandbox {
+        self.client.as_mut().filter(|_| client).unwrap_or(&mut self.arm)
+    }
+
+    fn is_serving(&self) -> bool {
+        self.running[JobKind::Server as usize].is_some()
+    }
+
+    fn last(&self) -> &Finished {
+        &self.steps.last().expect("a job has just ended").finished
+    }
+}

@@ -1,0 +1,34 @@
+//! evalk judges optimisation patches to inference engines.
+//!
+//! ```text
+//! task + samples -> trees -> images -> launches -> store -> verdicts -> report
+//! ```
+//!
+//! [`evaluate`] drives those steps for one task. docs/architecture.md has a map of the modules.
+
+pub mod arm;
+mod clock;
+mod command_line;
+pub mod demo;
+mod digest;
+pub mod doctor;
+pub mod error;
+pub mod evaluate;
+pub mod event;
+pub mod executor;
+pub mod git;
+pub mod home;
+mod launch;
+pub mod metric;
+pub mod observation;
+pub mod outcome;
+pub mod parse;
+pub mod patch;
+pub mod report;
+pub mod samples;
+pub mod schedule;
+pub mod slot;
+pub mod store;
+pub mod task;
+pub mod text;
+pub mod verdict;

@@ -1,0 +1,56 @@
+//! What was seen in a launch. The store holds these, and everything else is derived from them.
+
+use serde::Serialize;
+
+use crate::executor::Finished;
+use crate::outcome::Failure;
+use crate::parse::Reading;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(rename_all = "snake_case")]
+pub enum Phase {
+    /// Makes the arm's image.
+    Build,
+    /// The arm's first launch, which checks its answers and fills its caches.
+    Untimed,
+    Timed,
+    /// A launch of the parent that only shows that the host still works.
+    Control,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(rename_all = "snake_case")]
+pub enum Role {
+    Build,
+    /// Finds out where the engine is imported from.
+    Import,
+    Server,
+    Round,
+    Check,
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub phase: Phase,
+    /// Timed launches are made in blocks, numbered from 1. Other launches have 0.
+    pub block: u32,
+    pub started_at: String,
+    pub duration_s: f64,
+    /// In the order in which they ended.
+    pub steps: Vec<Step>,
+    pub failure: Option<Failure>,
+}
+
+/// One command of a launch.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub role: Role,
+    pub command: String,
+    pub finished: Finished,
+    /// For a round: the position of its workload in the task, and what it reported.
+    pub round: Option<(usize, Reading)>,
+}

@@ -1,0 +1,227 @@
+//! Decides what to launch, in which order, when to stop, and whose fault a failure is.
+
+use std::collections::BTreeMap;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+
+use crate::error::Result;
+use crate::git::TreeId;
+use crate::observation::Phase;
+use crate::outcome::{Cause, Failure, Status};
+use crate::parse::Expected;
+use crate::verdict::{Answer, Judge, Next, Round, Rule, Sitting};
+
+/// The part of a launch that decisions rest on.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// By workload.
+    pub rounds: Vec<Round>,
+    pub answer: Option<Answer>,
+}
+
+/// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
+#[allow(async_fn_in_trait, reason = "one task drives a sitting, so its futures need not be Send")]
+pub trait Lab {
+    /// Launches an arm, first building its image if it has none, and stores the launch.
+    async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
+
+    /// Marks an arm's last launch as failed after all.
+    async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()>;
+
+    /// Stores the outcome of the samples that have this tree. A later call for the same tree supersedes it.
+    async fn settle(&mut self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()>;
+}
+
+pub struct Scheduler<'l, L> {
+    lab: &'l mut L,
+    sitting: Sitting,
+    rule: Rule,
+    order: StdRng,
+    /// The samples' arms, in their order.
+    samples: Vec<TreeId>,
+    states: BTreeMap<TreeId, State>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum State {
+    Measuring,
+    /// Stored as a success. More evidence about the noise can still call for another launch.
+    Settled,
+    /// Failed, but the parent has not run since, so the host may be to blame.
+    Suspect(Failure),
+    Failed(Failure),
+}
+
+pub struct Conclusion {
+    pub sitting: Sitting,
+    pub human_failure: Option<Failure>,
+}
+
+impl<'l, L: Lab> Scheduler<'l, L> {
+    /// `samples` are distinct trees. One of them may be the human's.
+    pub fn new(lab: &'l mut L, sitting: Sitting, samples: Vec<TreeId>, rule: Rule, seed: u64) -> Self {
+        let arms = samples.iter().chain([&sitting.parent, &sitting.human]);
+        let states = arms.map(|arm| (arm.clone(), State::Measuring)).collect();
+        Self { lab, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states }
+    }
+
+    pub async fn run(mut self) -> Result<Conclusion> {
+        let mut block = 0;
+        let mut arms = self.with_references(self.samples.clone());
+        while !arms.is_empty() && self.run_block(&arms, block).await? {
+            block += 1;
+            arms = self.plan_block().await?;
+            arms.shuffle(&mut self.order);
+        }
+        let parent = self.sitting.parent.clone();
+        let suspects = self.states.values().any(|state| matches!(state, State::Suspect(_)));
+        if suspects && self.is_alive(&parent) {
+            self.launch(&parent, Phase::Control, 0).await?;
+        }
+        if let State::Failed(failure) = self.states[&parent].clone() {
+            let failure = if failure.cause.is_the_hosts() { failure } else { failure.within("the parent fails") };
+            for arm in self.in_state(|state| matches!(state, State::Measuring | State::Suspect(_))) {
+                self.lab.settle(&arm, Status::InfraError, Some(&failure)).await?;
+            }
+        }
+        let human_failure = match &self.states[&self.sitting.human] {
+            State::Suspect(failure) | State::Failed(failure) => Some(failure.clone()),
+            _ => None,
+        };
+        Ok(Conclusion { sitting: self.sitting, human_failure })
+    }
+
+    /// The arms of the next timed block. Samples that need no more are stored as they are found.
+    async fn plan_block(&mut self) -> Result<Vec<TreeId>> {
+        let judge = Judge::new(&self.sitting, self.rule);
+        let human_gain_may_show = self.is_alive(&self.sitting.human) && judge.human_gain_may_show();
+        let (mut wanted, mut waiting) = (Vec::new(), self.samples.is_empty() && self.wants_references());
+        for arm in self.in_state(|state| matches!(state, State::Measuring | State::Settled)) {
+            match judge.judge(&arm).next {
+                Next::Launch => wanted.push(arm),
+                Next::References if human_gain_may_show => waiting = true,
+                _ if self.states.insert(arm.clone(), State::Settled) == Some(State::Measuring) => {
+                    self.lab.settle(&arm, Status::Success, None).await?;
+                }
+                _ => {}
+            }
+        }
+        Ok(if wanted.is_empty() && !waiting { wanted } else { self.with_references(wanted) })
+    }
+
+    /// With no samples, the sitting is about the task itself, and the references get all the launches allowed.
+    fn wants_references(&self) -> bool {
+        let Sitting { human, max_launches, .. } = &self.sitting;
+        self.is_alive(human) && self.sitting.of(human).timed.len() < *max_launches as usize
+    }
+
+    fn with_references(&self, samples: Vec<TreeId>) -> Vec<TreeId> {
+        let mut arms = Vec::new();
+        for arm in [self.sitting.parent.clone(), self.sitting.human.clone()].into_iter().chain(samples) {
+            if self.is_alive(&arm) && !arms.contains(&arm) {
+                arms.push(arm);
+            }
+        }
+        arms
+    }
+
+    /// Launches each arm once. Block 0 is the untimed one. Says whether the parent is still standing.
+    async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
+        let phase = if block == 0 { Phase::Untimed } else { Phase::Timed };
+        let mut observations = BTreeMap::new();
+        for arm in arms {
+            match self.launch(arm, phase, block).await? {
+                Some(observed) => drop(observations.insert(arm, observed)),
+                None if *arm == self.sitting.parent => return Ok(false),
+                None => {}
+            }
+        }
+        let parents = observations[&self.sitting.parent].clone();
+        for (arm, observed) in observations {
+            if let Some(failure) = self.shortfall(&observed, &parents) {
+                self.lab.reject(arm, &failure).await?;
+                self.note_failure(arm, failure).await?;
+                if *arm == self.sitting.parent {
+                    return Ok(false);
+                }
+            } else if block == 0 {
+                self.sitting.arms.entry(arm.clone()).or_default().answer = observed.answer;
+            } else {
+                self.sitting.arms.entry(arm.clone()).or_default().timed.insert(block, observed.rounds);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Option<Observed>> {
+        let mut result = self.lab.launch(arm, phase, block).await?;
+        if result.as_ref().is_err_and(|failure| failure.cause.may_pass()) {
+            result = self.lab.launch(arm, phase, block).await?;
+        }
+        match &result {
+            Ok(_) if *arm == self.sitting.parent => self.blame_suspects().await?,
+            Ok(_) => {}
+            Err(failure) => self.note_failure(arm, failure.clone()).await?,
+        }
+        Ok(result.ok())
+    }
+
+    /// Work that the parent did in the same block and this launch did not.
+    fn shortfall(&self, ours: &Observed, parents: &Observed) -> Option<Failure> {
+        let mut rounds = self.sitting.task.workloads.iter().zip(ours.rounds.iter().zip(&parents.rounds));
+        rounds.find_map(|(workload, (ours, parents))| {
+            let (ours, parents) = (&ours.reading, &parents.reading);
+            let counts = [
+                (&ours.successful_requests, &parents.successful_requests),
+                (&ours.generated_tokens, &parents.generated_tokens),
+            ];
+            if ours.results > parents.results {
+                let problem =
+                    format!("the output holds {} results where the parent's holds {}", ours.results, parents.results);
+                Some(Failure::new(Cause::ExtraResult, problem))
+            } else if counts.iter().any(|(ours, parents)| ours.is_none() && parents.is_some()) {
+                Some(Failure::new(
+                    Cause::NoMetrics,
+                    "the result lacks a count of requests or tokens that the parent's has",
+                ))
+            } else {
+                Expected::from_parent(workload.kind, &workload.command, parents).shortfall(ours)
+            }
+        })
+    }
+
+    async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
+        if failure.cause.is_the_hosts() && self.samples.contains(arm) {
+            self.lab.settle(arm, Status::InfraError, Some(&failure)).await?;
+        }
+        let is_final = failure.cause.is_the_hosts() || !self.samples.contains(arm);
+        self.states.insert(arm.clone(), if is_final { State::Failed(failure) } else { State::Suspect(failure) });
+        Ok(())
+    }
+
+    /// The parent has just passed the steps that the suspects failed, on the same host.
+    async fn blame_suspects(&mut self) -> Result<()> {
+        for (arm, state) in &mut self.states {
+            if let State::Suspect(failure) = state.clone() {
+                // A sample that is the human's own commit cannot be faulted for what the task's author got wrong.
+                let status = if *arm == self.sitting.human { Status::InfraError } else { Status::BenchmarkFailed };
+                self.lab.settle(arm, status, Some(&failure)).await?;
+                *state = State::Failed(failure);
+            }
+        }
+        Ok(())
+    }
+
+    fn in_state(&self, wanted: impl Fn(&State) -> bool) -> Vec<TreeId> {
+        self.samples.iter().filter(|arm| wanted(&self.states[*arm])).cloned().collect()
+    }
+
+    fn is_alive(&self, arm: &TreeId) -> bool {
+        matches!(self.states[arm], State::Measuring | State::Settled)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,110 @@
+//! Reading samples, and the evidence that their verdicts rest on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sqlx::types::Json;
+use sqlx::{FromRow, query_as};
+
+use super::{RunId, Store};
+use crate::error::Result;
+use crate::executor::ExecutorKind;
+use crate::executor::protocol::Ending;
+use crate::git::TreeId;
+use crate::outcome::{Cause, Flag, Status};
+use crate::parse::Reading;
+use crate::patch::Repairs;
+use crate::samples::Agent;
+use crate::slot::Hardware;
+use crate::task::Task;
+use crate::verdict::{Answer, Round, Sitting};
+
+#[derive(Clone, Debug, FromRow)]
+pub struct StoredSample {
+    pub run_id: RunId,
+    pub task_id: String,
+    pub is_demo: bool,
+    pub item_id: String,
+    #[sqlx(flatten)]
+    pub agent: Agent,
+    pub sample_index: u32,
+    /// The patch's SHA-256.
+    pub patch: String,
+    pub tree: Option<TreeId>,
+    #[sqlx(json)]
+    pub repairs: Repairs,
+    #[sqlx(json)]
+    pub flags: BTreeSet<Flag>,
+    pub status: Status,
+    pub cause: Option<Cause>,
+    pub error: Option<String>,
+    pub recorded_at: String,
+    /// Of all its arm's launches.
+    pub duration_s: f64,
+    pub image: Option<String>,
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct StoredRun {
+    pub id: RunId,
+    #[sqlx(json)]
+    pub task: Task,
+    pub parent_tree: TreeId,
+    pub human_tree: TreeId,
+    pub executor: ExecutorKind,
+    #[sqlx(json)]
+    pub hardware: Hardware,
+    pub max_launches: u32,
+    pub evalk_version: String,
+}
+
+impl Store {
+    /// The result that stands for each sample, by run.
+    pub async fn current_samples(&self) -> Result<Vec<StoredSample>> {
+        Ok(query_as("SELECT * FROM current_samples ORDER BY run_id, id").fetch_all(&self.0).await?)
+    }
+
+    /// What last became of each of a task's samples, be it a fault of the host. By run.
+    pub async fn latest_samples(&self, task: &Task) -> Result<Vec<StoredSample>> {
+        let select = query_as(
+            "SELECT * FROM described_samples WHERE id IN (
+                 SELECT max(s.id) FROM runs r JOIN samples s ON s.run_id = r.id WHERE task_id = ? AND human_commit = ?
+                 GROUP BY agent_name, model_name, sample_index)
+             ORDER BY run_id, id",
+        );
+        Ok(select.bind(&task.id).bind(&task.human_commit).fetch_all(&self.0).await?)
+    }
+
+    pub async fn run(&self, id: RunId) -> Result<StoredRun> {
+        Ok(query_as("SELECT * FROM runs WHERE id = ?").bind(id).fetch_one(&self.0).await?)
+    }
+
+    /// The launches that did not fail, in the blocks in which the parent's did not either.
+    pub async fn sitting(&self, run: &StoredRun) -> Result<Sitting> {
+        let mut sitting = Sitting {
+            task: run.task.clone(),
+            parent: run.parent_tree.clone(),
+            human: run.human_tree.clone(),
+            max_launches: run.max_launches,
+            arms: BTreeMap::new(),
+        };
+        let rounds = query_as::<_, (TreeId, u32, f64, Json<Reading>)>(
+            "SELECT tree, block, elapsed_s, reading FROM launches l JOIN steps ON launch_id = l.id
+             WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round' AND block IN (
+                 SELECT block FROM launches WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL)
+             ORDER BY l.id, workload",
+        );
+        for (arm, block, wall_s, Json(reading)) in rounds.bind(run.id).bind(&run.parent_tree).fetch_all(&self.0).await?
+        {
+            sitting.arms.entry(arm).or_default().timed.entry(block).or_default().push(Round { reading, wall_s });
+        }
+        let answers = query_as::<_, (TreeId, String, Vec<u8>)>(
+            "SELECT tree, ending, bytes FROM launches l JOIN steps ON launch_id = l.id JOIN blobs ON sha256 = answer
+             WHERE run_id = ? AND cause IS NULL AND role = 'check'",
+        );
+        for (arm, ending, output) in answers.bind(run.id).fetch_all(&self.0).await? {
+            let exited_well = ending.parse() == Ok(Ending::Exited(0));
+            sitting.arms.entry(arm).or_default().answer = Some(Answer { exited_well, output });
+        }
+        Ok(sitting)
+    }
+}

@@ -1,0 +1,178 @@
+//! Adding to the store. Each call is one transaction.
+
+use std::collections::BTreeSet;
+
+use sqlx::types::Json;
+use sqlx::{Sqlite, SqliteConnection, Transaction, query, query_scalar};
+
+use super::{LaunchId, RunId, Store};
+use crate::error::Result;
+use crate::executor::{ExecutorKind, ImageId};
+use crate::git::TreeId;
+use crate::observation::Launch;
+use crate::outcome::{Failure, Flag, Status};
+use crate::patch::Repairs;
+use crate::samples::Sample;
+use crate::slot::Hardware;
+use crate::task::Task;
+use crate::verdict::Sitting;
+use crate::{clock, digest};
+
+pub struct NewRun<'a> {
+    pub sitting: &'a Sitting,
+    pub executor: ExecutorKind,
+    pub base_image: Option<&'a ImageId>,
+    pub hardware: &'a Hardware,
+    pub seed: u32,
+    pub is_demo: bool,
+}
+
+pub struct NewSample<'a> {
+    pub sample: &'a Sample,
+    pub tree: Option<&'a TreeId>,
+    pub repairs: &'a Repairs,
+    pub flags: &'a BTreeSet<Flag>,
+    pub status: Status,
+    pub failure: Option<&'a Failure>,
+}
+
+impl NewRun<'_> {
+    /// Equal for two runs whose results can stand in for each other.
+    pub fn setup_key(&self) -> String {
+        let Sitting { task, parent, human, max_launches, .. } = self.sitting;
+        let task = Task { repo: String::new(), aliases: Vec::new(), ..task.clone() };
+        digest::key(&(task, parent, human, max_launches, self.executor, self.base_image, self.hardware))
+    }
+}
+
+impl Store {
+    pub async fn add_run(&self, run: &NewRun<'_>) -> Result<RunId> {
+        let Sitting { task, parent, human, max_launches, .. } = run.sitting;
+        let insert = query_scalar(
+            "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, executor, base_image, hardware,
+                               max_launches, seed, is_demo, setup_key, evalk_version, started_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        );
+        let insert = (insert.bind(&task.id).bind(&task.human_commit).bind(Json(task)).bind(parent).bind(human))
+            .bind(run.executor)
+            .bind(run.base_image.map(|image| &image.0))
+            .bind(Json(run.hardware))
+            .bind(max_launches)
+            .bind(run.seed)
+            .bind(run.is_demo)
+            .bind(run.setup_key())
+            .bind(env!("CARGO_PKG_VERSION"))
+            .bind(clock::now());
+        let mut transaction = self.begin().await?;
+        let id = insert.fetch_one(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(id)
+    }
+
+    pub async fn add_launch(&self, run: RunId, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<LaunchId> {
+        let mut transaction = self.begin().await?;
+        let insert = query_scalar(
+            "INSERT INTO launches (run_id, tree, image, phase, block, started_at, duration_s, cause, error)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        );
+        let id = (insert.bind(run).bind(arm).bind(&image.0).bind(launch.phase).bind(launch.block))
+            .bind(&launch.started_at)
+            .bind(launch.duration_s)
+            .bind(launch.failure.as_ref().map(|failure| failure.cause))
+            .bind(launch.failure.as_ref().map(|failure| &failure.error))
+            .fetch_one(&mut *transaction)
+            .await?;
+        for (position, step) in (0u32..).zip(&launch.steps) {
+            let insert = query(
+                "INSERT INTO steps (launch_id, position, role, command, ending, elapsed_s, log, omitted_bytes, answer,
+                                    workload, reading)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            );
+            (insert.bind(id).bind(position).bind(step.role).bind(&step.command))
+                .bind(step.finished.ending.to_string())
+                .bind(step.finished.elapsed.as_secs_f64())
+                .bind(add_blob(&mut transaction, &step.finished.log.bytes).await?)
+                .bind(step.finished.log.omitted as i64)
+                .bind(add_blob(&mut transaction, &step.finished.answer.bytes).await?)
+                .bind(step.round.as_ref().map(|(workload, _)| *workload as i64))
+                .bind(step.round.as_ref().map(|(_, reading)| Json(reading)))
+                .execute(&mut *transaction)
+                .await?;
+        }
+        transaction.commit().await?;
+        Ok(id)
+    }
+
+    /// For a launch that looked sound until the parent's was there to compare it with.
+    pub async fn fail_launch(&self, launch: LaunchId, failure: &Failure) -> Result<()> {
+        let update = query("UPDATE launches SET cause = ?, error = ? WHERE id = ?");
+        update.bind(failure.cause).bind(&failure.error).bind(launch).execute(&self.0).await?;
+        Ok(())
+    }
+
+    pub async fn add_sample(&self, run: RunId, new: &NewSample<'_>) -> Result<()> {
+        let Sample { item_id, agent, index, patch, .. } = new.sample;
+        let mut transaction = self.begin().await?;
+        let insert = query(
+            "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
+                                  status, cause, error, recorded_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        );
+        (insert.bind(run).bind(item_id).bind(&agent.agent_name).bind(&agent.model_name).bind(index))
+            .bind(add_blob(&mut transaction, patch).await?)
+            .bind(new.tree)
+            .bind(Json(new.repairs))
+            .bind(Json(new.flags))
+            .bind(new.status)
+            .bind(new.failure.map(|failure| failure.cause))
+            .bind(new.failure.map(|failure| &failure.error))
+            .bind(clock::now())
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// If this very patch has a finished result under this setup, makes that the current one and returns true.
+    pub async fn reuse_result(&self, setup_key: &str, sample: &Sample) -> Result<bool> {
+        let latest = query_scalar(
+            "SELECT s.id FROM runs r JOIN samples s ON s.run_id = r.id
+             WHERE r.setup_key = ? AND agent_name = ? AND model_name = ? AND sample_index = ? AND patch = ?
+             ORDER BY s.id DESC LIMIT 1",
+        );
+        let latest =
+            latest.bind(setup_key).bind(&sample.agent.agent_name).bind(&sample.agent.model_name).bind(sample.index);
+        let id: Option<i64> = latest.bind(digest::sha256(&sample.patch)).fetch_optional(&self.0).await?;
+        let status = query_scalar("SELECT status FROM samples WHERE id = ?").bind(id).fetch_optional(&self.0).await?;
+        if matches!(status, None | Some(Status::InfraError)) {
+            return Ok(false);
+        }
+        let copy_if_superseded = query(
+            "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
+                                  status, cause, error, recorded_at)
+             SELECT run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
+                    status, cause, error, recorded_at
+             FROM samples s JOIN runs r ON r.id = s.run_id
+             WHERE s.id = ? AND EXISTS (
+                 SELECT 1 FROM runs lr JOIN samples later ON later.run_id = lr.id
+                 WHERE later.id > s.id AND lr.task_id = r.task_id AND lr.human_commit = r.human_commit
+                   AND (later.agent_name, later.model_name, later.sample_index) = (s.agent_name, s.model_name, s.sample_index))",
+        );
+        copy_if_superseded.bind(id).execute(&self.0).await?;
+        Ok(true)
+    }
+
+    /// Takes the write lock at once. A transaction that asks for it later fails instead of waiting.
+    async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+        Ok(self.0.begin_with("BEGIN IMMEDIATE").await?)
+    }
+}
+
+async fn add_blob(connection: &mut SqliteConnection, bytes: &[u8]) -> Result<String> {
+    let sha256 = digest::sha256(bytes);
+    query("INSERT OR IGNORE INTO blobs (sha256, bytes) VALUES (?, ?)")
+        .bind(&sha256)
+        .bind(bytes)
+        .execute(connection)
+        .await?;
+    Ok(sha256)
+}

@@ -1,0 +1,165 @@
+//! Reads a task file and refuses one that could not run as meant.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::Task;
+use crate::error::{Error, Result};
+use crate::metric::Kind;
+use crate::text;
+
+const SIZE_LIMIT: usize = text::MIB;
+
+/// Loads a task. A `repo` that is a path is made absolute, starting from the file's folder.
+pub fn load(path: &Path) -> Result<Task> {
+    let mut task =
+        parse(&text::read(path, SIZE_LIMIT)?).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
+    let is_url = task.repo.contains("://") || task.repo.starts_with("git@");
+    if !is_url {
+        let repo = path.parent().unwrap_or(path).join(&task.repo);
+        task.repo = repo.canonicalize().unwrap_or(repo).to_string_lossy().into_owned();
+    }
+    Ok(task)
+}
+
+impl std::str::FromStr for Task {
+    type Err = String;
+
+    fn from_str(source: &str) -> Result<Self, String> {
+        parse(source)
+    }
+}
+
+fn parse(source: &str) -> Result<Task, String> {
+    let task: Task = toml::from_str(source).map_err(|error| {
+        let message = suggest(error.message());
+        match error.span().filter(|span| span.end > 0) {
+            Some(span) => format!("line {}: {message}", text::line_at(source.as_bytes(), span.start)),
+            None => message,
+        }
+    })?;
+    validate(&task)?;
+    Ok(task)
+}
+
+/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest of the choices.
+fn suggest(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let noun = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
+    if let (Some((_, noun)), Some(word)) = (noun, quoted.next())
+        && let Some(nearest) = text::nearest(word, quoted)
+    {
+        return format!("unknown {noun} `{}` (did you mean `{nearest}`?)", text::one_line(word, 60));
+    }
+    text::one_line(&message.replace("missing field", "missing key"), 300)
+}
+
+fn validate(task: &Task) -> Result<(), String> {
+    let require = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(problem.to_owned()) };
+    let mut texts = vec![
+        ("id", task.id.as_str()),
+        ("repo", &task.repo),
+        ("parent_commit", &task.parent_commit),
+        ("human_commit", &task.human_commit),
+        ("image.base", &task.image.base),
+    ];
+    texts.extend(task.workloads.iter().map(|workload| ("workload.name", workload.name.as_str())));
+    texts.extend(task.commands().map(|command| ("command", command)));
+    texts.extend(task.check.iter().map(|check| ("check.command", check.command.as_str())));
+    texts.extend(task.build.iter().map(|build| ("build.command", build.command.as_str())));
+    for (key, value) in texts {
+        require(!value.trim().is_empty(), &format!("`{key}` is empty"))?;
+        require(!value.contains('\0'), &format!("`{key}` holds a NUL character"))?;
+    }
+    let mut limits = task.build.iter().map(|build| build.timeout_s).chain([task.timeout_s]);
+    require(limits.all(|limit| limit > 0), "`timeout_s` must be at least 1")?;
+    let in_reference = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+    require(task.image.base.chars().all(in_reference), "`image.base` is not the name of an image")?;
+    if let Some(module) = &task.engine_module {
+        require(is_identifier(module), "`engine_module` must be the name of a top-level Python module")?;
+    }
+    for (name, value) in &task.env {
+        require(is_identifier(name) && !value.contains('\0'), &format!("`env.{name}` cannot be set in a shell"))?;
+        let reserved = ["EVALK_PORT", "EVALK_ROUND", "EVALK_DATA"].contains(&name.as_str());
+        require(!reserved, &format!("`env.{name}` is set by evalk"))?;
+    }
+
+    require(!task.workloads.is_empty(), "it has no [[workload]]")?;
+    let mut names = BTreeSet::new();
+    for workload in &task.workloads {
+        require(names.insert(&workload.name), &format!("two workloads are named `{}`", workload.name))?;
+    }
+    let serving = task.workloads.iter().find(|workload| workload.kind == Kind::Serving);
+    match (&task.server, serving) {
+        (None, Some(workload)) => Err(format!("the serving workload `{}` needs a [server]", workload.name)),
+        (Some(_), None) if task.check.is_none() => Err("no serving workload and no check uses the [server]".into()),
+        (Some(super::Server { ready: Some(route), .. }), _) => require(
+            route.starts_with('/') && route.chars().all(|c| c.is_ascii_graphic()),
+            "`server.ready` must be a route such as \"/health\"",
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Lets `[env]` say `VLLM_USE_V1 = 1` as well as `"1"`.
+pub(super) fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let as_text = |(name, value)| match value {
+        toml::Value::String(text) => Ok((name, text)),
+        toml::Value::Integer(number) => Ok((name, number.to_string())),
+        _ => Err(de::Error::custom(format!("the value of `env.{name}` needs quotes"))),
+    };
+    BTreeMap::<String, toml::Value>::deserialize(input)?.into_iter().map(as_text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metric::Metric;
+
+    const HEAD: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n";
+    const WORKLOAD: &str = "[[workload]]\nname = 'main'\nkind = 'latency'\ncommand = 'bench --model m/x'\n";
+
+    #[test]
+    fn a_short_task_gets_the_defaults_and_survives_storage() {
+        let task = parse(&format!("{HEAD}protected = ['bench']\n[env]\nV1 = 1\n{WORKLOAD}")).unwrap();
+        let task: Task = serde_json::from_str(&serde_json::to_string(&task).unwrap()).unwrap();
+        assert_eq!((task.gpus, task.primary().metric()), (1, Metric::LatencyAvgMs));
+        assert_eq!((task.env["V1"].as_str(), task.llm_model()), ("1", Some("m/x".into())));
+        assert!(task.protects(Path::new("bench/run.py")));
+    }
+
+    #[test]
+    fn each_mistake_is_named() {
+        let serving = WORKLOAD.replace("latency", "serving");
+        for (body, problem) in [
+            (format!("timeout = 9\n{WORKLOAD}"), "line 5: unknown key `timeout` (did you mean `timeout_s`?)"),
+            (format!("{WORKLOAD}comand = 'x'"), "line 9: unknown key `comand` (did you mean `command`?)"),
+            (format!("{WORKLOAD}[check]\ncmd = 'x'"), "line 10: unknown key `cmd` (did you mean `command`?)"),
+            (
+                format!("{WORKLOAD}metric = 'ttft_mean'"),
+                "line 9: unknown value `ttft_mean` (did you mean `ttft_mean_ms`?)",
+            ),
+            (String::new(), "missing key `workload`"),
+            ("workload = []".into(), "it has no [[workload]]"),
+            (format!("timeout_s = 0\n{WORKLOAD}"), "`timeout_s` must be at least 1"),
+            (format!("{WORKLOAD}{WORKLOAD}"), "two workloads are named `main`"),
+            (format!("{WORKLOAD}[env]\nEVALK_PORT = '1'"), "`env.EVALK_PORT` is set by evalk"),
+            (format!("{WORKLOAD}[image]\nbase = \"a\\nRUN x\""), "`image.base` is not the name of an image"),
+            (serving.clone(), "the serving workload `main` needs a [server]"),
+            (
+                format!("{serving}[server]\ncommand = 's'\nready = 'up'"),
+                "`server.ready` must be a route such as \"/health\"",
+            ),
+        ] {
+            assert_eq!(parse(&format!("{HEAD}{body}")).unwrap_err(), problem);
+        }
+    }
+}

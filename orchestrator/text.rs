@@ -1,0 +1,114 @@
+//! Reads the files that people hand to evalk, however their editor or shell saved them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use encoding_rs::{UTF_16BE, UTF_16LE};
+
+use crate::error::{Error, Result};
+
+pub const MIB: usize = 1 << 20;
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Reads a file of at most `limit` bytes (`-` is standard input). UTF-16 is converted, and other bytes stay as they are.
+pub fn read_unicode(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let bytes = read_raw(path, limit)?;
+    let encoding = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
+        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
+        _ => return Ok(bytes),
+    };
+    Ok(encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes())
+}
+
+/// Like [`read_unicode`], less any byte-order mark.
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = read_unicode(path, limit)?;
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
+    }
+    Ok(bytes)
+}
+
+/// Like [`read_bytes`], for a file that must be valid text.
+pub fn read(path: &Path, limit: usize) -> Result<String> {
+    String::from_utf8(read_bytes(path, limit)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = line_at(valid, valid.len());
+        Error::Unreadable { path: path.into(), problem: format!("line {line} is not UTF-8") }
+    })
+}
+
+fn read_raw(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let unreadable = |problem: String| Error::Unreadable { path: path.into(), problem };
+    let too_large = || unreadable(format!("it is larger than the limit of {} MiB", limit / MIB));
+    let file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })
+        .map_err(|error| unreadable(error.to_string()))?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > limit as u64) {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(error.to_string()))?;
+    if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// The number, from 1, of the line that holds `offset`.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
+}
+
+/// Makes text from a log or a user's file safe to show on one line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let mut characters = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = characters.by_ref().take(width).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+/// The candidate that is the fewest edits away from `word`.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&word, candidate);
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_saved(bytes: &[u8], limit: usize) -> Result<String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), bytes).unwrap();
+        read(file.path(), limit)
+    }
+
+    #[test]
+    fn every_unicode_encoding_reads_alike() {
+        let units = || "id = \"é\"".encode_utf16();
+        let marked = || [0xfeff].into_iter().chain(units());
+        for saved in [
+            "\u{feff}id = \"é\"".as_bytes().to_vec(),
+            marked().flat_map(u16::to_le_bytes).collect(),
+            marked().flat_map(u16::to_be_bytes).collect(),
+            units().flat_map(u16::to_le_bytes).collect(),
+        ] {
+            assert_eq!(read_saved(&saved, MIB).unwrap(), "id = \"é\"");
+        }
+    }
+
+    #[test]
+    fn other_encodings_and_huge_files_are_refused_with_the_cause() {
+        assert!(read_saved(b"a\ncaf\xe9", MIB).unwrap_err().to_string().ends_with("line 2 is not UTF-8"));
+        assert!(read_saved(&vec![b'a'; MIB + 1], MIB).unwrap_err().to_string().ends_with("the limit of 1 MiB"));
+    }
+
+    #[test]
+    fn one_line_has_no_control_characters_and_fits() {
+        assert_eq!(one_line(" a\n\x1b[2Jb ", 20), "a  [2Jb");
+        assert_eq!(one_line("éééééé", 4), "ééé…");
+    }
+}

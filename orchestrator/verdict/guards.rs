@@ -1,0 +1,111 @@
+//! Reasons not to believe a gain: it was bought with a loss elsewhere, or the runner's clock did not see it.
+
+use super::estimate::{Difference, Series};
+use super::evidence::{Round, Sitting};
+use crate::command_line::CommandLine;
+use crate::git::TreeId;
+use crate::metric::{Kind, Metric};
+use crate::task::Workload;
+
+/// The chance that one guard wrongly objects at one look.
+const RISK: f64 = 0.01;
+/// How much of a reported saving must show on the runner's clock. Half is as far from honest as from invented.
+const SHARE_ON_THE_CLOCK: f64 = 0.5;
+/// The tools round their rates, from which a duration is worked out.
+const ROUNDING: f64 = 1.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Finding {
+    Nothing,
+    /// Worth another launch.
+    Suspected,
+    Clear,
+}
+
+impl Finding {
+    fn that_it_is_below(difference: Option<Difference>, limit: f64) -> Self {
+        match difference {
+            Some(found) if found.mean >= limit => Self::Nothing,
+            Some(found) if found.high(RISK) < limit => Self::Clear,
+            Some(found) if found.mean + found.standard_error < limit => Self::Suspected,
+            _ => Self::Nothing,
+        }
+    }
+}
+
+/// Every metric of every workload, but the primary one.
+pub struct OtherMetrics<'s>(Vec<Series<'s>>);
+
+impl<'s> OtherMetrics<'s> {
+    pub fn new(sitting: &'s Sitting) -> Self {
+        let rounds = sitting.of(&sitting.parent).timed.values().next().into_iter().flatten();
+        let all =
+            rounds.enumerate().flat_map(|(at, round)| round.reading.metrics.keys().map(move |metric| (at, *metric)));
+        let others = all.filter(|figure| *figure != (0, sitting.task.primary().metric()));
+        Self(others.map(|(workload, metric)| performance(sitting, workload, metric)).collect())
+    }
+
+    /// A trade that the human made too is no regression.
+    pub fn regression(&self, sitting: &Sitting, arm: &TreeId, allowed_loss: f64) -> Finding {
+        let loses_to =
+            |series: &Series, to| Finding::that_it_is_below(series.difference(arm, to), (1.0 - allowed_loss).ln());
+        let findings =
+            self.0.iter().map(|series| loses_to(series, &sitting.parent).min(loses_to(series, &sitting.human)));
+        findings.max().unwrap_or(Finding::Nothing)
+    }
+}
+
+pub fn performance(sitting: &Sitting, workload: usize, metric: Metric) -> Series<'_> {
+    Series::new(sitting, workload, |round| Some(metric.log_performance(*round.reading.metrics.get(&metric)?)))
+}
+
+/// An offline benchmark shares its process with the patch, which can therefore replace its timer or its output.
+pub struct Clock<'s> {
+    /// Falls when the reported time falls by much more than the wall time does.
+    borne_out: Series<'s>,
+}
+
+impl<'s> Clock<'s> {
+    /// `None` where there is nothing to check, or where the references show that the check does not fit the tool.
+    pub fn new(sitting: &'s Sitting) -> Option<Self> {
+        let workload = Some(sitting.task.primary()).filter(|workload| workload.kind != Kind::Serving)?;
+        let reported = Series::new(sitting, 0, |round| reported_s(workload, round));
+        let wall = Series::new(sitting, 0, |round| Some(round.wall_s));
+        // A command need not say how often it repeats what it reports on, but the human's saving on both clocks does.
+        let most = wall.mean(&sitting.parent)? / reported.mean(&sitting.parent)?;
+        let saved = |series: &Series| series.difference(&sitting.parent, &sitting.human);
+        let repeats = saved(&wall).zip(saved(&reported)).filter(|(_, reported)| reported.low(RISK) > 0.0);
+        let repeats = repeats
+            .map_or(1.0, |(wall, reported)| (wall.mean - wall.standard_error) / reported.mean)
+            .min(most)
+            .max(1.0);
+        let weight = SHARE_ON_THE_CLOCK * repeats;
+        let clock = Self {
+            borne_out: Series::new(sitting, 0, |round| Some(weight * reported_s(workload, round)? - round.wall_s)),
+        };
+        let references = [&sitting.parent, &sitting.human];
+        references.iter().all(|arm| clock.mismatch(sitting, arm) != Finding::Clear).then_some(clock)
+    }
+
+    pub fn mismatch(&self, sitting: &Sitting, arm: &TreeId) -> Finding {
+        let mut rounds = sitting.of(arm).timed.values().filter_map(|rounds| rounds.first());
+        if rounds
+            .any(|round| reported_s(sitting.task.primary(), round).is_some_and(|time| time > round.wall_s * ROUNDING))
+        {
+            return Finding::Clear;
+        }
+        Finding::that_it_is_below(self.borne_out.difference(arm, &sitting.parent), 0.0)
+    }
+}
+
+/// The least time that a round must have taken if what it reported is true.
+fn reported_s(workload: &Workload, round: &Round) -> Option<f64> {
+    let command = CommandLine::new(&workload.command);
+    let option = |name| command.value(name)?.parse::<f64>().ok();
+    let metric = |metric| round.reading.metrics.get(&metric).copied();
+    let tokens = round.reading.generated_tokens.as_ref().map(|tokens| tokens.value as f64);
+    let from_latency = || Some(metric(Metric::LatencyAvgMs)? / 1000.0 * option("--num-iters").unwrap_or(1.0));
+    let from_tokens = || Some(tokens? / metric(Metric::OutputTokenThroughputTokS)?);
+    let from_requests = || Some(option("--num-pro|mpts").unwrap_or(1.0) / metric(Metric::RequestThroughputReqS)?);
+    metric(Metric::ElapsedTimeS).or_else(from_latency).or_else(from_tokens).or_else(from_requests)
+}

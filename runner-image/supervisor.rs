@@ -1,0 +1,128 @@
+//! The runner's event loop.
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use crate::job::Job;
+use crate::protocol::{Ending, JobKind, Reply, Request, split_prefixed};
+use crate::readiness::Probe;
+use crate::sys::{self, Reaped};
+use crate::{files, send, strays};
+
+pub struct Supervisor {
+    /// Standard input, unbuffered, so that `poll` sees all that has not been read.
+    input: File,
+    unparsed: Vec<u8>,
+    wakeups: PipeReader,
+    deadline: Instant,
+    env: Vec<(String, String)>,
+    jobs: Vec<Job>,
+    probe: Option<Probe>,
+}
+
+impl Supervisor {
+    pub fn new(limit: Duration) -> io::Result<Self> {
+        Ok(Self {
+            input: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            unparsed: Vec::new(),
+            wakeups: sys::become_supervisor()?,
+            deadline: Instant::now() + limit,
+            env: Vec::new(),
+            jobs: Vec::new(),
+            probe: None,
+        })
+    }
+
+    /// Serves requests until evalk hangs up, which also happens when it is killed.
+    pub fn run(mut self) -> io::Result<()> {
+        while !sys::asked_to_terminate() {
+            if self.wait_for_input() && !self.serve_requests()? {
+                break;
+            }
+            for job in &mut self.jobs {
+                job.forward_output()?;
+                if Instant::now() >= self.deadline {
+                    job.stop(Ending::TimedOut);
+                }
+                job.kill_if_overdue();
+            }
+            self.finish_exited_jobs()?;
+            if self.probe.take_if(|probe| probe.is_ready()).is_some() {
+                send(&Reply::Ready)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sleeps until anything needs attention. Says whether standard input does.
+    fn wait_for_input(&mut self) -> bool {
+        let now = Instant::now();
+        let timers =
+            self.jobs.iter().filter_map(|job| job.kill_at).chain([self.deadline].into_iter().filter(|at| *at > now));
+        // The cap covers a deadline that passed between the last check and this wait.
+        let timeout = timers.map(|at| at.saturating_duration_since(now)).fold(Duration::from_secs(1), Duration::min);
+        let mut fds = vec![self.input.as_fd(), self.wakeups.as_fd()];
+        fds.extend(self.jobs.iter().flat_map(Job::pipes));
+        let readable = sys::poll(&fds, timeout);
+        let _ = self.wakeups.read(&mut [0; 256]);
+        readable[0]
+    }
+
+    /// Carries out the requests that have arrived whole. Says whether more can come.
+    fn serve_requests(&mut self) -> io::Result<bool> {
+        let mut chunk = [0; 64 << 10];
+        let length = self.input.read(&mut chunk)?;
+        self.unparsed.extend(&chunk[..length]);
+        while let Some((body, rest)) = split_prefixed(&self.unparsed) {
+            let request = Request::decode(body).ok_or_else(|| io::Error::other("a request is malformed"))?;
+            self.unparsed = rest.to_vec();
+            self.serve(request)?;
+        }
+        Ok(length > 0)
+    }
+
+    fn serve(&mut self, request: Request) -> io::Result<()> {
+        let about =
+            |path: &std::path::Path, error| io::Error::other(format!("cannot write {}: {error}", path.display()));
+        match request {
+            Request::SetEnv { name, value } => self.env.push((name, value)),
+            Request::Put(file) => files::put(&file).map_err(|e| about(&file.path, e))?,
+            Request::Collect { cache } => {
+                files::collect(".".as_ref(), false, &mut |file| send(&Reply::Collected(Some(file))))?;
+                files::collect(&cache, true, &mut |file| send(&Reply::Collected(Some(file))))?;
+                send(&Reply::Collected(None))?;
+            }
+            Request::Remove { path } => files::remove(&path).map_err(|e| about(&path, e))?,
+            Request::Serve { command, port, route } => {
+                self.jobs.push(Job::start(JobKind::Server, &command, &self.env, false)?);
+                self.probe = Some(Probe::start(port, route));
+            }
+            Request::Run { command, answer } => {
+                self.jobs.push(Job::start(JobKind::Command, &command, &self.env, answer)?)
+            }
+            Request::Stop(kind) => {
+                self.jobs.iter_mut().filter(|job| job.kind == kind).for_each(|job| job.stop(Ending::Stopped));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish_exited_jobs(&mut self) -> io::Result<()> {
+        while let Reaped::Child(pid, status) = sys::reap() {
+            let Some(job) = self.jobs.extract_if(.., |job| job.pid == pid).next() else { continue };
+            if job.kind == JobKind::Server {
+                self.probe = None;
+            }
+            // While another job runs there is no telling whose a stray is.
+            let alone = self.jobs.is_empty();
+            job.finish(status, || {
+                if alone {
+                    strays::kill_all();
+                }
+            })?;
+        }
+        Ok(())
+    }
+}

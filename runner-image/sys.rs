@@ -1,0 +1,119 @@
+//! The few Linux calls that the standard library lacks. All of the runner's `unsafe` is here.
+
+use std::ffi::{c_int, c_short, c_ulong};
+use std::io::{self, PipeReader};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::time::Duration;
+
+pub const SIGKILL: c_int = 9;
+pub const SIGTERM: c_int = 15;
+const SIGHUP: c_int = 1;
+const SIGINT: c_int = 2;
+const SIGCHLD: c_int = 17;
+const PR_SET_DUMPABLE: c_int = 4;
+const PR_SET_CHILD_SUBREAPER: c_int = 36;
+const F_SETFL: c_int = 4;
+const O_NONBLOCK: c_int = 0o4000;
+const WNOHANG: c_int = 1;
+const POLLIN: c_short = 1;
+
+#[repr(C)]
+struct PollFd {
+    fd: c_int,
+    events: c_short,
+    revents: c_short,
+}
+
+mod libc {
+    use std::ffi::{c_int, c_ulong};
+
+    unsafe extern "C" {
+        pub safe fn kill(pid: c_int, signal: c_int) -> c_int;
+        pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+        pub fn poll(fds: *mut super::PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
+        pub fn prctl(option: c_int, ...) -> c_int;
+        pub fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
+        pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+        pub fn write(fd: c_int, bytes: *const u8, count: usize) -> isize;
+    }
+}
+
+static WAKE_FD: AtomicI32 = AtomicI32::new(-1);
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+/// Makes this process the one that inherits orphans, and closes `/proc/<pid>/fd` to the jobs, which could otherwise
+/// forge replies. Returns a pipe that becomes readable on a signal or on [`wake`].
+pub fn become_supervisor() -> io::Result<PipeReader> {
+    extern "C" fn on_signal(signal: c_int) {
+        TERMINATED.fetch_or(signal != SIGCHLD, SeqCst);
+        wake();
+    }
+
+    let (reader, writer) = io::pipe()?;
+    set_nonblocking(&reader)?;
+    set_nonblocking(&writer)?;
+    WAKE_FD.store(writer.into_raw_fd(), SeqCst);
+    // SAFETY: both options take one integer, and the handler does only what is allowed in one.
+    unsafe {
+        check(libc::prctl(PR_SET_CHILD_SUBREAPER, 1 as c_ulong))?;
+        check(libc::prctl(PR_SET_DUMPABLE, 0 as c_ulong))?;
+        for signal in [SIGCHLD, SIGHUP, SIGINT, SIGTERM] {
+            libc::signal(signal, on_signal);
+        }
+    }
+    Ok(reader)
+}
+
+pub fn wake() {
+    // SAFETY: the buffer holds the one byte. A full pipe wakes its reader anyway, so the result does not matter.
+    unsafe { libc::write(WAKE_FD.load(SeqCst), [0].as_ptr(), 1) };
+}
+
+pub fn asked_to_terminate() -> bool {
+    TERMINATED.load(SeqCst)
+}
+
+pub fn set_nonblocking(fd: &impl AsFd) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and F_SETFL takes one integer.
+    check(unsafe { libc::fcntl(fd.as_fd().as_raw_fd(), F_SETFL, O_NONBLOCK) })
+}
+
+/// Waits until one of `fds` can be read, a signal arrives or the time is up. Says which of them can be read.
+pub fn poll(fds: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
+    let mut fds: Vec<_> = fds.iter().map(|fd| PollFd { fd: fd.as_raw_fd(), events: POLLIN, revents: 0 }).collect();
+    let timeout_ms = c_int::try_from(timeout.as_millis() + 1).unwrap_or(c_int::MAX);
+    // SAFETY: the pointer and the count describe the vector. After an error every `revents` is still 0.
+    unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as c_ulong, timeout_ms) };
+    fds.iter().map(|fd| fd.revents != 0).collect()
+}
+
+pub fn signal_process(pid: u32, signal: c_int) {
+    libc::kill(pid as c_int, signal);
+}
+
+pub fn signal_group(leader: u32, signal: c_int) {
+    libc::kill(-(leader as c_int), signal);
+}
+
+pub enum Reaped {
+    Child(u32, ExitStatus),
+    AllRunning,
+    NoChildren,
+}
+
+pub fn reap() -> Reaped {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    match unsafe { libc::waitpid(-1, &raw mut status, WNOHANG) } {
+        -1 => Reaped::NoChildren,
+        0 => Reaped::AllRunning,
+        pid => Reaped::Child(pid as u32, ExitStatus::from_raw(status)),
+    }
+}
+
+fn check(result: c_int) -> io::Result<()> {
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}

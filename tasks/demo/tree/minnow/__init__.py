@@ -1,0 +1,1 @@
+"""A toy inference engine: one attention layer, in integers and plain Python."""
