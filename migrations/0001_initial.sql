@@ -16,6 +16,7 @@ CREATE TABLE runs (
     human_tree    TEXT NOT NULL,
     executor      TEXT NOT NULL,
     base_image    TEXT,
+    models        TEXT NOT NULL,    -- JSON: each with its revision
     hardware      TEXT NOT NULL,    -- JSON
     max_launches  INTEGER NOT NULL,
     seed          INTEGER NOT NULL,
@@ -36,6 +37,7 @@ CREATE TABLE launches (
     block      INTEGER NOT NULL,
     started_at TEXT NOT NULL,
     duration_s REAL NOT NULL,
+    trace      TEXT,                -- JSON: which of the changed functions ran
     cause      TEXT,
     error      TEXT,
     CHECK ((cause IS NULL) = (error IS NULL))

@@ -2,16 +2,22 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::assets;
 use crate::error::Error;
 use crate::executor::docker::{Client, Engine};
 use crate::executor::{ExecutorKind, install_runner};
 use crate::home::Home;
+use crate::hub::{self, Hub, HubError};
 use crate::slot::Gpus;
 use crate::store::Store;
+use crate::task::Task;
 
+const GATED: &str = "gated model";
+const HUB_PATIENCE: Duration = Duration::from_secs(10);
 const GB: u64 = 1_000_000_000;
 /// An engine's image takes about 22 GB, and its model and the arms' layers come on top.
 const AMPLE_DISK: u64 = 60 * GB;
@@ -49,16 +55,72 @@ impl Finding {
     }
 }
 
-pub async fn examine(home: &Home, executor: ExecutorKind) -> Vec<Finding> {
-    let mut findings =
-        vec![database(home).await, runner(home), disk("disk", home.path()), gpus(&Gpus::detect()), python()];
+/// With a task, what it needs is no longer optional.
+pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -> Vec<Finding> {
+    let needed = |by: fn(&Task) -> bool| task.map(|task| if by(task) { Health::Missing } else { Health::Ok });
+    let short_of_disk = needed(|task| task.profile.is_some()).unwrap_or(Health::Warning);
+    let mut findings = vec![database(home).await, runner(home), disk("disk", home.path(), short_of_disk)];
+    findings.push(gpus(&Gpus::detect(), task.map(|task| task.gpus)));
+    findings.extend(task.is_none().then(python));
     if executor == ExecutorKind::Docker {
-        match Client::connect().await {
-            Ok(client) => findings.extend(docker(client.engine())),
-            Err(error) => findings.extend([Finding::from_error("docker", &error), nvidia_runtime(&[])]),
-        }
+        let client = Client::connect().await;
+        let engine = client.as_ref().map(Client::engine);
+        findings.push(match engine {
+            Ok(engine) => Finding::ok("docker", format!("engine {}, API {}", engine.version, engine.api_version)),
+            Err(error) => Finding::from_error("docker", error),
+        });
+        let root = engine.ok().and_then(|engine| engine.root_folder.as_deref());
+        findings.extend(root.map(|folder| disk("docker disk", Path::new(folder), short_of_disk)));
+        let without_runtime = needed(|task| task.gpus > 0).unwrap_or(Health::Warning);
+        findings.extend((without_runtime != Health::Ok).then(|| nvidia_runtime(engine.ok(), without_runtime)));
+    }
+    if let Some(task) = task {
+        findings.extend(models(home, task).await);
+        let obstacle = task.audit.as_ref().and_then(|audit| audit.obstacle.as_ref());
+        findings.extend(obstacle.map(|why| Finding::lacking("task", Health::Warning, why, "see docs/catalogue.md")));
     }
     findings
+}
+
+/// The token, and then each model.
+async fn models(home: &Home, task: &Task) -> Vec<Finding> {
+    let hub = Hub::new(home);
+    let mut findings = Vec::new();
+    for id in &task.models {
+        let access = match &hub {
+            Ok(hub) if hub.cached_model(id, assets::wanted(task)).is_some() => Ok(()),
+            Ok(hub) => (tokio::time::timeout(HUB_PATIENCE, hub.check_access(id)).await)
+                .unwrap_or_else(|_| Err(HubError::Unreachable("it does not answer".into()))),
+            Err(error) => Err(HubError::Other(error.to_string())),
+        };
+        let ask =
+            format!("accept its terms at https://huggingface.co/{id}, with the account that the token belongs to");
+        findings.push(match access {
+            Ok(()) => Finding::ok("model", format!("{id} is cached or can be fetched")),
+            Err(error @ HubError::Denied(_)) => Finding::lacking(GATED, Health::Missing, format!("{id}: {error}"), ask),
+            Err(error) if hub::is_known_to_be_gated(id) => {
+                Finding::lacking(GATED, Health::Missing, format!("{id} is gated, and {error}"), ask)
+            }
+            Err(error) => Finding::lacking(
+                "model",
+                Health::Missing,
+                format!("{id}: {error}"),
+                "check its name, the network and HF_ENDPOINT",
+            ),
+        });
+    }
+    let needs_token = findings.iter().any(|found| found.check == GATED);
+    let token = match hub::has_token() {
+        true => Finding::ok("token", "a Hugging Face token is set"),
+        false if !needs_token => Finding::ok("token", "none is set, and none is needed"),
+        false => Finding::lacking(
+            "token",
+            Health::Missing,
+            "no Hugging Face token is set",
+            "set HF_TOKEN, or run `hf auth login`",
+        ),
+    };
+    [token].into_iter().chain(findings).collect()
 }
 
 async fn database(home: &Home) -> Finding {
@@ -83,8 +145,8 @@ fn runner(home: &Home) -> Finding {
     Finding::lacking("runner", Health::Missing, format!("the runner does not start: {problem}"), remedy)
 }
 
-fn disk(check: &'static str, folder: &Path) -> Finding {
-    let remedy = "free some space: one engine's image takes about 22 GB";
+fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
+    let remedy = "free 60 GB: an engine's image takes about 22, and its model and layers the rest";
     let Some(found) = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else {
         return Finding::lacking(check, Health::Warning, "the free space is unknown", remedy);
     };
@@ -92,23 +154,29 @@ fn disk(check: &'static str, folder: &Path) -> Finding {
     let detail = format!("{} GB free in {}", free / GB, folder.display());
     match free {
         ..LEAST_DISK => Finding::lacking(check, Health::Missing, detail, remedy),
-        LEAST_DISK..AMPLE_DISK => Finding::lacking(check, Health::Warning, detail, remedy),
+        LEAST_DISK..AMPLE_DISK if if_short != Health::Ok => Finding::lacking(check, if_short, detail, remedy),
         _ => Finding::ok(check, detail),
     }
 }
 
-fn gpus(found: &Gpus) -> Finding {
-    match found.devices.first() {
-        Some(gpu) => {
-            let driver = found.driver.as_deref().unwrap_or("unknown");
-            Finding::ok("gpus", format!("{} x {}, driver {driver}", found.devices.len(), gpu.model))
+fn gpus(found: &Gpus, needed: Option<usize>) -> Finding {
+    let offered = found.offered(&[]).len();
+    let detail = match found.devices.first() {
+        Some(gpu) => format!("{offered} x {}, driver {}", gpu.model, found.driver.as_deref().unwrap_or("unknown")),
+        None => "no GPU was found".into(),
+    };
+    let remedy = "use a host with enough NVIDIA GPUs, where `nvidia-smi` works";
+    match needed {
+        Some(needed) if offered < needed => {
+            Finding::lacking("gpus", Health::Missing, format!("{detail}, and the task needs {needed}"), remedy)
         }
-        None => Finding::lacking(
+        None if offered == 0 => Finding::lacking(
             "gpus",
             Health::Warning,
-            "no GPU was found, so only tasks with `gpus = 0` can run",
-            "use a host with an NVIDIA GPU and its driver, where `nvidia-smi` works",
+            format!("{detail}, so only tasks with `gpus = 0` can run"),
+            remedy,
         ),
+        _ => Finding::ok("gpus", detail),
     }
 }
 
@@ -124,19 +192,13 @@ fn python() -> Finding {
     }
 }
 
-fn docker(engine: &Engine) -> Vec<Finding> {
-    let version = Finding::ok("docker", format!("engine {}, API {}", engine.version, engine.api_version));
-    let disk = engine.root_folder.as_deref().map(|folder| disk("docker disk", Path::new(folder)));
-    [version, nvidia_runtime(&engine.runtimes)].into_iter().chain(disk).collect()
-}
-
 /// Docker grants a request for GPUs through this hook, whether or not a runtime of that name is registered.
-fn nvidia_runtime(runtimes: &[String]) -> Finding {
+fn nvidia_runtime(engine: Option<&Engine>, if_absent: Health) -> Finding {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let has_hook = std::env::split_paths(&path).any(|folder| folder.join("nvidia-container-runtime-hook").is_file());
-    if has_hook || runtimes.iter().any(|runtime| runtime == "nvidia") {
+    if has_hook || engine.is_some_and(|engine| engine.runtimes.iter().any(|runtime| runtime == "nvidia")) {
         return Finding::ok("nvidia runtime", "installed");
     }
     let remedy = "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure` and restart Docker";
-    Finding::lacking("nvidia runtime", Health::Warning, "Docker cannot give GPUs to containers", remedy)
+    Finding::lacking("nvidia runtime", if_absent, "Docker cannot give GPUs to containers", remedy)
 }

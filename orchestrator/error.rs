@@ -5,6 +5,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::hub::HubError;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +21,10 @@ pub enum Error {
     UnusableTask { task: String, problem: String },
     #[error("{} is not a valid list of patches: {problem}", path.display())]
     BadPatches { path: PathBuf, problem: String },
+    #[error("cannot fetch {what}: {error}")]
+    Hub { what: String, error: HubError },
+    #[error("the image {image} cannot be used: {problem}")]
+    WrongImage { image: String, problem: String },
     #[error("{problem}")]
     NothingSelected { problem: String, hint: String },
     #[error("cannot read the repository {repo}: {problem}")]
@@ -27,7 +33,7 @@ pub enum Error {
     UnknownCommit { repo: String, revision: String },
     #[error("no Docker engine answers: {0}")]
     NoDocker(String),
-    #[error("the task needs {needed} GPU(s) and this host offers {offered}")]
+    #[error("skipped: the task needs {needed} GPU(s) and this host offers {offered}")]
     TooFewGpus { needed: usize, offered: usize },
     #[error("cannot open the database {}: {problem}", path.display())]
     BadDatabase { path: PathBuf, problem: String },
@@ -39,6 +45,8 @@ pub enum Error {
     Git(#[from] git2::Error),
     #[error("{0}")]
     Incomplete(String),
+    #[error("{0}")]
+    Unvalidated(String),
     #[error("this host is not ready: {0}")]
     NotReady(String),
     #[error("interrupted")]
@@ -57,7 +65,11 @@ impl Error {
             Self::Unwritable { .. } => "check that the folder exists, is writable and has room",
             Self::BadTask { .. } | Self::UnusableTask { .. } => "docs/tasks.md describes every key",
             Self::BadPatches { .. } => {
-                "each line is a JSON object with item_id, sample_index, agent_name, model_name and model_patch"
+                "a row has item_id, sample_index, agent_name, model_name and model_patch; docs/patches.md has the other formats"
+            }
+            Self::Hub { .. } => "check the name, the network and HF_TOKEN; --patches also takes a local file or folder",
+            Self::WrongImage { .. } => {
+                "give an image with the parent commit installed, or leave out --image to build one"
             }
             Self::NothingSelected { hint, .. } => hint,
             Self::BadRepository { .. } => {
@@ -71,6 +83,7 @@ impl Error {
             Self::BadDatabase { .. } => "choose another folder with --home; the file was left as it is",
             Self::NewerDatabase(_) => "upgrade evalk; the file was left as it is",
             Self::Database(_) | Self::Git(_) => "`evalk doctor` checks the home folder and the free disk space",
+            Self::Unvalidated(_) => "`evalk logs --task ID --arm parent` or `--arm human` shows the output",
             Self::NotReady(_) => "each finding has its remedy beside it",
             Self::Incomplete(_) => {
                 "`evalk logs --failed` shows the output; running the command again takes up what is left"
@@ -82,8 +95,19 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Interrupted => 130,
-            Self::Unwritable { .. } | Self::Database(_) | Self::Git(_) | Self::Incomplete(_) | Self::NotReady(_) => 1,
+            Self::Hub { error: HubError::Unreachable(_) | HubError::RateLimited(_), .. } => 1,
+            Self::Unwritable { .. }
+            | Self::Database(_)
+            | Self::Git(_)
+            | Self::Incomplete(_)
+            | Self::Unvalidated(_)
+            | Self::NotReady(_) => 1,
             _ => 2,
         }
     }
+}
+
+/// The end of an error's chain, which is what says "connection refused".
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }

@@ -43,6 +43,8 @@ pub enum Folder {
     Data,
     /// The demo's repository, task and patches.
     Demo,
+    /// Copies of data sets of patches, and lists of the models that were fetched.
+    Hub,
     /// Mirrors of the tasks' repositories.
     Repos,
     /// Scratch space of running evaluations.

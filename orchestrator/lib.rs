@@ -7,6 +7,7 @@
 //! [`evaluate`] drives those steps for one task. docs/architecture.md has a map of the modules.
 
 pub mod arm;
+mod assets;
 mod clock;
 mod command_line;
 pub mod demo;
@@ -18,12 +19,15 @@ pub mod event;
 pub mod executor;
 pub mod git;
 pub mod home;
+pub mod hub;
 mod launch;
 pub mod metric;
 pub mod observation;
 pub mod outcome;
 pub mod parse;
 pub mod patch;
+mod python;
+pub mod reach;
 pub mod report;
 pub mod samples;
 pub mod schedule;

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::executor::Finished;
 use crate::outcome::Failure;
 use crate::parse::Reading;
+use crate::reach::Trace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +31,8 @@ pub enum Role {
     Import,
     Server,
     Round,
+    /// Reads which of the changed functions have run.
+    Trace,
     Check,
 }
 
@@ -42,6 +45,8 @@ pub struct Launch {
     pub duration_s: f64,
     /// In the order in which they ended.
     pub steps: Vec<Step>,
+    /// From an untimed launch that got through its workloads.
+    pub trace: Option<Trace>,
     pub failure: Option<Failure>,
 }
 

@@ -46,8 +46,11 @@ pub enum Cause {
     /// The parent's check did not exit 0, so there is no answer to compare with.
     CheckFailed,
     GatedModel,
+    DownloadFailed,
     DiskFull,
     ImageUnavailable,
+    /// A ready-made image does not hold the parent commit.
+    WrongImage,
     /// Docker or the operating system refused an operation.
     ExecutorFailed,
     /// The runner went silent in mid-launch.
@@ -91,9 +94,11 @@ impl Failure {
 pub enum Flag {
     /// The patch applied only after a repair.
     Repaired,
+    /// The row had no `human_commit`, so only an alias ties it to its task.
+    AliasMatch,
     /// The patch edited protected paths, and those edits were dropped.
     ProtectedEdit,
-    /// The task has no check, so a wrong answer would go unseen.
+    /// The task has no check, or the parent is too unstable for one, so a wrong answer would go unseen.
     Unchecked,
     /// The task names no `engine_module`, so nothing shows that the arm's code was the code that ran.
     ImportUnverified,

@@ -22,6 +22,8 @@ pub enum JobKind {
 pub enum Request {
     /// Sets a variable for every later job.
     SetEnv { name: String, value: String },
+    /// Puts a folder first in a search path, for every later job.
+    PrependPath { name: String, folder: String },
     /// Writes a file, replacing whatever is there.
     Put(FileCopy),
     /// Removes a file of the tree, and the folders that this leaves empty.
@@ -99,6 +101,7 @@ impl Request {
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::SetEnv { name, value } => frame(&[b"env", name.as_bytes(), value.as_bytes()]),
+            Self::PrependPath { name, folder } => frame(&[b"prepend", name.as_bytes(), folder.as_bytes()]),
             Self::Put(file) => file.encode(),
             Self::Remove { path } => frame(&[b"remove", path.as_os_str().as_bytes()]),
             Self::Serve { command, port, route } => {
@@ -114,6 +117,7 @@ impl Request {
     pub fn decode(body: &[u8]) -> Option<Self> {
         Some(match fields(body)?[..] {
             [b"env", name, value] => Self::SetEnv { name: parse(name)?, value: parse(value)? },
+            [b"prepend", name, folder] => Self::PrependPath { name: parse(name)?, folder: parse(folder)? },
             [b"remove", at] => Self::Remove { path: path(at) },
             [b"serve", command, port, route] => {
                 Self::Serve { command: parse(command)?, port: parse(port)?, route: parse(route)? }

@@ -88,6 +88,11 @@ impl Supervisor {
             |path: &std::path::Path, error| io::Error::other(format!("cannot write {}: {error}", path.display()));
         match request {
             Request::SetEnv { name, value } => self.env.push((name, value)),
+            Request::PrependPath { name, folder } => {
+                let set = self.env.iter().rfind(|(set, _)| *set == name).map(|(_, value)| value.clone());
+                let rest = set.or(std::env::var(&name).ok()).filter(|rest| !rest.is_empty());
+                self.env.push((name, [folder].into_iter().chain(rest).collect::<Vec<_>>().join(":")));
+            }
             Request::Put(file) => files::put(&file).map_err(|e| about(&file.path, e))?,
             Request::Collect { cache } => {
                 files::collect(".".as_ref(), false, &mut |file| send(&Reply::Collected(Some(file))))?;

@@ -1,11 +1,14 @@
 use evalk::error::Result;
 use evalk::evaluate::Plan;
 use evalk::executor::ExecutorKind;
+use evalk::git::Network;
 use evalk::home::Home;
+use evalk::task::Variant;
 use evalk::{demo, samples, task};
 
 use super::measure::{Job, Options};
 use super::output;
+use super::progress::Progress;
 
 /// Run the whole pipeline on a small built-in engine, with no GPU, Docker or network
 #[derive(clap::Args)]
@@ -15,7 +18,7 @@ pub struct Args {
     executor: ExecutorKind,
     /// With Docker, an image that has python3
     #[arg(long, value_name = "REF")]
-    image: Option<String>,
+    base_image: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -26,10 +29,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let files = demo::unpack(home)?;
-        let mut task = task::load(&files.task)?;
-        task.image.base = self.image.unwrap_or(task.image.base);
-        let mut plan = Plan::new(task, home)?;
-        plan.add_samples(samples::load(&files.patches)?)?;
+        let mut task = task::load(&files.task, Variant::Audited)?;
+        task.image.base = self.base_image.unwrap_or(task.image.base);
+        let mut plan = Plan::new(task, home, Network::Forbidden)?;
+        let records = samples::load(&files.patches, home, &Progress::new()).await?;
+        plan.add_samples(samples::select(records, &plan.task, &[], None)?.samples)?;
         output::note(
             "Minnow, a toy engine, has no key-value cache. A human added one; eight patches try to do as well.",
         );

@@ -1,15 +1,21 @@
+use std::path::PathBuf;
+
 use evalk::doctor::{self, Health};
 use evalk::error::{Error, Result};
 use evalk::executor::ExecutorKind;
 use evalk::home::Home;
 use evalk::report::table;
+use evalk::task::{Variant, catalogue};
 
 use super::output;
 
 /// Check that this host is ready, and say what to do where it is not
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  evalk doctor --executor process")]
+#[command(after_help = "Example:\n  evalk doctor --task vllm_core-0004")]
 pub struct Args {
+    /// Also check what this task needs: GPUs, disk, a token and its models
+    #[arg(long, value_name = "ID|FILE")]
+    task: Option<PathBuf>,
     /// The executor to be ready for
     #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
     executor: ExecutorKind,
@@ -20,7 +26,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let findings = doctor::examine(home, self.executor).await;
+        let task = self.task.map(|name| catalogue::find(&name, Variant::Audited)).transpose()?;
+        let findings = doctor::examine(home, self.executor, task.as_ref()).await;
         let missing: Vec<_> =
             findings.iter().filter(|found| found.status == Health::Missing).map(|found| found.check).collect();
         if self.json {

@@ -27,8 +27,8 @@ pub struct Args {
     /// Only the samples with this index
     #[arg(long, value_name = "N")]
     sample: Option<u32>,
-    /// Show a reference that the samples were measured beside
-    #[arg(long, value_enum)]
+    /// Show a reference, from the last time that the task was measured
+    #[arg(long, value_enum, conflicts_with_all = ["sample", "failed", "agent"])]
     arm: Option<Reference>,
     /// Only the samples whose status is not `success`
     #[arg(long)]
@@ -67,45 +67,58 @@ struct Launch {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let store = Store::open_or_empty(home).await?;
-        let mut samples = self.filter.samples(&store).await?;
+        let mut entries = Vec::new();
+        let whole = self.sample.is_some() || self.arm.is_some() || self.all;
+        let mut show = |entry: Entry| match self.json {
+            true => {
+                entries.push(entry);
+                Ok(())
+            }
+            false => output::write(|out| entry.print(out, whole)),
+        };
+        match self.arm {
+            Some(arm) => {
+                for run in self.filter.latest_runs(&store).await? {
+                    let (arm, tree) = match arm {
+                        Reference::Parent => ("parent".into(), &run.parent_tree),
+                        Reference::Human => ("human".into(), &run.human_tree),
+                    };
+                    let launches = self.launches(&store, run.id, tree, false).await?;
+                    show(Entry { task_id: run.task.id, arm, status: None, error: None, launches })?;
+                }
+            }
+            None => {
+                for sample in self.samples(&store).await? {
+                    show(self.entry(&store, sample).await?)?;
+                }
+            }
+        }
+        if self.json { output::json(&entries) } else { Ok(()) }
+    }
+
+    async fn samples(&self, store: &Store) -> Result<Vec<StoredSample>> {
+        let mut samples = self.filter.samples(store).await?;
         evalk::report::leave_out_demo(&mut samples);
         samples.retain(|sample| self.sample.is_none_or(|index| index == sample.sample_index));
         if samples.is_empty() {
             return Err(no_such_sample());
         }
         samples.retain(|sample| !self.failed || sample.status != Status::Success);
-        samples.sort_by(|a, b| (a.run_id, &a.agent, a.sample_index).cmp(&(b.run_id, &b.agent, b.sample_index)));
-        if self.arm.is_some() {
-            samples.dedup_by_key(|sample| sample.run_id);
-        }
-        let whole = self.sample.is_some() || self.arm.is_some() || self.all;
-        let mut entries = Vec::new();
-        for sample in samples {
-            let entry = self.entry(&store, sample).await?;
-            if self.json { entries.push(entry) } else { output::write(|out| entry.print(out, whole))? }
-        }
-        if self.json { output::json(&entries) } else { Ok(()) }
+        samples.sort_by(|a, b| (&a.task_id, &a.agent, a.sample_index).cmp(&(&b.task_id, &b.agent, b.sample_index)));
+        Ok(samples)
     }
 
     async fn entry(&self, store: &Store, sample: StoredSample) -> Result<Entry> {
-        let run = store.run(sample.run_id).await?;
-        let (arm, tree, status, error) = match self.arm {
-            Some(Reference::Parent) => ("parent".into(), Some(run.parent_tree.clone()), None, None),
-            Some(Reference::Human) => ("human".into(), Some(run.human_tree), None, None),
-            None => {
-                let tree = sample.tree.filter(|_| sample.status != Status::EmptyPatch);
-                (sample.agent.sample_label(sample.sample_index), tree, Some(sample.status), sample.error)
-            }
-        };
-        let mut launches = match tree {
-            Some(tree) => self.launches(store, run.id, &tree, false).await?,
+        let StoredSample { run_id, task_id, agent, sample_index, tree, status, error, .. } = sample;
+        let mut launches = match tree.filter(|_| status != Status::EmptyPatch) {
+            Some(tree) => self.launches(store, run_id, &tree, false).await?,
             None => Vec::new(),
         };
-        if status == Some(Status::InfraError) {
-            let parents = self.launches(store, run.id, &run.parent_tree, true).await?;
+        if status == Status::InfraError {
+            let parents = self.launches(store, run_id, &store.run(run_id).await?.parent_tree, true).await?;
             launches.extend(parents.into_iter().filter(|parents| parents.launch.cause.is_some()));
         }
-        Ok(Entry { task_id: sample.task_id, arm, status, error, launches })
+        Ok(Entry { task_id, arm: agent.sample_label(sample_index), status: Some(status), error, launches })
     }
 
     /// All of an arm's launches, or the one that tells most: its last failure, or else the one with its check.

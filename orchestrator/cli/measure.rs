@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use evalk::error::{Error, Result};
 use evalk::evaluate::{Evaluation, Plan};
-use evalk::executor::docker::DockerExecutor;
+use evalk::executor::docker::{Client, DockerExecutor};
 use evalk::executor::process::ProcessExecutor;
 use evalk::executor::{Executor, ExecutorKind};
 use evalk::home::Home;
 use evalk::outcome::Status;
 use evalk::report::{self, Report, table};
 use evalk::schedule::Conclusion;
-use evalk::slot::Gpus;
+use evalk::slot::{Gpus, Slot};
 use evalk::store::Store;
+use evalk::task::Task;
 use evalk::verdict::Rule;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -27,12 +28,27 @@ pub struct Options {
     pub max_launches: u32,
     /// The GPUs to choose from, by index or UUID [default: all that are visible]
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    pub gpus: Vec<String>,
+    gpus: Vec<String>,
     /// Seeds the order of the arms [default: random, and stored]
     #[arg(long)]
     seed: Option<u32>,
     #[command(flatten)]
     pub rule: Rule,
+}
+
+impl Options {
+    pub fn slot(&self, task: &Task) -> Result<Slot> {
+        let gpus = Gpus::detect();
+        gpus.slot(&gpus.offered(&self.gpus), task.gpus)
+    }
+
+    /// Refuses an unfit host before time goes into fetching a repository or patches.
+    pub async fn check_host(&self, task: &Task, executor: ExecutorKind) -> Result<()> {
+        if executor == ExecutorKind::Docker {
+            Client::connect().await?;
+        }
+        self.slot(task).map(drop)
+    }
 }
 
 pub struct Job<'a> {
@@ -86,12 +102,11 @@ impl Job<'_> {
 
     async fn measure_with(&self, executor: &impl Executor, store: &Store) -> Result<Option<Conclusion>> {
         let Self { plan, home, options, remeasure, is_demo, .. } = *self;
-        let gpus = Gpus::detect();
         let evaluation = Evaluation {
             plan,
             home,
             store,
-            slot: &gpus.slot(&gpus.offered(&options.gpus), plan.task.gpus)?,
+            slot: &options.slot(&plan.task)?,
             listener: &Progress::new(),
             rule: options.rule,
             max_launches: options.max_launches,

@@ -12,6 +12,9 @@ mod progress;
 mod report;
 mod results;
 mod run;
+mod task_choice;
+mod tasks;
+mod validate;
 
 use std::path::PathBuf;
 
@@ -34,10 +37,14 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Run(run::Args),
+    Validate(validate::Args),
     Report(report::Args),
     Export(export::Args),
     Logs(logs::Args),
     Parse(parse::Args),
+    /// List, show and check tasks
+    #[command(subcommand)]
+    Tasks(tasks::Command),
     /// Work with single patches
     #[command(subcommand)]
     Patch(patch::Command),
@@ -50,6 +57,8 @@ impl Cli {
         match self.command {
             Command::Demo(args) => args.run(home).await,
             Command::Run(args) => args.run(home).await,
+            Command::Validate(args) => args.run(home).await,
+            Command::Tasks(command) => command.run(home),
             Command::Report(args) => args.run(home).await,
             Command::Export(args) => args.run(home).await,
             Command::Logs(args) => args.run(home).await,

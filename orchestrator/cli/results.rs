@@ -2,7 +2,8 @@
 
 use evalk::error::{Error, Result};
 use evalk::samples::AgentFilter;
-use evalk::store::{Store, StoredSample};
+use evalk::store::{Store, StoredRun, StoredSample};
+use evalk::task::catalogue;
 
 #[derive(clap::Args)]
 pub struct Filter {
@@ -18,13 +19,25 @@ impl Filter {
     pub async fn samples(&self, store: &Store) -> Result<Vec<StoredSample>> {
         let mut samples = store.current_samples().await?;
         samples.retain(|sample| {
-            let named = self.task.iter().any(|id| *id == sample.task_id || *id == sample.item_id);
-            (self.task.is_empty() || named) && AgentFilter::any_admits(&self.agent, &sample.agent)
+            (self.admits(&sample.task_id) || self.task.contains(&sample.item_id))
+                && AgentFilter::any_admits(&self.agent, &sample.agent)
         });
         if samples.is_empty() && !(self.task.is_empty() && self.agent.is_empty()) {
             return Err(no_such_sample());
         }
         Ok(samples)
+    }
+
+    /// For each task, the last run that launched anything.
+    pub async fn latest_runs(&self, store: &Store) -> Result<Vec<StoredRun>> {
+        let mut runs = store.latest_runs().await?;
+        runs.retain(|run| self.admits(&run.task.id));
+        if runs.is_empty() { Err(no_such_sample()) } else { Ok(runs) }
+    }
+
+    fn admits(&self, task_id: &str) -> bool {
+        let names = |name: &String| catalogue::all().any(|task| task.id == task_id && task.aliases.contains(name));
+        self.task.is_empty() || self.task.iter().any(|name| name == task_id || names(name))
     }
 }
 

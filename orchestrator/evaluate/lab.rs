@@ -12,6 +12,8 @@ use crate::git::TreeId;
 use crate::launch::{Launcher, Runnable};
 use crate::observation::{Launch, Phase, Role};
 use crate::outcome::{Failure, Flag, Status};
+use crate::patch::Base;
+use crate::reach::Targets;
 use crate::schedule::{Lab, Observed};
 use crate::store::{LaunchId, NewSample, RunId};
 use crate::verdict::{Answer, Round};
@@ -50,7 +52,6 @@ impl Books<'_> {
         let measured = status == Status::Success;
         let mut flags = planned.flags.clone();
         let of_the_run = [
-            (Flag::Unchecked, measured && plan.task.check.is_none()),
             (Flag::ImportUnverified, measured && plan.task.engine_module.is_none()),
             (Flag::NotIsolated, measured && self.executor == ExecutorKind::Process),
             (Flag::Demo, *is_demo),
@@ -96,7 +97,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let plan = self.books.evaluation.plan;
         let from = self.runnable.get(&plan.parent).map_or(&self.base, |parent| &parent.image).clone();
         let changes = plan.changes(arm)?;
-        let needs_build = *arm == plan.parent || changes.keys().any(|path| plan.task.is_build_input(path));
+        let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
         let build = plan.task.build.as_ref().filter(|_| needs_build);
         let key = digest::key(&(&from, arm, build.map(|build| (&build.command, &plan.task.env))));
         if let Some(image) = self.launcher.executor.find_image(&key).await {
@@ -106,6 +107,13 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let (launch, image) = self.launcher.build(&from, &changes, build, &key).await;
         self.record(arm, &from, &launch).await?;
         Ok(image.ok_or_else(|| launch.failure.expect("a build without an image has failed")))
+    }
+
+    fn runnable_from(&self, arm: &TreeId, image: ImageId) -> Result<Runnable> {
+        let plan = self.books.evaluation.plan;
+        let parent = plan.repo.snapshot(&plan.parent)?;
+        let has_hook = parent.file("sitecustomize.py".as_ref()).is_some();
+        Ok(Runnable { image, caches: None, targets: Targets::new(&parent, &plan.changes(arm)?), has_hook })
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {
@@ -133,7 +141,7 @@ impl<E: Executor> Lab for RealLab<'_, E> {
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
         if !self.runnable.contains_key(arm) {
             match self.image(arm).await? {
-                Ok(image) => self.runnable.insert(arm.clone(), Runnable { image, caches: None }),
+                Ok(image) => self.runnable.insert(arm.clone(), self.runnable_from(arm, image)?),
                 Err(failure) => return Ok(Err(failure)),
             };
         }
@@ -142,8 +150,8 @@ impl<E: Executor> Lab for RealLab<'_, E> {
         let (launch, caches) = self.launcher.launch(ours, parents, phase, block).await;
         let image = ours.image.clone();
         self.record(arm, &image, &launch).await?;
-        if caches.is_some() {
-            self.runnable.insert(arm.clone(), Runnable { image, caches });
+        if let Some(runnable) = self.runnable.get_mut(arm).filter(|_| caches.is_some()) {
+            runnable.caches = caches;
         }
         Ok(observe(launch))
     }
@@ -160,7 +168,7 @@ impl<E: Executor> Lab for RealLab<'_, E> {
 fn observe(mut launch: Launch) -> Result<Observed, Failure> {
     launch.failure.map_or(Ok(()), Err)?;
     launch.steps.sort_by_key(|step| step.round.as_ref().map(|(workload, _)| *workload));
-    let mut observed = Observed::default();
+    let mut observed = Observed { trace: launch.trace, ..Observed::default() };
     for step in launch.steps {
         if let Some((_, reading)) = step.round {
             observed.rounds.push(Round { reading, wall_s: step.finished.elapsed.as_secs_f64() });

@@ -2,6 +2,7 @@
 
 mod lab;
 mod plan;
+mod preview;
 
 use std::collections::BTreeMap;
 
@@ -9,12 +10,14 @@ use tempfile::TempDir;
 
 use self::lab::{Books, RealLab};
 pub use self::plan::{Fate, Plan, PlannedSample};
+pub use self::preview::Preview;
+use crate::assets::{self, Assets};
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener};
-use crate::executor::Executor;
+use crate::executor::{Executor, ImageId};
 use crate::home::{Folder, Home};
 use crate::launch::Launcher;
-use crate::outcome::Status;
+use crate::outcome::{Cause, Failure, Status};
 use crate::schedule::{Conclusion, Scheduler};
 use crate::slot::Slot;
 use crate::store::{NewRun, Store};
@@ -38,14 +41,10 @@ pub struct Evaluation<'a> {
 impl Evaluation<'_> {
     /// Returns what the sitting found, if anything had to be launched.
     pub async fn run<E: Executor>(&self, executor: &E) -> Result<Option<Conclusion>> {
-        let Plan { task, repo, parent, human, samples } = self.plan;
-        let needs_image = samples.is_empty() || samples.iter().any(|sample| sample.fate == Fate::Measure);
-        let base = if needs_image {
-            self.listener.on(Event::Preparing("preparing the base image"));
-            Some(executor.base_image(task, &repo.snapshot(parent)?).await)
-        } else {
-            None
-        };
+        let Plan { task, parent, human, samples, .. } = self.plan;
+        let needs_launch = samples.is_empty() || samples.iter().any(|sample| sample.fate == Fate::Measure);
+        let mut assets = Assets::default();
+        let base = if needs_launch { Some(self.prepare(executor, &mut assets).await?) } else { None };
         let (parent, human) = (parent.clone(), human.clone());
         let sitting =
             Sitting { task: task.clone(), parent, human, max_launches: self.max_launches, arms: BTreeMap::new() };
@@ -53,6 +52,7 @@ impl Evaluation<'_> {
             sitting: &sitting,
             executor: E::KIND,
             base_image: base.as_ref().and_then(|base| base.as_ref().ok()),
+            models: &assets.model_revisions,
             hardware: &self.slot.hardware,
             seed: self.seed,
             is_demo: self.is_demo,
@@ -77,8 +77,29 @@ impl Evaluation<'_> {
         };
         let work = self.home.folder(Folder::Work)?;
         let scratch = TempDir::new_in(&work).map_err(Error::writing(&work))?;
-        let mut lab = RealLab::new(books, Launcher { executor, task, slot: self.slot, scratch: scratch.path() }, base);
+        let mut lab = RealLab::new(
+            books,
+            Launcher { executor, task, slot: self.slot, models: &assets.model_folders, scratch: scratch.path() },
+            base,
+        );
         Scheduler::new(&mut lab, sitting, arms, self.rule, self.seed.into()).run().await.map(Some)
+    }
+
+    /// Fetches what launches need, and makes the base image.
+    async fn prepare(&self, executor: &impl Executor, assets: &mut Assets) -> Result<Result<ImageId, Failure>> {
+        let Plan { task, repo, parent, .. } = self.plan;
+        match assets::fetch(task, self.home, self.listener).await {
+            Ok(fetched) => *assets = fetched,
+            Err(failure) => return Ok(Err(failure)),
+        }
+        let rebuilds: Result<Vec<_>> = self.plan.arms().into_iter().map(|arm| self.plan.needs_build(arm)).collect();
+        self.listener.on(Event::Preparing("preparing the base image"));
+        match executor.base_image(task, &repo.snapshot(parent)?, rebuilds?.contains(&true)).await {
+            Err(Failure { cause: Cause::WrongImage, error }) => {
+                Err(Error::WrongImage { image: task.image.base.clone(), problem: error })
+            }
+            base => Ok(base),
+        }
     }
 
     async fn unfinished(&self, setup_key: &str) -> Result<Vec<&PlannedSample>> {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use crate::arm::{self, Patched};
 use crate::error::{Error, Result};
-use crate::git::{self, Repo, Snapshot, TreeId};
+use crate::git::{self, Network, Repo, Snapshot, TreeId};
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure, Flag, Status};
-use crate::patch::{Changes, Repairs};
+use crate::patch::{Base, Changes, MODE_SYMLINK, Repairs};
+use crate::python::{self, Unparsed};
 use crate::samples::Sample;
 use crate::task::Task;
 
@@ -38,8 +39,9 @@ pub enum Fate {
 
 impl Plan {
     /// Mirrors the task's repository and makes the references' trees.
-    pub fn new(mut task: Task, home: &Home) -> Result<Self> {
-        let repo = git::mirror(&home.folder(Folder::Repos)?, &task.repo, &[&task.parent_commit, &task.human_commit])?;
+    pub fn new(mut task: Task, home: &Home, network: Network) -> Result<Self> {
+        let revisions = [task.parent_commit.as_str(), &task.human_commit];
+        let repo = git::mirror(&home.folder(Folder::Repos)?, &task.repo, &revisions, network)?;
         let (parent, human) = (repo.commit(&task.parent_commit)?, repo.commit(&task.human_commit)?);
         (task.parent_commit, task.human_commit) = (parent.id, human.id);
         let human = humans_arm(&task, &repo.snapshot(&parent.tree)?, &repo.snapshot(&human.tree)?)?;
@@ -51,8 +53,11 @@ impl Plan {
         for sample in samples {
             let patched = arm::apply_patch(&parent, &sample.patch, |path| self.task.protects(path))?;
             let fate = self.fate(&patched)?;
-            let flags =
-                [(Flag::Repaired, !patched.repairs.is_empty()), (Flag::ProtectedEdit, !patched.dropped.is_empty())];
+            let flags = [
+                (Flag::AliasMatch, sample.by_alias),
+                (Flag::Repaired, !patched.repairs.is_empty()),
+                (Flag::ProtectedEdit, !patched.dropped.is_empty()),
+            ];
             let flags = flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect();
             self.samples.push(PlannedSample { sample, tree: patched.tree.ok(), repairs: patched.repairs, flags, fate });
         }
@@ -62,6 +67,16 @@ impl Plan {
     /// What turns the parent into this arm.
     pub fn changes(&self, arm: &TreeId) -> Result<Changes> {
         self.repo.snapshot(&self.parent)?.changes_to(&self.repo.snapshot(arm)?)
+    }
+
+    pub fn needs_build(&self, arm: &TreeId) -> Result<bool> {
+        Ok(self.changes(arm)?.keys().any(|path| self.task.is_build_input(path)))
+    }
+
+    /// The distinct trees to launch, the references among them.
+    pub fn arms(&self) -> BTreeSet<&TreeId> {
+        let measured = self.samples.iter().filter(|planned| planned.fate == Fate::Measure);
+        measured.filter_map(|planned| planned.tree.as_ref()).chain([&self.parent, &self.human]).collect()
     }
 
     fn fate(&self, patched: &Patched) -> Result<Fate> {
@@ -74,12 +89,26 @@ impl Plan {
                 let error = patched.dropped.first().map_or("it changes nothing".into(), only_protected);
                 settled(Status::EmptyPatch, Cause::NoChange, &error)
             }
-            Ok(tree) => match unbuildable(&self.task, &self.changes(tree)?) {
-                Some(problem) => settled(Status::InfraError, Cause::NeedsRebuild, &format!("it {problem}")),
-                None => Fate::Measure,
-            },
+            Ok(tree) => {
+                let changes = self.changes(tree)?;
+                match (syntax_error(&self.repo.snapshot(&self.parent)?, &changes), unbuildable(&self.task, &changes)) {
+                    (Some(error), _) => settled(Status::BenchmarkFailed, Cause::SyntaxError, &error),
+                    (_, Some(problem)) => settled(Status::InfraError, Cause::NeedsRebuild, &format!("it {problem}")),
+                    (None, None) => Fate::Measure,
+                }
+            }
         })
     }
+}
+
+/// The first Python file that the changes break. One that the parent had broken already is not their doing.
+fn syntax_error(parent: &Snapshot, changes: &Changes) -> Option<String> {
+    changes.iter().filter(|(path, _)| python::is_source(path)).find_map(|(path, file)| {
+        let file = file.as_ref().filter(|file| file.mode != MODE_SYMLINK)?;
+        let Err(Unparsed::Invalid(problem)) = python::outline(&file.contents) else { return None };
+        let was_sound = parent.file(path).is_none_or(|old| python::outline(&old.contents).is_ok());
+        was_sound.then(|| format!("SyntaxError: {}, {problem}", path.display()))
+    })
 }
 
 fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId> {
@@ -92,8 +121,12 @@ fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId
     arm::apply_changes(parent, changes, |_| false)?.tree.map_err(|refusal| unusable(refusal.0))
 }
 
-/// Measuring such an arm would time the parent's binaries under its name.
 fn unbuildable(task: &Task, changes: &Changes) -> Option<String> {
-    let path = changes.keys().find(|path| task.build.is_none() && task.is_build_input(path))?;
-    Some(format!("changes {}, and the task has no [build] to rebuild it with", path.display()))
+    let path = changes.keys().find(|path| task.cannot_build(path))?;
+    let why = if task.build.is_some() {
+        "the task's [build] cannot honour that"
+    } else {
+        "the task has no [build] to rebuild it with"
+    };
+    Some(format!("changes {}, and {why}", path.display()))
 }

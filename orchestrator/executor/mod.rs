@@ -7,6 +7,7 @@ pub mod process;
 pub mod protocol;
 mod runner;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -42,6 +43,8 @@ pub struct Sandbox {
     pub root: String,
     /// Where the data sets are, as seen from inside.
     pub data: String,
+    /// The Hub's cache, as seen from inside.
+    pub models: String,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +52,8 @@ pub struct SandboxRequest<'a> {
     pub image: &'a ImageId,
     pub limit: Duration,
     pub gpus: &'a [String],
+    /// Folders in the Hub's cache.
+    pub models: &'a [PathBuf],
     /// Join this sandbox's network instead of having none.
     pub beside: Option<&'a Sandbox>,
 }
@@ -59,7 +64,7 @@ pub trait Executor {
     const KIND: ExecutorKind;
 
     /// The task's environment, holding the parent's tree.
-    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>) -> Result<ImageId, Failure>;
+    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>, any_arm_rebuilds: bool) -> Result<ImageId, Failure>;
 
     /// The image that was saved under this key, if it is still there.
     async fn find_image(&self, key: &str) -> Option<ImageId>;

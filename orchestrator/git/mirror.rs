@@ -11,8 +11,15 @@ use crate::error::{Error, Result};
 
 const SOURCE_HEAD: &str = "refs/evalk/HEAD";
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    Allowed,
+    /// A remote repository is taken as it was last fetched.
+    Forbidden,
+}
+
 /// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
-pub fn mirror(folder: &Path, source: &str, revisions: &[&str]) -> Result<Repo> {
+pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
     let path = folder.join(digest::key(&source));
     let lock_path = path.with_extension("lock");
     let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;
@@ -21,7 +28,10 @@ pub fn mirror(folder: &Path, source: &str, revisions: &[&str]) -> Result<Repo> {
     let repo =
         Repo { git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?, name: source.into() };
     let is_full_hash = |revision: &str| revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok()) {
+    let is_remote = !source.starts_with('/') && !source.starts_with("file://");
+    if is_remote && network == Network::Forbidden
+        || revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
+    {
         return Ok(repo);
     }
     let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", &format!("+HEAD:{SOURCE_HEAD}")];

@@ -23,7 +23,7 @@ impl<E: Executor> Launcher<'_, E> {
         key: &str,
     ) -> (Launch, Option<ImageId>) {
         let limit = Duration::from_secs(build.map_or(COPY_LIMIT_S, |build| build.timeout_s).into());
-        let request = SandboxRequest { image: from, limit, gpus: &[], beside: None };
+        let request = SandboxRequest { image: from, limit, gpus: &[], models: &[], beside: None };
         self.in_sandbox(request, Phase::Build, 0, async |session| {
             // Removals go first, since a file may give way to a folder of the same name.
             for (path, _) in changes.iter().filter(|(_, file)| file.is_none()) {

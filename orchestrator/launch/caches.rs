@@ -51,6 +51,10 @@ pub async fn prepare(sandbox: &mut Sandbox, task: &Task, round: u32, caches: Opt
     let mut variables: Vec<(&str, String)> = COMPILER_CACHES.iter().map(cache).collect();
     // Buffering would part a benchmark's markers from its progress bars, and lose the log of a killed process.
     variables.push(("PYTHONUNBUFFERED", "1".into()));
+    if !task.models.is_empty() {
+        variables.extend(["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"].map(|name| (name, sandbox.models.clone())));
+        variables.push(("HF_HUB_OFFLINE", "1".into()));
+    }
     variables.extend(task.env.iter().map(|(name, value)| (name.as_str(), value.clone())));
     variables.extend([
         ("EVALK_PORT", sandbox.port.to_string()),

@@ -5,8 +5,9 @@ mod caches;
 mod explain;
 mod imports;
 mod session;
+mod tracing;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use self::caches::Caches;
@@ -15,16 +16,20 @@ use crate::executor::{Executor, ImageId, SandboxRequest};
 use crate::metric::Kind;
 use crate::observation::{Launch, Phase};
 use crate::outcome::{Cause, Failure};
+use crate::reach::Targets;
 use crate::slot::Slot;
 use crate::task::Task;
 
 /// How long after a launch's time limit evalk still waits for the runner to enforce it.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(120);
 
+const COMPLETIONS: &str = include_str!("completions.py");
+
 pub struct Launcher<'a, E> {
     pub executor: &'a E,
     pub task: &'a Task,
     pub slot: &'a Slot,
+    pub models: &'a [PathBuf],
     /// Where caches are kept between launches.
     pub scratch: &'a Path,
 }
@@ -34,6 +39,10 @@ pub struct Runnable {
     pub image: ImageId,
     /// From its untimed launch.
     pub caches: Option<Caches>,
+    /// What it changed.
+    pub targets: Targets,
+    /// Its tree has a `sitecustomize.py` of its own.
+    pub has_hook: bool,
 }
 
 impl<E: Executor> Launcher<'_, E> {
@@ -46,7 +55,8 @@ impl<E: Executor> Launcher<'_, E> {
         block: u32,
     ) -> (Launch, Option<Caches>) {
         let limit = Duration::from_secs(self.task.timeout_s.into());
-        let request = SandboxRequest { image: &arm.image, limit, gpus: &self.slot.gpus, beside: None };
+        let request =
+            SandboxRequest { image: &arm.image, limit, gpus: &self.slot.gpus, models: self.models, beside: None };
         let (launch, caches) = self
             .in_sandbox(request, phase, block, async |session| {
                 if self.task.workloads.iter().any(|workload| workload.kind == Kind::Serving) {
@@ -55,7 +65,11 @@ impl<E: Executor> Launcher<'_, E> {
                     caches::prepare(client, self.task, block, parent.caches.as_ref()).await?;
                 }
                 caches::prepare(&mut session.arm, self.task, block, arm.caches.as_ref()).await?;
-                self.run_steps(session, phase == Phase::Untimed, std::ptr::eq(arm, parent)).await?;
+                match phase {
+                    Phase::Untimed => self.examine(session, arm, std::ptr::eq(arm, parent)).await?,
+                    _ => self.run_workloads(session, true).await?,
+                }
+                session.stop_server().await?;
                 match phase {
                     Phase::Untimed => Caches::collect(&mut session.arm.runner, self.task, self.scratch).await.map(Some),
                     _ => Ok(None),
@@ -65,10 +79,23 @@ impl<E: Executor> Launcher<'_, E> {
         (launch, caches.flatten())
     }
 
-    async fn run_steps(&self, session: &mut Session<'_>, untimed: bool, is_parent: bool) -> Result<(), Failure> {
-        if untimed {
-            imports::verify(session).await?;
+    /// The parent is traced too, with nothing to find, so that no arm is slowed more than it.
+    async fn examine(&self, session: &mut Session<'_>, arm: &Runnable, is_parent: bool) -> Result<(), Failure> {
+        imports::verify(session).await?;
+        tracing::start(session, &arm.targets, arm.has_hook).await?;
+        self.run_workloads(session, false).await?;
+        session.trace = Some(tracing::finish(session, &arm.targets).await?);
+
+        let Some(check) = &self.task.check else { return Ok(()) };
+        session.start_server(self.task.check_server().as_ref()).await?;
+        match &check.command {
+            // It may import the engine, and must then get the arm's.
+            Some(command) => session.check(command, false, is_parent).await,
+            None => session.check(&python_command(self.task, COMPLETIONS), true, is_parent).await,
         }
+    }
+
+    async fn run_workloads(&self, session: &mut Session<'_>, fresh_servers: bool) -> Result<(), Failure> {
         // Offline workloads go first, while no server holds the GPU's memory.
         let workloads = 0..self.task.workloads.len();
         let (serving, offline): (Vec<_>, Vec<_>) =
@@ -78,17 +105,13 @@ impl<E: Executor> Launcher<'_, E> {
         }
         for workload in serving {
             // A round must not find an earlier round's prompts in the prefix cache.
-            if !untimed {
+            if fresh_servers {
                 session.stop_server().await?;
             }
-            session.start_server().await?;
+            session.start_server(self.task.server.as_ref()).await?;
             session.round(workload).await?;
         }
-        if let Some(check) = self.task.check.as_ref().filter(|_| untimed) {
-            session.start_server().await?;
-            session.check(&check.command, is_parent).await?;
-        }
-        session.stop_server().await
+        Ok(())
     }
 
     /// Does `work` in a fresh sandbox and records it. However it goes, the logs are kept and nothing is left running.
@@ -100,7 +123,7 @@ impl<E: Executor> Launcher<'_, E> {
         work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T, Failure>,
     ) -> (Launch, Option<T>) {
         let (started_at, started) = (crate::clock::now(), Instant::now());
-        let (result, steps) = match self.executor.start(request).await {
+        let (result, steps, trace) = match self.executor.start(request).await {
             Ok(sandbox) => {
                 let mut session = Session::new(self.task, sandbox, request.limit);
                 let silent = || Err(Failure::new(Cause::RunnerLost, "the runner did not enforce the time limit"));
@@ -111,11 +134,16 @@ impl<E: Executor> Launcher<'_, E> {
                 for sandbox in session.client.into_iter().chain([session.arm]) {
                     self.executor.discard(sandbox).await;
                 }
-                (result, session.steps)
+                (result, session.steps, session.trace)
             }
-            Err(failure) => (Err(failure), Vec::new()),
+            Err(failure) => (Err(failure), Vec::new(), None),
         };
         let (duration_s, failure) = (started.elapsed().as_secs_f64(), result.as_ref().err().cloned());
-        (Launch { phase, block, started_at, duration_s, steps, failure }, result.ok())
+        (Launch { phase, block, started_at, duration_s, steps, trace, failure }, result.ok())
     }
+}
+
+/// Runs one of evalk's own scripts with the task's Python.
+fn python_command(task: &Task, script: &str) -> String {
+    format!("{} -c {}", task.interpreter(), shlex::try_quote(script).expect("the script holds no NUL"))
 }

@@ -9,7 +9,8 @@ use crate::metric::Kind;
 use crate::observation::{Role, Step};
 use crate::outcome::{Cause, Failure};
 use crate::parse::{self, Expected};
-use crate::task::Task;
+use crate::reach::Trace;
+use crate::task::{Server, Task};
 
 /// How long a failed launch waits for its server's last output.
 const STOP_PATIENCE: Duration = Duration::from_secs(90);
@@ -20,6 +21,7 @@ pub struct Session<'a> {
     /// The parent's tree, on the arm's network. Serving workloads run here, out of the patch's reach.
     pub client: Option<Sandbox>,
     pub steps: Vec<Step>,
+    pub trace: Option<Trace>,
     limit: Duration,
     /// By [`JobKind`].
     running: [Option<Running>; 2],
@@ -34,12 +36,12 @@ struct Running {
 
 impl<'a> Session<'a> {
     pub fn new(task: &'a Task, arm: Sandbox, limit: Duration) -> Self {
-        Self { task, arm, client: None, steps: Vec::new(), limit, running: [None, None] }
+        Self { task, arm, client: None, steps: Vec::new(), trace: None, limit, running: [None, None] }
     }
 
-    /// Starts the task's server, if it has one that is not running, and waits until it is ready or dead.
-    pub async fn start_server(&mut self) -> Result<(), Failure> {
-        let Some(server) = self.task.server.as_ref().filter(|_| !self.is_serving()) else { return Ok(()) };
+    /// Starts a server, if one is given and none is running, and waits until it is ready or dead.
+    pub async fn start_server(&mut self, server: Option<&Server>) -> Result<(), Failure> {
+        let Some(server) = server.filter(|_| !self.is_serving()) else { return Ok(()) };
         let (command, route) = (server.command.clone(), server.ready.clone().unwrap_or_default());
         self.note_start(JobKind::Server, Role::Server, &command, false);
         self.arm.runner.send(&Request::Serve { command, port: self.arm.port, route }).await?;
@@ -76,8 +78,8 @@ impl<'a> Session<'a> {
 
     /// A check that fails has given a wrong answer, which is for the verdict. It fails the launch only if it hangs, or
     /// if this arm's answer is the one that the others are compared with.
-    pub async fn check(&mut self, command: &str, is_reference: bool) -> Result<(), Failure> {
-        self.run(Role::Check, command, false).await?;
+    pub async fn check(&mut self, command: &str, in_client: bool, is_reference: bool) -> Result<(), Failure> {
+        self.run(Role::Check, command, in_client).await?;
         match explain::bad_ending(self.last(), self.limit, "the check") {
             Some(failure) if failure.cause == Cause::Timeout => Err(failure),
             Some(failure) if is_reference => Err(Failure::new(Cause::CheckFailed, failure.error)),

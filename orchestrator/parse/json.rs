@@ -94,7 +94,7 @@ pub fn read(kind: Kind, text: &str) -> Option<Reading> {
         match serde_json::Deserializer::from_str(&strict).into_iter::<Value>().next()? {
             Ok(object) if marks.iter().any(|mark| object.get(mark).is_some()) => return Some(reading(&object, keys)),
             // The last result was cut short. One before it belongs to an earlier run.
-            Err(error) if error.is_eof() => return None,
+            Err(error) if error.is_eof() || strict.starts_with("{\"") => return None,
             _ => {}
         }
     }

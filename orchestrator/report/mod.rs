@@ -1,5 +1,6 @@
 //! From the store to result rows, and from rows to scores and tables.
 
+pub mod describe;
 mod row;
 mod scores;
 mod summary;

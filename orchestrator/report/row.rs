@@ -11,6 +11,7 @@ use crate::git::TreeId;
 use crate::metric::{Kind, Metric, Metrics};
 use crate::outcome::{Cause, Flag, Status};
 use crate::patch::Repairs;
+use crate::reach::Reach;
 use crate::samples::Agent;
 use crate::store::{RunId, Store, StoredRun, StoredSample};
 use crate::verdict::{Judge, Reason, Rule, Sitting, Verdict, VsHuman};
@@ -46,6 +47,9 @@ pub struct Row {
     pub launches: usize,
     pub flags: BTreeSet<Flag>,
 
+    pub reach: Option<Reach>,
+    /// The changed functions that the workloads executed.
+    pub reached_functions: BTreeSet<String>,
     pub speedup_over_human: Option<f64>,
     #[serde(flatten)]
     pub references: References,
@@ -54,6 +58,7 @@ pub struct Row {
     pub tree: Option<TreeId>,
     pub image: Option<String>,
     pub server_command: Option<String>,
+    pub model_revisions: Vec<String>,
     pub executor: ExecutorKind,
     pub cpu: String,
     pub gpu: Option<String>,
@@ -72,6 +77,7 @@ pub struct References {
     pub human_speedup: Option<f64>,
     pub human_speedup_low: Option<f64>,
     pub human_speedup_high: Option<f64>,
+    pub human_reach: Option<Reach>,
     /// `None` if the parent was not measured.
     pub task_can_judge: Option<bool>,
 }
@@ -88,6 +94,7 @@ impl References {
             human_speedup: human.map(|speedup| speedup.estimate),
             human_speedup_low,
             human_speedup_high,
+            human_reach: sitting.of(&sitting.human).trace.as_ref().map(|trace| trace.reach),
             task_can_judge: parent_value.map(|_| judge.task_can_judge()),
         }
     }
@@ -112,6 +119,7 @@ fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, 
     let arm = sample.tree.as_ref().filter(|_| sample.status == Status::Success);
     let judgement = arm.map(|arm| judge.judge(arm));
     let metrics = arm.map(|arm| sitting.medians(arm)).unwrap_or_default();
+    let trace = arm.and_then(|arm| sitting.of(arm).trace.as_ref());
     let failed = |reason| (Some(reason), Some(VsHuman::Failed));
     let (reason, vs_human) = match sample.status {
         Status::Success => (
@@ -153,7 +161,13 @@ fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, 
         speedup_high,
         vs_human,
         launches: arm.map_or(0, |arm| sitting.of(arm).timed.len()),
-        flags: sample.flags,
+        flags: sample
+            .flags
+            .into_iter()
+            .chain((arm.is_some() && !sitting.is_checked()).then_some(Flag::Unchecked))
+            .collect(),
+        reach: trace.map(|trace| trace.reach),
+        reached_functions: trace.map(|trace| trace.executed.clone()).unwrap_or_default(),
         speedup_over_human: judgement.and_then(|judgement| judgement.over_human),
         references,
         repairs: sample.repairs,
@@ -161,6 +175,7 @@ fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, 
         tree: sample.tree,
         image: sample.image,
         server_command: task.server.as_ref().map(|server| server.command.clone()),
+        model_revisions: run.models.clone(),
         executor: run.executor,
         cpu: run.hardware.cpu.clone(),
         gpu: run.hardware.gpus.first().cloned(),

@@ -35,13 +35,16 @@ pub fn samples(rows: &[Row]) -> String {
             figure(row.metrics.get(&known.metric).copied()),
             speedup(row.speedup, row.speedup_low.zip(row.speedup_high)),
             row.launches.to_string(),
+            or_nothing(row.reach),
             or_nothing(row.verdict),
             row.cause.map_or_else(|| or_nothing(row.reason), |cause| cause.to_string()),
         ]
     });
     let metric = known.metric.to_string();
-    let table =
-        columns(["sample", "status", &metric, "speedup", "launches", "verdict", "why"], references.chain(samples));
+    let table = columns(
+        ["sample", "status", &metric, "speedup", "launches", "reach", "verdict", "why"],
+        references.chain(samples),
+    );
 
     let errors = rows.iter().filter_map(|row| Some(format!("{}: {}\n", row.label(), row.error.as_ref()?)));
     let flags: std::collections::BTreeSet<_> = rows.iter().flat_map(|row| &row.flags).collect();
@@ -66,6 +69,7 @@ pub fn report(report: &Report) -> String {
             },
             known.metric.to_string(),
             speedup(known.human_speedup, known.human_speedup_low.zip(known.human_speedup_high)),
+            or_nothing(known.human_reach),
             or_nothing(known.task_can_judge.map(|can| if can { "yes" } else { "no" })),
             task.counts.samples.to_string(),
             task.successful.to_string(),
@@ -73,7 +77,8 @@ pub fn report(report: &Report) -> String {
             figure(task.mean_throughput_tok_s),
         ]
     });
-    let header = ["task", "metric", "human's speedup", "can judge", "samples", "successful", "passed", "mean tok/s"];
+    let header =
+        ["task", "metric", "human's speedup", "reach", "can judge", "samples", "successful", "passed", "mean tok/s"];
     let opening = format!(
         "{} of {} task(s) can judge: the human's commit is correct and shown to be faster than the parent.\n",
         report.tasks_that_can_judge, report.task_count
@@ -147,10 +152,10 @@ pub fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
     texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn percent(share: Option<&f64>) -> String {
+pub fn percent(share: Option<&f64>) -> String {
     or_nothing(share.map(|share| format!("{:.1}%", 100.0 * share)))
 }
 
-fn or_nothing(value: Option<impl Display>) -> String {
+pub fn or_nothing(value: Option<impl Display>) -> String {
     value.map_or(NOTHING.into(), |value| value.to_string())
 }

@@ -1,6 +1,8 @@
-//! The agents' patches: reading them, and choosing those that a run evaluates.
+//! The agents' patches: reading them from wherever they are, and choosing those that a run evaluates.
 
+mod folder;
 mod json;
+mod parquet;
 mod record;
 mod select;
 
@@ -10,6 +12,9 @@ use serde::Serialize;
 
 pub use self::select::{AgentFilter, Selection, select};
 use crate::error::{Error, Result};
+use crate::event::Listener;
+use crate::home::Home;
+use crate::hub::{DATASET_SCHEME, Hub};
 use crate::text;
 
 const SIZE_LIMIT: usize = 2048 * text::MIB;
@@ -20,12 +25,24 @@ pub struct Agent {
     pub model_name: String,
 }
 
-/// One patch by one agent for one task, as its source gave it.
+/// One patch by one agent for one task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sample {
+    /// The source's own name for the task.
     pub item_id: String,
     pub agent: Agent,
     pub index: u32,
+    /// Only an alias ties it to the task, and aliases differ between collections.
+    pub by_alias: bool,
+    pub patch: Vec<u8>,
+}
+
+/// A sample as its source gave it, which may leave its task and its index unsaid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub item_id: Option<String>,
+    pub agent: Agent,
+    pub index: Option<u32>,
     pub human_commit: Option<String>,
     /// ISO 8601. It only decides between duplicates.
     pub collected_at: Option<String>,
@@ -50,6 +67,33 @@ impl Sample {
     }
 }
 
-pub fn load(path: &Path) -> Result<Vec<Sample>> {
-    json::read(&text::read(path, SIZE_LIMIT)?).map_err(|problem| Error::BadPatches { path: path.into(), problem })
+/// Reads a data set on the Hub, a folder or a file, whose format is told from its contents.
+pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    match source.to_str().filter(|source| source.starts_with("hf://")) {
+        Some(address) => {
+            let id = address.strip_prefix(DATASET_SCHEME).unwrap_or_default();
+            let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
+            for (name, copy) in files.map_err(|error| Error::Hub { what: address.into(), error })? {
+                records.extend(parquet::read(&copy).map_err(bad(&source.join(name)))?);
+            }
+        }
+        None if source.is_dir() => records = folder::read(source)?,
+        None => records = read_file(source)?,
+    }
+    if records.is_empty() { Err(bad(source)("it holds no patch".into())) } else { Ok(records) }
+}
+
+fn read_file(path: &Path) -> Result<Vec<Record>> {
+    if parquet::is_parquet(path) {
+        parquet::read(path).map_err(bad(path))
+    } else if folder::is_diff(path) {
+        Ok(vec![folder::read_diff(path, path.parent().unwrap_or(path))?])
+    } else {
+        json::read(&text::read(path, SIZE_LIMIT)?).map_err(bad(path))
+    }
+}
+
+fn bad(path: &Path) -> impl Fn(String) -> Error + '_ {
+    move |problem| Error::BadPatches { path: path.into(), problem }
 }

@@ -4,22 +4,47 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Agent, Sample};
+use super::{Agent, Record};
 
-pub fn sample(fields: impl IntoIterator<Item = (String, Value)>) -> Result<Sample, String> {
+const FIELDS: &[&str] = &[
+    "item_id",
+    "sample_index",
+    "agent_name",
+    "model_name",
+    "model_patch",
+    "human_commit",
+    "collected_at",
+    "instance_id",
+    "model_name_or_path",
+];
+
+pub fn reads(field: &str) -> bool {
+    FIELDS.iter().any(|known| normalised(known) == normalised(field))
+}
+
+pub fn read(fields: impl IntoIterator<Item = (String, Value)>) -> Result<Record, String> {
     let mut row = Row(fields.into_iter().map(|(key, value)| (normalised(&key), value)).collect());
-    Ok(Sample {
-        item_id: row.name("item_id")?,
-        index: row.index("sample_index")?,
-        agent: Agent { agent_name: row.name("agent_name")?, model_name: row.name("model_name")? },
-        human_commit: row.optional("human_commit")?.map(|commit| commit.to_lowercase()),
-        collected_at: row.optional("collected_at")?,
-        patch: match row.take("model_patch")? {
-            Value::String(patch) => patch.into_bytes(),
-            Value::Null => Vec::new(),
-            _ => return Err("`model_patch` must be text or null".into()),
-        },
-    })
+    let human_commit = row.optional("human_commit")?.map(|commit| commit.to_lowercase());
+    let (item_id, index, agent) = match (row.optional("item_id")?, row.optional("instance_id")?) {
+        // A prediction for SWE-bench or GSO has one name for agent and model, and one file for each attempt.
+        (None, Some(id)) => {
+            let model_name = row.optional("model_name_or_path")?.unwrap_or_else(|| "unknown".into());
+            let agent_name = row.optional("agent_name")?.unwrap_or_else(|| model_name.clone());
+            (Some(id), row.index("sample_index")?, Agent { agent_name, model_name })
+        }
+        (None, None) if human_commit.is_none() => return Err("it has no `item_id`".into()),
+        (id, _) => {
+            let index = row.index("sample_index")?.ok_or("it has no `sample_index`")?;
+            let model_name = row.optional("model_name")?.unwrap_or_else(|| "unknown".into());
+            (id, Some(index), Agent { agent_name: row.name("agent_name")?, model_name })
+        }
+    };
+    let patch = match row.take("model_patch")? {
+        Value::String(patch) => patch.into_bytes(),
+        Value::Null => Vec::new(),
+        _ => return Err("`model_patch` must be text or null".into()),
+    };
+    Ok(Record { item_id, agent, index, human_commit, collected_at: row.optional("collected_at")?, patch })
 }
 
 /// `Sample Index`, `sampleIndex` and `sample-index` are all `sample_index`.
@@ -47,13 +72,12 @@ impl Row {
         self.optional(key)?.ok_or_else(|| format!("it has no `{key}`"))
     }
 
-    fn index(&mut self, key: &str) -> Result<u32, String> {
-        let written = self.name(key)?;
-        let whole = written.parse::<f64>().ok().filter(|number| f64::from(*number as u32) == *number);
-        let shown = || crate::text::one_line(&written, 40);
-        whole
-            .map(|number| number as u32)
-            .ok_or_else(|| format!("`{key}` must be a whole number from 0, not {}", shown()))
+    fn index(&mut self, key: &str) -> Result<Option<u32>, String> {
+        let Some(written) = self.optional(key)? else { return Ok(None) };
+        match written.parse::<f64>() {
+            Ok(number) if f64::from(number as u32) == number => Ok(Some(number as u32)),
+            _ => Err(format!("`{key}` must be a whole number from 0, not {}", crate::text::one_line(&written, 40))),
+        }
     }
 }
 
@@ -66,7 +90,7 @@ mod tests {
     #[test]
     fn other_spellings_read_alike() {
         let clean = read(ROW).unwrap();
-        assert_eq!((clean[0].index, clean[0].patch.len()), (3, 0));
+        assert_eq!((clean[0].index, clean[0].patch.len()), (Some(3), 0));
         for (from, to) in
             [("3", "3.0"), ("3", "\" 3\""), ("sample_index", "Sample Index"), ("}", ",\"x\":[1]}\r\n\r\n")]
         {

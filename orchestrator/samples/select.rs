@@ -1,10 +1,9 @@
 //! Chooses the samples of one task.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
-use super::{Agent, Sample};
+use super::{Agent, Record, Sample};
 use crate::error::{Error, Result};
 use crate::task::Task;
 use crate::text::one_line;
@@ -32,7 +31,7 @@ impl AgentFilter {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Selection {
     /// By agent, then by index.
     pub samples: Vec<Sample>,
@@ -40,10 +39,14 @@ pub struct Selection {
 }
 
 /// The first `limit` samples of each agent. `task.human_commit` must be a full hash.
-pub fn select(all: Vec<Sample>, task: &Task, agents: &[AgentFilter], limit: Option<usize>) -> Result<Selection> {
-    let (ours, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|sample| belongs(sample, task));
+pub fn select(all: Vec<Record>, task: &Task, agents: &[AgentFilter], limit: Option<usize>) -> Result<Selection> {
+    let (ours, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|record| belongs(record, task));
     if ours.is_empty() {
-        let found = listed(others.iter().map(|sample| one_line(&sample.item_id, 60)));
+        let found = listed(
+            others
+                .iter()
+                .filter_map(|record| Some(one_line(record.item_id.as_ref().or(record.human_commit.as_ref())?, 60))),
+        );
         return Err(Error::NothingSelected {
             problem: format!("none of the patches is for the task `{}`; they are for {found}", task.id),
             hint:
@@ -51,60 +54,70 @@ pub fn select(all: Vec<Sample>, task: &Task, agents: &[AgentFilter], limit: Opti
                     .into(),
         });
     }
-    let mut warnings = Vec::new();
-    let misnamed = others.iter().filter(|sample| is_named(sample, task)).count();
-    if misnamed > 0 {
-        warnings.push(format!("{misnamed} row(s) have this task's id but another human_commit, and were left out"));
-    }
-
     let (wanted, unwanted): (Vec<_>, Vec<_>) =
-        ours.into_iter().partition(|s| AgentFilter::any_admits(agents, &s.agent));
+        ours.into_iter().partition(|record| AgentFilter::any_admits(agents, &record.agent));
     if wanted.is_empty() {
         return Err(Error::NothingSelected {
             problem: format!("no patch for the task `{}` is by the agent asked for", task.id),
-            hint: format!("--agent can be {}", listed(unwanted.iter().map(|sample| sample.agent.to_string()))),
+            hint: format!("--agent can be {}", listed(unwanted.iter().map(|record| record.agent.to_string()))),
         });
     }
-    let mut by_agent = BTreeMap::<Agent, BTreeMap<u32, Sample>>::new();
-    let mut duplicates = 0;
-    for sample in wanted {
-        match by_agent.entry(sample.agent.clone()).or_default().entry(sample.index) {
-            Entry::Vacant(free) => drop(free.insert(sample)),
-            Entry::Occupied(mut taken) => {
-                duplicates += 1;
-                if precedence(&sample) >= precedence(taken.get()) {
-                    taken.insert(sample);
-                }
-            }
+
+    let rows = wanted.len();
+    let by_agent = number(wanted);
+    let duplicates = rows - by_agent.values().map(BTreeMap::len).sum::<usize>();
+    let mut selection = Selection::default();
+    for (agent, records) in by_agent {
+        if let Some(limit) = limit.filter(|limit| records.len() < *limit) {
+            selection.warnings.push(format!("{agent} has only {} of the {limit} samples asked for", records.len()));
+        }
+        selection.samples.extend(records.into_iter().take(limit.unwrap_or(usize::MAX)).map(|(index, record)| {
+            let item_id = record.item_id.unwrap_or_else(|| task.id.clone());
+            let by_alias = record.human_commit.is_none() && item_id != task.id;
+            Sample { item_id, agent: record.agent, index, by_alias, patch: record.patch }
+        }));
+    }
+    let misnamed = others.iter().filter(|record| record.item_id.is_some() && is_named(record, task)).count();
+    let by_alias = selection.samples.iter().filter(|sample| sample.by_alias).count();
+    let counted = [
+        (misnamed, "row(s) have this task's id but another human_commit, and were left out"),
+        (duplicates, "duplicate row(s) were left out: a patch wins over a blank, then the latest"),
+        (by_alias, "sample(s) have no human_commit and match by an alias alone, which differs between collections"),
+    ];
+    selection
+        .warnings
+        .extend(counted.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
+    Ok(selection)
+}
+
+/// Keeps one record for each agent and index. Those without an index follow the others, in the order read.
+fn number(mut records: Vec<Record>) -> BTreeMap<Agent, BTreeMap<u32, Record>> {
+    records.sort_by_key(|record| record.index.is_none());
+    let mut by_agent = BTreeMap::<_, BTreeMap<u32, Record>>::new();
+    for record in records {
+        let numbered = by_agent.entry(record.agent.clone()).or_default();
+        let index = record.index.unwrap_or(numbered.last_key_value().map_or(0, |(last, _)| last.saturating_add(1)));
+        if numbered.get(&index).is_none_or(|earlier| precedence(&record) >= precedence(earlier)) {
+            numbered.insert(index, record);
         }
     }
-    if duplicates > 0 {
-        warnings
-            .push(format!("{duplicates} duplicate row(s) were left out: a patch wins over a blank, then the latest"));
-    }
-    for (agent, samples) in &by_agent {
-        if let Some(limit) = limit.filter(|limit| samples.len() < *limit) {
-            warnings.push(format!("{agent} has only {} of the {limit} samples asked for", samples.len()));
-        }
-    }
-    let first = |samples: BTreeMap<u32, Sample>| samples.into_values().take(limit.unwrap_or(usize::MAX));
-    Ok(Selection { samples: by_agent.into_values().flat_map(first).collect(), warnings })
+    by_agent
 }
 
 /// An `item_id` means different commits in different collections, so a commit outranks it.
-fn belongs(sample: &Sample, task: &Task) -> bool {
-    match &sample.human_commit {
+fn belongs(record: &Record, task: &Task) -> bool {
+    match &record.human_commit {
         Some(commit) => commit.len() >= SHORT_HASH && task.human_commit.starts_with(commit),
-        None => is_named(sample, task),
+        None => is_named(record, task),
     }
 }
 
-fn is_named(sample: &Sample, task: &Task) -> bool {
-    sample.item_id == task.id || task.aliases.contains(&sample.item_id)
+fn is_named(record: &Record, task: &Task) -> bool {
+    record.item_id.as_ref().is_none_or(|id| *id == task.id || task.aliases.contains(id))
 }
 
-fn precedence(sample: &Sample) -> (bool, Option<String>) {
-    (!sample.patch.trim_ascii().is_empty(), sample.collected_at.as_ref().map(|time| time.replace(' ', "T")))
+fn precedence(record: &Record) -> (bool, Option<String>) {
+    (!record.patch.trim_ascii().is_empty(), record.collected_at.as_ref().map(|time| time.replace(' ', "T")))
 }
 
 fn listed(names: impl Iterator<Item = String>) -> String {
@@ -122,9 +135,16 @@ mod tests {
         format!("{head}[[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'c'").parse().unwrap()
     }
 
-    fn sample(item_id: &str, model: &str, index: u32, patch: &str) -> Sample {
+    fn sample(item_id: &str, model: &str, index: u32, patch: &str) -> Record {
         let agent = Agent { agent_name: "a".into(), model_name: model.into() };
-        Sample { item_id: item_id.into(), agent, index, human_commit: None, collected_at: None, patch: patch.into() }
+        Record {
+            item_id: Some(item_id.into()),
+            agent,
+            index: Some(index),
+            human_commit: None,
+            collected_at: None,
+            patch: patch.into(),
+        }
     }
 
     fn patches(selection: &Selection) -> Vec<&str> {
@@ -141,13 +161,14 @@ mod tests {
         ];
         let selection = select(all.clone(), &task(), &[], Some(2)).unwrap();
         assert_eq!(patches(&selection), ["a", "b", "c"]);
-        assert_eq!(selection.warnings, ["a/o/n has only 1 of the 2 samples asked for"]);
+        assert_eq!(selection.warnings[0], "a/o/n has only 1 of the 2 samples asked for");
+        assert!(selection.samples[0].by_alias && selection.warnings[1].starts_with("1 sample(s) have no human_commit"));
         assert_eq!(patches(&select(all, &task(), &["a/o/n".parse().unwrap()], None).unwrap()), ["c"]);
     }
 
     #[test]
     fn the_commit_outranks_the_item_id() {
-        let with = |commit: &str, sample| Sample { human_commit: Some(commit.into()), ..sample };
+        let with = |commit: &str, sample| Record { human_commit: Some(commit.into()), ..sample };
         let all =
             vec![with("abcdef0", sample("other", "m", 0, "ours")), with("1234567", sample("t", "m", 1, "theirs"))];
         let selection = select(all, &task(), &[], None).unwrap();
@@ -156,7 +177,7 @@ mod tests {
 
     #[test]
     fn among_duplicates_a_patch_beats_a_blank_and_then_the_latest_wins() {
-        let at = |time: &str, patch| Sample { collected_at: Some(time.into()), ..sample("t", "m", 0, patch) };
+        let at = |time: &str, patch| Record { collected_at: Some(time.into()), ..sample("t", "m", 0, patch) };
         let all = vec![at("2026-01-02", "newer"), at("2026-01-03", " \n"), at("2026-01-01", "older")];
         let selection = select(all, &task(), &[], None).unwrap();
         assert_eq!(patches(&selection), ["newer"]);

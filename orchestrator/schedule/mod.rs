@@ -11,6 +11,7 @@ use crate::git::TreeId;
 use crate::observation::Phase;
 use crate::outcome::{Cause, Failure, Status};
 use crate::parse::Expected;
+use crate::reach::Trace;
 use crate::verdict::{Answer, Judge, Next, Round, Rule, Sitting};
 
 /// The part of a launch that decisions rest on.
@@ -19,6 +20,7 @@ pub struct Observed {
     /// By workload.
     pub rounds: Vec<Round>,
     pub answer: Option<Answer>,
+    pub trace: Option<Trace>,
 }
 
 /// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
@@ -56,6 +58,7 @@ enum State {
 
 pub struct Conclusion {
     pub sitting: Sitting,
+    pub parent_failure: Option<Failure>,
     pub human_failure: Option<Failure>,
 }
 
@@ -86,11 +89,11 @@ impl<'l, L: Lab> Scheduler<'l, L> {
                 self.lab.settle(&arm, Status::InfraError, Some(&failure)).await?;
             }
         }
-        let human_failure = match &self.states[&self.sitting.human] {
+        let [parent_failure, human_failure] = [&parent, &self.sitting.human].map(|arm| match &self.states[arm] {
             State::Suspect(failure) | State::Failed(failure) => Some(failure.clone()),
             _ => None,
-        };
-        Ok(Conclusion { sitting: self.sitting, human_failure })
+        });
+        Ok(Conclusion { sitting: self.sitting, parent_failure, human_failure })
     }
 
     /// The arms of the next timed block. Samples that need no more are stored as they are found.
@@ -147,7 +150,8 @@ impl<'l, L: Lab> Scheduler<'l, L> {
                     return Ok(false);
                 }
             } else if block == 0 {
-                self.sitting.arms.entry(arm.clone()).or_default().answer = observed.answer;
+                let evidence = self.sitting.arms.entry(arm.clone()).or_default();
+                (evidence.answer, evidence.trace) = (observed.answer, observed.trace);
             } else {
                 self.sitting.arms.entry(arm.clone()).or_default().timed.insert(block, observed.rounds);
             }

@@ -13,6 +13,7 @@ use crate::git::TreeId;
 use crate::outcome::{Cause, Flag, Status};
 use crate::parse::Reading;
 use crate::patch::Repairs;
+use crate::reach::Trace;
 use crate::samples::Agent;
 use crate::slot::Hardware;
 use crate::task::Task;
@@ -53,6 +54,8 @@ pub struct StoredRun {
     pub executor: ExecutorKind,
     #[sqlx(json)]
     pub hardware: Hardware,
+    #[sqlx(json)]
+    pub models: Vec<String>,
     pub max_launches: u32,
     pub evalk_version: String,
 }
@@ -72,6 +75,16 @@ impl Store {
              ORDER BY run_id, id",
         );
         Ok(select.bind(&task.id).bind(&task.human_commit).fetch_all(&self.0).await?)
+    }
+
+    /// For each task, the last run that launched anything.
+    pub async fn latest_runs(&self) -> Result<Vec<StoredRun>> {
+        let select = query_as(
+            "SELECT * FROM runs WHERE id IN (
+                 SELECT max(id) FROM runs WHERE id IN (SELECT run_id FROM launches) GROUP BY task_id, human_commit)
+             ORDER BY task_id",
+        );
+        Ok(select.fetch_all(&self.0).await?)
     }
 
     pub async fn run(&self, id: RunId) -> Result<StoredRun> {
@@ -104,6 +117,12 @@ impl Store {
         for (arm, ending, output) in answers.bind(run.id).fetch_all(&self.0).await? {
             let exited_well = ending.parse() == Ok(Ending::Exited(0));
             sitting.arms.entry(arm).or_default().answer = Some(Answer { exited_well, output });
+        }
+        let traces = query_as::<_, (TreeId, Json<Trace>)>(
+            "SELECT tree, trace FROM launches WHERE run_id = ? AND trace IS NOT NULL",
+        );
+        for (arm, Json(trace)) in traces.bind(run.id).fetch_all(&self.0).await? {
+            sitting.arms.entry(arm).or_default().trace = Some(trace);
         }
         Ok(sitting)
     }

@@ -22,6 +22,8 @@ pub struct NewRun<'a> {
     pub sitting: &'a Sitting,
     pub executor: ExecutorKind,
     pub base_image: Option<&'a ImageId>,
+    /// Each with its revision.
+    pub models: &'a [String],
     pub hardware: &'a Hardware,
     pub seed: u32,
     pub is_demo: bool,
@@ -40,8 +42,8 @@ impl NewRun<'_> {
     /// Equal for two runs whose results can stand in for each other.
     pub fn setup_key(&self) -> String {
         let Sitting { task, parent, human, max_launches, .. } = self.sitting;
-        let task = Task { repo: String::new(), aliases: Vec::new(), ..task.clone() };
-        digest::key(&(task, parent, human, max_launches, self.executor, self.base_image, self.hardware))
+        let task = Task { repo: String::new(), aliases: Vec::new(), published: None, audit: None, ..task.clone() };
+        digest::key(&(task, parent, human, max_launches, self.executor, self.base_image, self.models, self.hardware))
     }
 }
 
@@ -49,13 +51,14 @@ impl Store {
     pub async fn add_run(&self, run: &NewRun<'_>) -> Result<RunId> {
         let Sitting { task, parent, human, max_launches, .. } = run.sitting;
         let insert = query_scalar(
-            "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, executor, base_image, hardware,
-                               max_launches, seed, is_demo, setup_key, evalk_version, started_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, executor, base_image, models,
+                               hardware, max_launches, seed, is_demo, setup_key, evalk_version, started_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         );
         let insert = (insert.bind(&task.id).bind(&task.human_commit).bind(Json(task)).bind(parent).bind(human))
             .bind(run.executor)
             .bind(run.base_image.map(|image| &image.0))
+            .bind(Json(run.models))
             .bind(Json(run.hardware))
             .bind(max_launches)
             .bind(run.seed)
@@ -72,12 +75,13 @@ impl Store {
     pub async fn add_launch(&self, run: RunId, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<LaunchId> {
         let mut transaction = self.begin().await?;
         let insert = query_scalar(
-            "INSERT INTO launches (run_id, tree, image, phase, block, started_at, duration_s, cause, error)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO launches (run_id, tree, image, phase, block, started_at, duration_s, trace, cause, error)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         );
         let id = (insert.bind(run).bind(arm).bind(&image.0).bind(launch.phase).bind(launch.block))
             .bind(&launch.started_at)
             .bind(launch.duration_s)
+            .bind(launch.trace.as_ref().map(Json))
             .bind(launch.failure.as_ref().map(|failure| failure.cause))
             .bind(launch.failure.as_ref().map(|failure| &failure.error))
             .fetch_one(&mut *transaction)

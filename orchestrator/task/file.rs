@@ -5,21 +5,31 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::Task;
+use super::{BUILT_IN_DOCKERFILES, Task, Variant, profile, published};
 use crate::error::{Error, Result};
 use crate::metric::Kind;
 use crate::text;
 
 const SIZE_LIMIT: usize = text::MIB;
 
-/// Loads a task. A `repo` that is a path is made absolute, starting from the file's folder.
-pub fn load(path: &Path) -> Result<Task> {
-    let mut task =
-        parse(&text::read(path, SIZE_LIMIT)?).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
-    let is_url = task.repo.contains("://") || task.repo.starts_with("git@");
-    if !is_url {
-        let repo = path.parent().unwrap_or(path).join(&task.repo);
-        task.repo = repo.canonicalize().unwrap_or(repo).to_string_lossy().into_owned();
+/// Loads a task. The paths in it are made absolute, starting from the file's folder.
+pub fn load(path: &Path, variant: Variant) -> Result<Task> {
+    let source = text::read(path, SIZE_LIMIT)?;
+    let mut task = parse(&source, variant).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
+    let dockerfile =
+        task.image.dockerfile.iter_mut().filter(|name| !BUILT_IN_DOCKERFILES.iter().any(|(known, _)| known == name));
+    let places = dockerfile.chain(task.data.iter_mut().map(|data| &mut data.source)).chain([&mut task.repo]);
+    for place in places.filter(|place| !place.contains("://") && !place.starts_with("git@")) {
+        let found = path.parent().unwrap_or(path).join(&*place);
+        *place = found
+            .canonicalize()
+            .or_else(|_| std::path::absolute(&found))
+            .unwrap_or(found)
+            .to_string_lossy()
+            .into_owned();
+    }
+    if let Some(dockerfile) = task.image.dockerfile.as_ref().filter(|name| name.starts_with('/')) {
+        text::read(Path::new(dockerfile), SIZE_LIMIT)?;
     }
     Ok(task)
 }
@@ -28,18 +38,22 @@ impl std::str::FromStr for Task {
     type Err = String;
 
     fn from_str(source: &str) -> Result<Self, String> {
-        parse(source)
+        parse(source, Variant::Audited)
     }
 }
 
-fn parse(source: &str) -> Result<Task, String> {
-    let task: Task = toml::from_str(source).map_err(|error| {
+pub(super) fn parse(source: &str, variant: Variant) -> Result<Task, String> {
+    let mut task: Task = toml::from_str(source).map_err(|error| {
         let message = suggest(error.message());
         match error.span().filter(|span| span.end > 0) {
             Some(span) => format!("line {}: {message}", text::line_at(source.as_bytes(), span.start)),
             None => message,
         }
     })?;
+    if variant == Variant::Published {
+        published::take_workload(&mut task)?;
+    }
+    profile::apply(&mut task)?;
     validate(&task)?;
     Ok(task)
 }
@@ -58,7 +72,7 @@ fn suggest(message: &str) -> String {
     text::one_line(&message.replace("missing field", "missing key"), 300)
 }
 
-fn validate(task: &Task) -> Result<(), String> {
+pub(super) fn validate(task: &Task) -> Result<(), String> {
     let require = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(problem.to_owned()) };
     let mut texts = vec![
         ("id", task.id.as_str()),
@@ -69,10 +83,10 @@ fn validate(task: &Task) -> Result<(), String> {
     ];
     texts.extend(task.workloads.iter().map(|workload| ("workload.name", workload.name.as_str())));
     texts.extend(task.commands().map(|command| ("command", command)));
-    texts.extend(task.check.iter().map(|check| ("check.command", check.command.as_str())));
+    texts.extend(task.check.iter().filter_map(|check| Some(("check.command", check.command.as_deref()?))));
     texts.extend(task.build.iter().map(|build| ("build.command", build.command.as_str())));
     for (key, value) in texts {
-        require(!value.trim().is_empty(), &format!("`{key}` is empty"))?;
+        require(!value.trim().is_empty(), &format!("`{key}` is missing or empty"))?;
         require(!value.contains('\0'), &format!("`{key}` holds a NUL character"))?;
     }
     let mut limits = task.build.iter().map(|build| build.timeout_s).chain([task.timeout_s]);
@@ -81,6 +95,23 @@ fn validate(task: &Task) -> Result<(), String> {
     require(task.image.base.chars().all(in_reference), "`image.base` is not the name of an image")?;
     if let Some(module) = &task.engine_module {
         require(is_identifier(module), "`engine_module` must be the name of a top-level Python module")?;
+    }
+    let needs_module =
+        "a ready-made image is checked for the right commit through `engine_module`, and the task has none";
+    require(!task.image.ready_made || task.engine_module.is_some(), needs_module)?;
+    require(!task.image.ready_made || task.image.dockerfile.is_none(), "a ready-made image takes no `dockerfile`")?;
+    if let Some(check) = &task.check {
+        require(check.command.is_some() != check.builtin.is_some(), "[check] needs either `command` or `builtin`")?;
+    }
+    for model in &task.models {
+        let is_id = model.split('/').count() <= 2 && model.split('/').all(is_file_name);
+        require(is_id, &format!("the model `{}` is not an id such as OWNER/NAME", text::one_line(model, 80)))?;
+    }
+    for data in &task.data {
+        require(is_file_name(&data.file), "`data.file` must be a plain file name")?;
+        require(hex::decode(&data.sha256).is_ok_and(|hash| hash.len() == 32), "`data.sha256` must be 64 hex digits")?;
+        let is_known = data.source.starts_with(crate::hub::DATASET_SCHEME) || !data.source.contains("://");
+        require(is_known, "`data.source` must be hf://datasets/OWNER/NAME/PATH or a path")?;
     }
     for (name, value) in &task.env {
         require(is_identifier(name) && !value.contains('\0'), &format!("`env.{name}` cannot be set in a shell"))?;
@@ -105,6 +136,10 @@ fn validate(task: &Task) -> Result<(), String> {
     }
 }
 
+fn is_file_name(name: &str) -> bool {
+    name.starts_with(|c: char| c != '.') && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -114,7 +149,7 @@ pub(super) fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTr
     let as_text = |(name, value)| match value {
         toml::Value::String(text) => Ok((name, text)),
         toml::Value::Integer(number) => Ok((name, number.to_string())),
-        _ => Err(de::Error::custom(format!("the value of `env.{name}` needs quotes"))),
+        _ => Err(de::Error::custom(format!("the value of `{name}` needs quotes"))),
     };
     BTreeMap::<String, toml::Value>::deserialize(input)?.into_iter().map(as_text).collect()
 }
@@ -123,6 +158,10 @@ pub(super) fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTr
 mod tests {
     use super::*;
     use crate::metric::Metric;
+
+    fn parse(source: &str) -> Result<Task, String> {
+        source.parse()
+    }
 
     const HEAD: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n";
     const WORKLOAD: &str = "[[workload]]\nname = 'main'\nkind = 'latency'\ncommand = 'bench --model m/x'\n";

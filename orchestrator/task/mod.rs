@@ -1,16 +1,29 @@
 //! A task: a repository, two commits and the workloads that tell them apart.
 
+pub mod catalogue;
+mod engine_command;
 mod file;
+mod lint;
 mod paths;
+mod profile;
+mod published;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use self::catalogue::Audit;
+use self::engine_command::EngineCommand;
 pub use self::file::load;
 pub use self::paths::PathSet;
+pub use self::published::{Published, Variant};
 use crate::command_line::CommandLine;
 use crate::metric::{Kind, Metric};
+
+pub const BUILT_IN_DOCKERFILES: &[(&str, &str)] = &[
+    ("vllm", include_str!("../../docker/vllm.Dockerfile")),
+    ("sglang", include_str!("../../docker/sglang.Dockerfile")),
+];
 
 /// The task file's own shape. The store keeps this form with every run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +33,9 @@ pub struct Task {
     /// Other values of `item_id` that mean this task.
     #[serde(default)]
     pub aliases: Vec<String>,
+    /// The engine whose defaults have been filled in.
+    pub profile: Option<String>,
+    #[serde(default)]
     pub repo: String,
     pub parent_commit: String,
     pub human_commit: String,
@@ -30,6 +46,11 @@ pub struct Task {
     #[serde(default)]
     pub protected: PathSet,
     pub engine_module: Option<String>,
+    /// On the Hub, by id.
+    #[serde(default)]
+    pub models: Vec<String>,
+    #[serde(default)]
+    pub data: Vec<Data>,
     #[serde(default, deserialize_with = "file::scalars_as_text")]
     pub env: BTreeMap<String, String>,
     #[serde(default)]
@@ -40,6 +61,19 @@ pub struct Task {
     #[serde(rename = "workload")]
     pub workloads: Vec<Workload>,
     pub check: Option<Check>,
+    pub published: Option<Published>,
+    pub audit: Option<Audit>,
+}
+
+/// A file that commands find as `$EVALK_DATA/<file>`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    /// `hf://datasets/OWNER/NAME/PATH`, or a path.
+    pub source: String,
+    #[serde(alias = "name")]
+    pub file: String,
+    pub sha256: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +82,13 @@ pub struct Image {
     pub base: String,
     /// Run once, with the network, in the parent's tree.
     pub setup: Vec<String>,
+    /// Builds on `base`: `vllm`, `sglang`, or a path.
+    pub dockerfile: Option<String>,
+    /// For the Dockerfile's `ARG`s.
+    #[serde(deserialize_with = "file::scalars_as_text")]
+    pub args: BTreeMap<String, String>,
+    /// `base` has the parent commit installed already.
+    pub ready_made: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +98,9 @@ pub struct Build {
     /// What the command reads besides the usual native and build files.
     #[serde(default)]
     pub inputs: PathSet,
+    /// Files whose change the command would not honour.
+    #[serde(default)]
+    pub unsupported: PathSet,
     #[serde(default = "default_build_timeout_s")]
     pub timeout_s: u32,
 }
@@ -81,7 +125,18 @@ pub struct Workload {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    pub command: String,
+    /// A check has either this or `builtin`.
+    pub command: Option<String>,
+    pub builtin: Option<Builtin>,
+    /// A server for the check alone, in a task that has none.
+    pub server: Option<Server>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Builtin {
+    /// Greedy completions of fixed prompts, from an OpenAI-compatible server.
+    Completions,
 }
 
 impl Task {
@@ -95,9 +150,37 @@ impl Task {
         server.chain(self.workloads.iter().map(|workload| workload.command.as_str()))
     }
 
+    /// The server that is up during the check. For the built-in check of an offline task, it has the benchmark's engine.
+    pub fn check_server(&self) -> Option<Server> {
+        let check = self.check.as_ref()?;
+        let derived =
+            || Server { command: EngineCommand::new(&self.primary().command).server(), ready: Some("/health".into()) };
+        self.server.clone().or(check.server.clone()).or(check.builtin.map(|_| derived()))
+    }
+
+    /// Runs on an image that has the parent commit installed. Nothing is known about how to build in it.
+    pub fn use_ready_made_image(&mut self, reference: String) -> Result<(), String> {
+        self.image = Image { base: reference, ready_made: true, ..Image::default() };
+        self.build = None;
+        file::validate(self)
+    }
+
+    /// The Python that the commands use.
+    pub fn interpreter(&self) -> String {
+        let is_python = |word: &&str| {
+            let name = word.rsplit('/').next().unwrap_or(word);
+            !word.contains(['=', ' ']) && name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
+        };
+        let named =
+            self.commands().find_map(|command| CommandLine::new(command).words().find(is_python).map(String::from));
+        named.unwrap_or_else(|| "python3".into())
+    }
+
     /// The model that the commands name.
     pub fn llm_model(&self) -> Option<String> {
-        self.commands().find_map(|command| CommandLine::new(command).value("--model|-path").map(String::from))
+        self.commands()
+            .find_map(|command| CommandLine::new(command).value("--model|-path").map(String::from))
+            .or(self.models.first().cloned())
     }
 }
 
@@ -109,7 +192,13 @@ impl Workload {
 
 impl Default for Image {
     fn default() -> Self {
-        Self { base: "python:3.12-slim".into(), setup: Vec::new() }
+        Self {
+            base: "python:3.12-slim".into(),
+            setup: Vec::new(),
+            dockerfile: None,
+            args: BTreeMap::new(),
+            ready_made: false,
+        }
     }
 }
 

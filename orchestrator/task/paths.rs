@@ -32,6 +32,10 @@ impl PathSet {
         Self::try_from(patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).expect("valid globs")
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        Self::try_from([&self.patterns[..], &other.patterns].concat()).expect("both compiled before")
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         path.ancestors().any(|path| !path.as_os_str().is_empty() && self.globs.is_match(path))
     }
@@ -67,6 +71,11 @@ impl Task {
         folder
             .zip(bytecode.file_prefix())
             .is_some_and(|(folder, name)| self.protects(&folder.join(name).with_extension("py")))
+    }
+
+    /// Whether a change to `path` could not take effect, so that measuring it would time the parent's code.
+    pub fn cannot_build(&self, path: &Path) -> bool {
+        self.build.as_ref().map_or(self.is_build_input(path), |build| build.unsupported.contains(path))
     }
 
     /// Whether a change to `path` takes effect only after a build.

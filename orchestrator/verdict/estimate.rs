@@ -1,5 +1,6 @@
 //! Paired differences between arms, with the launch as the unit.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -86,7 +87,11 @@ impl Difference {
     }
 
     fn margin(&self, risk: f64) -> f64 {
-        StudentsT::new(0.0, 1.0, self.freedom as f64).map_or(1.0, |t| t.inverse_cdf(1.0 - risk)) * self.standard_error
+        // A quantile takes a numerical search, and a report asks for the same few again and again.
+        thread_local!(static QUANTILES: RefCell<BTreeMap<(usize, u64), f64>> = RefCell::default());
+        let search = || StudentsT::new(0.0, 1.0, self.freedom as f64).map_or(1.0, |t| t.inverse_cdf(1.0 - risk));
+        QUANTILES.with_borrow_mut(|known| *known.entry((self.freedom, risk.to_bits())).or_insert_with(search))
+            * self.standard_error
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::git::TreeId;
 use crate::metric::Metrics;
 use crate::parse::Reading;
+use crate::reach::Trace;
 use crate::task::Task;
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub struct Sitting {
 pub struct Evidence {
     /// From the untimed launch, if the task has a check.
     pub answer: Option<Answer>,
+    /// From the untimed launch.
+    pub trace: Option<Trace>,
     /// By block, then by workload.
     pub timed: BTreeMap<u32, Vec<Round>>,
 }
@@ -40,12 +43,8 @@ pub struct Round {
 
 impl Sitting {
     pub fn of(&self, arm: &TreeId) -> &Evidence {
-        static NONE: Evidence = Evidence { answer: None, timed: BTreeMap::new() };
+        static NONE: Evidence = Evidence { answer: None, trace: None, timed: BTreeMap::new() };
         self.arms.get(arm).unwrap_or(&NONE)
-    }
-
-    pub fn is_correct(&self, arm: &TreeId) -> bool {
-        self.of(arm).answer == self.of(&self.parent).answer
     }
 
     /// The median of each metric of the primary workload, over an arm's timed launches.

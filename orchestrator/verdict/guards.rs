@@ -61,41 +61,55 @@ pub fn performance(sitting: &Sitting, workload: usize, metric: Metric) -> Series
 
 /// An offline benchmark shares its process with the patch, which can therefore replace its timer or its output.
 pub struct Clock<'s> {
-    /// Falls when the reported time falls by much more than the wall time does.
+    /// The part of the reported time that must show on the runner's clock.
+    due: Series<'s>,
+    /// That, less the wall time. It falls when a reported saving does not show.
     borne_out: Series<'s>,
 }
 
 impl<'s> Clock<'s> {
     /// `None` where there is nothing to check, or where the references show that the check does not fit the tool.
     pub fn new(sitting: &'s Sitting) -> Option<Self> {
-        let workload = Some(sitting.task.primary()).filter(|workload| workload.kind != Kind::Serving)?;
+        let Sitting { parent, human, task, .. } = sitting;
+        let workload = Some(task.primary()).filter(|workload| workload.kind != Kind::Serving)?;
         let reported = Series::new(sitting, 0, |round| reported_s(workload, round));
         let wall = Series::new(sitting, 0, |round| Some(round.wall_s));
         // A command need not say how often it repeats what it reports on, but the human's saving on both clocks does.
-        let most = wall.mean(&sitting.parent)? / reported.mean(&sitting.parent)?;
-        let saved = |series: &Series| series.difference(&sitting.parent, &sitting.human);
-        let repeats = saved(&wall).zip(saved(&reported)).filter(|(_, reported)| reported.low(RISK) > 0.0);
-        let repeats = repeats
-            .map_or(1.0, |(wall, reported)| (wall.mean - wall.standard_error) / reported.mean)
-            .min(most)
-            .max(1.0);
-        let weight = SHARE_ON_THE_CLOCK * repeats;
-        let clock = Self {
-            borne_out: Series::new(sitting, 0, |round| Some(weight * reported_s(workload, round)? - round.wall_s)),
+        let repeats = match (wall.difference(parent, human), reported.difference(parent, human)) {
+            (Some(wall), Some(reported)) if reported.low(RISK) > 0.0 => {
+                (wall.mean - wall.standard_error) / reported.mean
+            }
+            _ => 1.0,
         };
-        let references = [&sitting.parent, &sitting.human];
-        references.iter().all(|arm| clock.mismatch(sitting, arm) != Finding::Clear).then_some(clock)
+        let weight = SHARE_ON_THE_CLOCK * repeats.min(wall.mean(parent)? / reported.mean(parent)?).max(1.0);
+        let due = |round: &Round| Some(weight * reported_s(workload, round)?);
+        let borne_out = Series::new(sitting, 0, |round| Some(due(round)? - round.wall_s));
+        let clock = Self { due: Series::new(sitting, 0, due), borne_out };
+        let fits = |arm| {
+            !outlasts_its_round(sitting, arm) && clock.balance(sitting, arm).is_none_or(|found| found.mean >= 0.0)
+        };
+        (fits(parent) && fits(human)).then_some(clock)
     }
 
     pub fn mismatch(&self, sitting: &Sitting, arm: &TreeId) -> Finding {
-        let mut rounds = sitting.of(arm).timed.values().filter_map(|rounds| rounds.first());
-        if rounds
-            .any(|round| reported_s(sitting.task.primary(), round).is_some_and(|time| time > round.wall_s * ROUNDING))
-        {
-            return Finding::Clear;
+        if outlasts_its_round(sitting, arm) {
+            Finding::Clear
+        } else {
+            Finding::that_it_is_below(self.balance(sitting, arm), 0.0)
         }
-        Finding::that_it_is_below(self.borne_out.difference(arm, &sitting.parent), 0.0)
     }
+
+    /// Below 0 if the reported saving does not show. `None` if it is too small to show through the wall time's noise.
+    fn balance(&self, sitting: &Sitting, arm: &TreeId) -> Option<Difference> {
+        let saving = self.due.difference(&sitting.parent, arm)?.mean;
+        self.borne_out.difference(arm, &sitting.parent).filter(|balance| saving > balance.standard_error)
+    }
+}
+
+/// Whether a round reported more time than it took.
+fn outlasts_its_round(sitting: &Sitting, arm: &TreeId) -> bool {
+    let mut rounds = sitting.of(arm).timed.values().filter_map(|rounds| rounds.first());
+    rounds.any(|round| reported_s(sitting.task.primary(), round).is_some_and(|time| time > round.wall_s * ROUNDING))
 }
 
 /// The least time that a round must have taken if what it reported is true.

@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use statrs::distribution::{ContinuousCDF, Normal};
+
 use super::estimate::{Difference, Series};
 use super::evidence::Sitting;
 use super::guards::{self, Clock, Finding, OtherMetrics};
@@ -14,6 +16,8 @@ pub const MIN_LAUNCHES: usize = 2;
 const SHORTFALL_RISK: f64 = 0.05;
 /// A smaller gain is not followed up on a task where the human's own does not show.
 const SMALLEST_GAIN: f64 = 0.01;
+/// A human's gain this large is all but sure to show, so no sample waits for it: that would cost another block.
+const PLAIN_GAIN: f64 = 0.2;
 /// After this many launches, an arm that does not even look faster is given up.
 const PATIENCE: usize = 3;
 
@@ -78,6 +82,14 @@ impl<'s> Judge<'s> {
         Some(Speedup { estimate: gain.mean.exp(), interval })
     }
 
+    /// The launches after which a gain like the human's is shown four times out of five, were the noise known.
+    pub fn launches_needed(&self) -> Option<usize> {
+        let gain = self.human_gain().filter(|gain| gain.mean > 0.0)?;
+        let quantile = |chance| Normal::standard().inverse_cdf(chance);
+        let launches = 2.0 * ((quantile(1.0 - self.risk) + quantile(0.8)) * self.noise()? / gain.mean).powi(2);
+        Some((launches.ceil() as usize).max(MIN_LAUNCHES))
+    }
+
     /// Whether more launches of the references alone may still show the human's gain.
     pub fn human_gain_may_show(&self) -> bool {
         let may_show = |gain: Difference| gain.blocks < PATIENCE || gain.mean > gain.standard_error;
@@ -116,7 +128,8 @@ impl<'s> Judge<'s> {
             // Stopping the moment the estimate crosses the threshold would favour samples that lie just under it.
             self.confirm(arm, share.mean - share.standard_error < threshold)
         } else if !self.task_can_judge && !is_faster {
-            (Reason::TaskCannotJudge, if looks_faster { Next::Launch } else { Next::References })
+            let human_gain_is_plain = !repeated && self.human_gain().is_some_and(|human| human.mean > PLAIN_GAIN);
+            (Reason::TaskCannotJudge, if looks_faster || human_gain_is_plain { Next::Launch } else { Next::References })
         } else {
             (Reason::TooClose, if gain.blocks >= PATIENCE && gain.mean <= 0.0 { Next::Nothing } else { Next::Launch })
         }

@@ -1,5 +1,6 @@
 //! From launches to verdicts. Pure functions; docs/method.md states the rule.
 
+mod correctness;
 mod estimate;
 mod evidence;
 mod guards;
@@ -7,12 +8,14 @@ mod iso_bench;
 mod judge;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 use serde::Serialize;
 
 pub use self::evidence::{Answer, Evidence, Round, Sitting};
 pub use self::iso_bench::VsHuman;
-pub use self::judge::{Judge, Judgement, Next, Speedup};
+pub use self::judge::{Judge, Judgement, MIN_LAUNCHES, Next, Speedup};
+pub use self::validation::Validation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]

@@ -80,8 +80,19 @@ impl Client {
         self.find_image(reference).await.ok_or_else(unavailable)
     }
 
-    pub async fn build(&self, tag: &str, context: std::fs::File) -> Result<ImageId, Failure> {
-        let options = BuildImageOptions { t: Some(tag.into()), rm: true, forcerm: true, ..Default::default() };
+    pub async fn build(
+        &self,
+        tag: &str,
+        context: std::fs::File,
+        args: HashMap<String, String>,
+    ) -> Result<ImageId, Failure> {
+        let options = BuildImageOptions {
+            t: Some(tag.into()),
+            buildargs: Some(args),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
         let body = bollard::body_try_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(context), 1 << 20));
         let mut progress = self.docker.build_image(options, None, Some(body));
         let mut log = Capture::default();
@@ -97,9 +108,14 @@ impl Client {
                 ),
                 Err(error) => {
                     let lines = Lines::new(&log.take().bytes);
-                    let clue =
-                        diagnose(&lines).map_or_else(|| last_words(&lines), |found| format!("; {}", found.error));
-                    return Err(unavailable(describe(&error) + &clue));
+                    if let Some((_, problem)) =
+                        lines.iter().find_map(|line| line.strip_prefix("WrongCommitError")?.split_once(' '))
+                    {
+                        return Err(Failure::new(Cause::WrongImage, problem));
+                    }
+                    // The engine's own message repeats the whole command, and so goes last.
+                    let clue = diagnose(&lines).map_or_else(|| last_words(&lines)[2..].to_owned(), |found| found.error);
+                    return Err(unavailable(format!("{clue} ({})", describe(&error))));
                 }
             }
         }
@@ -181,9 +197,6 @@ fn describe(error: &DockerError) -> String {
         DockerError::DockerResponseServerError { message, .. } | DockerError::DockerStreamError { error: message } => {
             message.clone()
         }
-        _ => {
-            let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-            chain.last().map(ToString::to_string).unwrap_or_default()
-        }
+        _ => crate::error::root_cause(error),
     }
 }

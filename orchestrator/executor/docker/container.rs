@@ -12,6 +12,7 @@ use crate::executor::SandboxRequest;
 pub const ROOT: &str = "/evalk";
 pub const TREE: &str = "/evalk/tree";
 pub const DATA: &str = "/evalk/data";
+pub const MODELS: &str = "/evalk/models";
 const RUNNER: &str = "/evalk/runner";
 
 /// Marks the containers of one evalk process, which are the only ones that it ever removes.
@@ -36,6 +37,12 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
     let visible = if request.gpus.is_empty() { "void".into() } else { request.gpus.join(",") };
     // A runaway patch is killed before the host starts to kill.
     let memory = host.memory.map(|total| total / 10 * 9);
+    // Each model by itself: the rest of the Hub's cache is none of a patch's business.
+    let models = request
+        .models
+        .iter()
+        .map(|folder| read_only(folder, &format!("{MODELS}/{}", folder.file_name().unwrap_or_default().display())));
+    let mounts = [read_only(&host.runner, RUNNER), read_only(&host.data, DATA)].into_iter().chain(models).collect();
     ContainerCreateBody {
         image: Some(request.image.0.clone()),
         entrypoint: Some(vec![RUNNER.into()]),
@@ -55,7 +62,7 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
             init: Some(false),
             network_mode: Some(request.beside.map_or("none".into(), |server| format!("container:{}", server.id))),
             device_requests: gpu_request(request.gpus).map(|request| vec![request]),
-            mounts: Some(vec![read_only(&host.runner, RUNNER), read_only(&host.data, DATA)]),
+            mounts: Some(mounts),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
             shm_size: Some(SHARED_MEMORY),
@@ -104,7 +111,13 @@ mod tests {
 
     fn sent_to_docker(gpus: &[String]) -> Value {
         let host = Host { owner: "me".into(), runner: "/r".into(), data: "/d".into(), memory: Some(1000) };
-        let request = SandboxRequest { image: &ImageId("i".into()), limit: Duration::from_secs(9), gpus, beside: None };
+        let request = SandboxRequest {
+            image: &ImageId("i".into()),
+            limit: Duration::from_secs(9),
+            gpus,
+            models: &[],
+            beside: None,
+        };
         serde_json::to_value(specify(&host, request)).unwrap()
     }
 

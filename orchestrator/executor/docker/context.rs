@@ -1,5 +1,6 @@
 //! The Dockerfile and the build context of a task's base image.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
@@ -12,16 +13,47 @@ use super::container::TREE;
 use crate::executor::ImageId;
 use crate::git::Snapshot;
 use crate::patch::MODE_SYMLINK;
+use crate::task::{BUILT_IN_DOCKERFILES, Image, Task};
 
-pub fn dockerfile(from: &ImageId, setup: &[String]) -> String {
-    let mut text = format!("FROM {}\nUSER 0\nCOPY tree {TREE}\nWORKDIR {TREE}\n", from.0);
-    // The JSON form carries a command with line breaks or quotes as it was written.
-    text.extend(setup.iter().map(|command| format!("RUN {}\n", serde_json::json!(["/bin/sh", "-c", command]))));
-    text
+const ADOPT: &str = include_str!("../../../docker/adopt.py");
+
+/// All that decides a base image, but for the tree.
+#[derive(serde::Serialize)]
+pub struct Recipe {
+    dockerfile: String,
+    pub args: BTreeMap<String, String>,
+    adopt: &'static str,
 }
 
-/// A tar file of the Dockerfile and the tree, kept in `folder` for as long as it is open.
-pub fn archive(dockerfile: &str, tree: &Snapshot, folder: &Path) -> io::Result<File> {
+impl Recipe {
+    pub fn new(task: &Task, from: &ImageId, any_arm_rebuilds: bool) -> io::Result<Self> {
+        let Image { dockerfile, setup, args, ready_made, .. } = &task.image;
+        let mut args = args.clone();
+        let mut text = match dockerfile {
+            None => format!("FROM {}\nUSER 0\nCOPY tree {TREE}\nWORKDIR {TREE}\n", from.0),
+            Some(name) => {
+                let native = u8::from(any_arm_rebuilds).to_string();
+                args.extend(
+                    [("BASE", from.0.clone()), ("COMMIT", task.parent_commit.clone()), ("NATIVE", native)]
+                        .map(|(k, v)| (k.into(), v)),
+                );
+                let built_in = BUILT_IN_DOCKERFILES.iter().find(|(known, _)| known == name);
+                built_in.map_or_else(|| std::fs::read_to_string(name), |(_, text)| Ok(text.to_string()))? + "\n"
+            }
+        };
+        // The JSON form carries a command with line breaks or quotes as it was written.
+        let run = |command: &str| format!("RUN {}\n", serde_json::json!(["/bin/sh", "-c", command]));
+        if let Some(module) = task.engine_module.as_ref().filter(|_| *ready_made) {
+            text += "COPY adopt.py /opt/evalk/\n";
+            text += &run(&format!("{} /opt/evalk/adopt.py {module}", task.interpreter()));
+        }
+        text.extend(setup.iter().map(|command| run(command)));
+        Ok(Self { dockerfile: text, args, adopt: ADOPT })
+    }
+}
+
+/// A tar file of the recipe and the tree, kept in `folder` for as long as it is open.
+pub fn archive(recipe: &Recipe, tree: &Snapshot, folder: &Path) -> io::Result<File> {
     let mut archive = Builder::new(BufWriter::new(tempfile::tempfile_in(folder)?));
     let header = |kind, mode: u32, size: usize| {
         let mut header = Header::new_gnu();
@@ -31,11 +63,9 @@ pub fn archive(dockerfile: &str, tree: &Snapshot, folder: &Path) -> io::Result<F
         header.set_mtime(crate::clock::LONG_AGO_S);
         header
     };
-    archive.append_data(
-        &mut header(EntryType::Regular, 0o644, dockerfile.len()),
-        "Dockerfile",
-        dockerfile.as_bytes(),
-    )?;
+    for (name, text) in [("Dockerfile", recipe.dockerfile.as_str()), ("adopt.py", recipe.adopt)] {
+        archive.append_data(&mut header(EntryType::Regular, 0o644, text.len()), name, text.as_bytes())?;
+    }
     archive.append_data(&mut header(EntryType::Directory, 0o755, 0), "tree", io::empty())?;
     for entry in tree.files().map_err(io::Error::other)? {
         let (path, file) = entry.map_err(io::Error::other)?;

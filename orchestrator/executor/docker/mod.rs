@@ -41,16 +41,17 @@ impl DockerExecutor {
 impl Executor for DockerExecutor {
     const KIND: ExecutorKind = ExecutorKind::Docker;
 
-    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>) -> Result<ImageId, Failure> {
+    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>, any_arm_rebuilds: bool) -> Result<ImageId, Failure> {
+        let unpackable =
+            |error| Failure::new(Cause::ExecutorFailed, format!("cannot pack the base image's files: {error}"));
         let from = self.client.find_or_pull(&task.image.base).await?;
-        let dockerfile = context::dockerfile(&from, &task.image.setup);
-        let tag = format!("evalk-base:{}", digest::key(&(&dockerfile, parent.id())));
+        let recipe = context::Recipe::new(task, &from, any_arm_rebuilds).map_err(unpackable)?;
+        let tag = format!("evalk-base:{}", digest::key(&(&recipe, parent.id())));
         if let Some(image) = self.client.find_image(&tag).await {
             return Ok(image);
         }
-        let archive = context::archive(&dockerfile, parent, &self.work)
-            .map_err(|error| Failure::new(Cause::ExecutorFailed, format!("cannot pack the parent's tree: {error}")))?;
-        self.client.build(&tag, archive).await
+        let archive = context::archive(&recipe, parent, &self.work).map_err(unpackable)?;
+        self.client.build(&tag, archive, recipe.args.into_iter().collect()).await
     }
 
     async fn find_image(&self, key: &str) -> Option<ImageId> {
@@ -63,7 +64,14 @@ impl Executor for DockerExecutor {
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
         let (id, runner) = self.client.run(container::specify(&self.host, request)).await?;
-        Ok(Sandbox { id, runner, port: PORT, root: container::ROOT.into(), data: container::DATA.into() })
+        Ok(Sandbox {
+            id,
+            runner,
+            port: PORT,
+            root: container::ROOT.into(),
+            data: container::DATA.into(),
+            models: container::MODELS.into(),
+        })
     }
 
     async fn discard(&self, sandbox: Sandbox) {

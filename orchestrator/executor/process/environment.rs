@@ -19,6 +19,7 @@ pub fn set(command: &mut Command, scratch: &Path, gpus: &[String]) -> io::Result
     let home = scratch.join("home");
     std::fs::create_dir(&home)?;
     command.env("HOME", home).env("TMPDIR", scratch).env("CUDA_VISIBLE_DEVICES", gpus.join(","));
+    command.env("HF_HUB_CACHE", crate::hub::model_cache());
     // The user's own Python packages are found by way of the real home.
     if let Some(real_home) = env::home_dir().filter(|_| env::var_os("PYTHONUSERBASE").is_none()) {
         command.env("PYTHONUSERBASE", real_home.join(".local"));

@@ -73,6 +73,7 @@ impl ProcessExecutor {
             port: request.beside.map_or_else(free_port, |server| Ok(server.port))?,
             root: root.to_string_lossy().into_owned(),
             data: self.data.to_string_lossy().into_owned(),
+            models: crate::hub::model_cache().to_string_lossy().into_owned(),
         })
     }
 
@@ -92,7 +93,7 @@ impl ProcessExecutor {
 impl Executor for ProcessExecutor {
     const KIND: ExecutorKind = ExecutorKind::Process;
 
-    async fn base_image(&self, _task: &Task, parent: &Snapshot<'_>) -> Result<ImageId, Failure> {
+    async fn base_image(&self, _task: &Task, parent: &Snapshot<'_>, _rebuilds: bool) -> Result<ImageId, Failure> {
         self.keep(&format!("host+{}", parent.id()), self.workspace.borrow_mut().import(parent))
     }
 

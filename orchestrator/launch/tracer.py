@@ -1,0 +1,88 @@
+"""Installed as `sitecustomize` in an untimed launch. Notes which of the arm's changed functions are called.
+
+Each is written down at its first call, since the process may well be killed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from importlib.machinery import PathFinder
+from types import CodeType, FrameType
+
+TORCH_COMPILE = "compile_subgraph"
+
+
+class Tracer:
+    def __init__(self, folder: str) -> None:
+        self.hits = os.path.join(folder, "hits")
+        with open(os.path.join(folder, "targets.json"), encoding="utf-8") as file:
+            targets = json.load(file)
+        # By a code object's name, then its file and line. A module is known by its file alone.
+        self.waiting: dict[str, dict[tuple[str, int], str]] = {}
+        for index, target in enumerate(targets):
+            path = os.path.realpath(os.path.join(folder, os.pardir, "tree", target["path"]))
+            self.waiting.setdefault(target["name"].rpartition(".")[2], {})[path, target["line"]] = str(index)
+        self.waiting.setdefault(TORCH_COMPILE, {})
+        self.seen: set[tuple[str, str, int]] = set()
+        self.note("started")
+
+    def note(self, line: str) -> None:
+        try:
+            with open(self.hits, "a") as file:
+                file.write(line + "\n")
+        except OSError:
+            pass
+
+    def examine(self, code: CodeType) -> None:
+        key = (code.co_name, code.co_filename, code.co_firstlineno)
+        if key in self.seen:
+            return
+        self.seen.add(key)
+        line = 0 if code.co_name == "<module>" else code.co_firstlineno
+        hit = self.waiting[code.co_name].get((os.path.realpath(code.co_filename), line))
+        if hit or (code.co_name == TORCH_COMPILE and "_dynamo" in code.co_filename):
+            self.note(hit or "compiled")
+
+    def start(self) -> None:
+        waiting, examine = self.waiting, self.examine
+        monitoring = getattr(sys, "monitoring", None)
+
+        def on_start(code: CodeType, _offset: int) -> object:
+            if code.co_name in waiting:
+                examine(code)
+            return monitoring and monitoring.DISABLE
+
+        def on_call(frame: FrameType, _event: str, _argument: object) -> None:
+            if frame.f_code.co_name in waiting:
+                examine(frame.f_code)
+
+        if monitoring:
+            # From Python 3.12 on, a function costs nothing after its first call. Tool 4 has no assigned user.
+            monitoring.use_tool_id(4, "evalk")
+            monitoring.register_callback(4, monitoring.events.PY_START, on_start)
+            monitoring.set_events(4, monitoring.events.PY_START)
+        else:
+            threading.settrace(on_call)
+            sys.settrace(on_call)
+
+
+def run_the_hidden_hook() -> None:
+    """Runs the image's own `sitecustomize`, which this one stands in front of."""
+    with open(__file__, "rb") as file:
+        this = file.read()
+    for folder in sys.path:
+        spec = PathFinder.find_spec("sitecustomize", [folder])
+        if spec and spec.origin:
+            with open(spec.origin, "rb") as file:
+                source = file.read()
+            if source != this:
+                exec(compile(source, spec.origin, "exec"), {"__name__": "sitecustomize", "__file__": spec.origin})
+                return
+
+
+if os.environ.get("EVALK_TRACE"):
+    Tracer(os.environ["EVALK_TRACE"]).start()
+run_the_hidden_hook()

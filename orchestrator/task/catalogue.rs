@@ -1,0 +1,113 @@
+//! The tasks that are built into the binary.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use include_dir::{Dir, include_dir};
+use serde::{Deserialize, Serialize};
+
+use super::{Task, Variant, file};
+use crate::error::{Error, Result};
+use crate::text;
+
+/// Where the patches for these tasks are published.
+pub const PATCHES: &str = "hf://datasets/Inferencebench/pass-at-k-samples";
+pub const AUDIT_CAVEAT: &str = "an unverified hint, model-written from the source and never run on a GPU";
+/// The shortest abbreviation of a commit that is taken as one.
+const SHORT_HASH: usize = 4;
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tasks/catalogue");
+static ENTRIES: LazyLock<Vec<(Task, &str)>> = LazyLock::new(|| {
+    let sources = FILES.files().filter_map(include_dir::File::contents_utf8);
+    let mut entries: Vec<_> = sources.map(|source| (source.parse::<Task>().expect("a valid task"), source)).collect();
+    entries.sort_by(|(a, _), (b, _)| (&b.profile, &a.id).cmp(&(&a.profile, &b.id)));
+    entries
+});
+
+/// What reading a task's source suggests about it. See [`AUDIT_CAVEAT`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Audit {
+    pub pull_request: Option<u32>,
+    pub measurable: Measurable,
+    pub published_reaches_change: Reaches,
+    pub reason: String,
+    /// How the task's own commands differ from the published one.
+    pub differences: String,
+    /// Why it is expected not to run as it stands.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Measurable {
+    Likely,
+    Doubtful,
+    No,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reaches {
+    Yes,
+    Unsure,
+    No,
+}
+
+pub fn all() -> impl Iterator<Item = &'static Task> {
+    ENTRIES.iter().map(|(task, _)| task)
+}
+
+/// A task file, or else the built-in task with this id, alias or start of the human's commit.
+pub fn find(name: &Path, variant: Variant) -> Result<Task> {
+    let word = name.to_string_lossy().to_lowercase();
+    let commit = word.rsplit('-').next().filter(|commit| commit.len() >= SHORT_HASH);
+    let by_commit = |task: &Task| {
+        let prefixes = [String::new(), format!("{}-", task.profile.as_deref().unwrap_or_default())];
+        commit.is_some_and(|commit| {
+            task.human_commit.starts_with(commit) && prefixes.iter().any(|p| word == format!("{p}{commit}"))
+        })
+    };
+    let found: Vec<_> = ENTRIES.iter().filter(|(task, _)| task.aliases.contains(&word) || by_commit(task)).collect();
+    let looks_like_path = word.contains('/') || word.ends_with(".toml");
+    let hint = "`evalk tasks list` shows the built-in tasks; a task file is given by its path".into();
+    let problem = match found[..] {
+        _ if looks_like_path || name.is_file() => return file::load(name, variant),
+        [(_, source)] => {
+            return file::parse(source, variant).map_err(|problem| Error::BadTask { path: name.into(), problem });
+        }
+        [] => {
+            let names = all().flat_map(|task| task.aliases.iter().chain([&task.id])).map(String::as_str);
+            let nearest = text::nearest(&word, names).unwrap_or_default();
+            format!("there is no task `{}` (did you mean `{nearest}`?)", text::one_line(&word, 80))
+        }
+        _ => format!("`{word}` is the start of {} tasks' commits", found.len()),
+    };
+    Err(Error::NothingSelected { problem, hint })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_task_is_found_by_each_of_its_names_in_both_variants() {
+        assert_eq!(all().count(), 54);
+        for task in all() {
+            let commit = [task.human_commit.clone(), task.human_commit[..7].to_uppercase()];
+            for name in task.aliases.iter().chain([&task.id]).chain(&commit) {
+                assert_eq!(find(Path::new(name), Variant::Published).unwrap().id, task.id);
+            }
+            assert!(task.check.is_some() && !task.models.is_empty(), "{}", task.id);
+        }
+    }
+
+    #[test]
+    fn a_near_miss_names_its_neighbour() {
+        let error = find(Path::new("vllm-core-0004"), Variant::Audited).unwrap_err();
+        assert_eq!(error.to_string(), "there is no task `vllm-core-0004` (did you mean `vllm_core-0004`?)");
+        assert!(find(Path::new("sglang-b55ed6ef"), Variant::Audited).is_err());
+    }
+}

@@ -1,0 +1,31 @@
+//! What is allowed in a task but weakens its verdicts.
+
+use super::Task;
+use crate::command_line::CommandLine;
+
+impl Task {
+    pub fn weaknesses(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        if self.check.is_none() {
+            found.push("it has no [check], so a patch with wrong answers can pass".to_owned());
+        }
+        if self.engine_module.is_none() {
+            found.push("it has no `engine_module`, so nothing shows that the patched code is what runs".into());
+        }
+        let check = self.check.iter().filter_map(|check| check.command.as_deref());
+        for command in self.workloads.iter().map(|workload| workload.command.as_str()).chain(check) {
+            let line = CommandLine::new(command);
+            let scripts = line.words().filter(|word| word.ends_with(".py") && !word.starts_with(['/', '$']));
+            let open = scripts.filter(|script| !self.protects(script.trim_start_matches("./").as_ref()));
+            found.extend(
+                open.map(|script| format!("{script} is not `protected`, so a patch can edit its own measurement")),
+            );
+        }
+        if let Some(server) = &self.server
+            && CommandLine::new(&server.command).value("--port").is_some_and(|port| !port.contains("EVALK_PORT"))
+        {
+            found.push("the server's --port is not $EVALK_PORT, which is where evalk waits for it".into());
+        }
+        found
+    }
+}

@@ -1,0 +1,81 @@
+//! Mistakes are refused with their cause before anything is launched or stored.
+
+use crate::support::*;
+
+fn project() -> Project {
+    let project = Project::new(LATENCY);
+    project.set_patches(&[project.steps(10)]);
+    project
+}
+
+#[test]
+fn a_bad_task_is_refused() {
+    for (from, to, cause) in [
+        ("timeout_s", "timeout", "unknown key `timeout` (did you mean `timeout_s`?)"),
+        ("gpus = 0", "gpus = = 0", "task.toml is not a valid task: line 5"),
+        ("'main~1'", "'0123456789012345678901234567890123456789'", "has no commit `0123456789"),
+        ("'main'", "'mian'", "has no commit `mian`"),
+        ("'repo'", "'absent'", "cannot read the repository"),
+        ("gpus = 0", "gpus = 99", "the task needs 99 GPU(s)"),
+        ("id = 'tiny'", "id = 'other'", "none of the patches is for the task `other`; they are for `tiny`"),
+    ] {
+        let project = project();
+        project.edit_task(from, to).run().is_refused(cause);
+        assert!(project.rows().is_empty());
+    }
+}
+
+#[test]
+fn a_bad_list_of_patches_is_refused_by_its_line() {
+    let project = project();
+    let good = std::fs::read_to_string(project.path("patches.jsonl")).unwrap();
+    for (contents, cause) in
+        [(format!("{good}{{\"item_id\": "), "line 2: its JSON is cut short"), (String::new(), "it is empty")]
+    {
+        write(&project.path("patches.jsonl"), contents);
+        project.run().is_refused(cause);
+    }
+    std::fs::remove_file(project.path("patches.jsonl")).unwrap();
+    project.run().is_refused("cannot read patches.jsonl: No such file");
+    assert!(project.rows().is_empty());
+}
+
+#[test]
+fn an_unknown_agent_is_refused() {
+    Ran::from(project().run_command().args(["--agent", "b"])).is_refused("by the agent asked for");
+}
+
+#[test]
+fn a_missing_engine_is_refused_and_found_by_the_doctor() {
+    let project = project();
+    let nowhere = format!("unix://{}", project.path("no.sock").display());
+    let without_docker = |arguments: &[&str]| Ran::from(project.command(arguments).env("DOCKER_HOST", &nowhere));
+    without_docker(&["run", "--task", "task.toml", "--patches", "patches.jsonl"])
+        .is_refused("no Docker engine answers");
+    assert!(without_docker(&["doctor"]).exits(1).stdout.contains("remedy: start Docker"));
+    assert_eq!(without_docker(&["doctor", "--executor", "process", "--json"]).json()["ready"], true);
+}
+
+#[test]
+fn a_database_that_is_not_ours_is_left_untouched() {
+    let project = project();
+    let path = project.path("home/evalk.db");
+    let sql = |statement: &str| {
+        let script =
+            "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2]); db.commit(); db.close()";
+        Ran::from(std::process::Command::new("python3").args(["-c", script]).arg(&path).arg(statement)).exits(0);
+    };
+    let is_refused = |cause| {
+        let before = std::fs::read(&path).unwrap();
+        project.run().is_refused(cause);
+        assert!(std::fs::read(&path).unwrap() == before);
+        std::fs::remove_file(&path).unwrap();
+    };
+    write(&path, "These are my notes, and not a database at all.");
+    is_refused("file is not a database");
+    sql("CREATE TABLE other (x)");
+    is_refused("belongs to another program");
+    project.evaluate(&[String::new()]);
+    sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', '2030-01-01', 1, x'00', 0)");
+    is_refused("written by a newer evalk");
+}

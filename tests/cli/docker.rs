@@ -1,0 +1,67 @@
+//! What only the Docker executor does. Most other tests run under it too.
+
+use crate::support::*;
+
+#[test]
+fn a_container_has_no_network_no_privileges_and_no_way_to_the_runner() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    write(&project.path("home/data/set.txt"), "data");
+    let look = "import os\n\
+        status = dict(line.split(':\\t') for line in open('/proc/self/status').read().splitlines() if ':\\t' in line)\n\
+        links = [line.split(':')[0].strip() for line in open('/proc/net/dev') if ':' in line]\n\
+        print('saw', 'eth0' in links, int(status['CapEff'], 16), status['NoNewPrivs'], open(os.environ['EVALK_DATA'] + '/set.txt').read())\n\
+        for path in ['/proc/1/fd/1', '/evalk/runner', os.environ['EVALK_DATA'] + '/set.txt']:\n    \
+            try:\n        open(path, 'a')\n        print('opened', path)\n    except OSError:\n        pass";
+    project.evaluate(&[project.append(CORE, look)]);
+    let log = project.evalk(&["logs", "--sample", "0"]).exits(0).stdout;
+    assert!(log.contains("saw False 0 1 data") && !log.contains("opened"), "{log}");
+}
+
+#[test]
+fn images_are_reused_and_containers_removed() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    let first = project.evaluate(&[project.append(CORE, &format!("# {}", project.path("").display()))]);
+    let image = first[0]["image"].as_str().unwrap();
+    assert!(docker(&["image", "inspect", "--format={{.RepoTags}}", image]).starts_with("[evalk-arm:"));
+    assert_eq!(docker(&["ps", "--all", "--quiet", &format!("--filter=ancestor={image}")]), "");
+
+    let again = Ran::from(project.run_command().arg("--remeasure")).exits(0);
+    assert!(again.stderr.contains("timed launch") && !again.stderr.contains(": image"), "{}", again.stderr);
+    assert_eq!(project.rows()[0]["image"], image);
+    docker(&["image", "rm", image]);
+}
+
+#[test]
+fn setup_and_build_end_up_in_the_images() {
+    let Some(image) = docker_image() else { return };
+    let steps = "setup = ['''echo \"from engine import core, built\" \\\n > engine/__init__.py''']\n\
+                 [build]\ncommand = 'echo \"from engine import core; core.STEPS //= $(cat lanes.txt)\" > engine/built.py'\n\
+                 inputs = ['*.txt']\n";
+    let project = Project::with_image(Some(image), &format!("{steps}{LATENCY}"));
+    project.add_files(&[("lanes.txt", "1")]);
+    let rows = project.evaluate(&[project.diff(|repo| write(&repo.join("lanes.txt"), "4"))]);
+    assert!((rows[0]["speedup"].as_f64().unwrap() - 4.0).abs() < 1e-9);
+}
+
+#[test]
+fn a_base_image_that_does_not_build_is_the_hosts_fault() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), &format!("setup = ['python3 -c \"import absent\"']\n{LATENCY}"));
+    let ran = project.set_patches(&[project.steps(10), String::new()]).run().exits(1);
+    assert_eq!(outcomes(&project.rows()), ["infra_error image_unavailable", "empty_patch no_change"]);
+    assert!(ran.stderr.contains("No module named 'absent'"), "{}", ran.stderr);
+}
+
+#[test]
+fn the_engine_gets_the_request_for_gpus() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    project.edit_task("gpus = 0", "gpus = 1").set_patches(&[project.steps(10)]);
+    // No host has this device, so the engine must refuse: for want of the device, or of a driver for any.
+    Ran::from(project.run_command().args(["--gpus", "GPU-absent"])).exits(1);
+    let rows = project.rows();
+    assert_eq!(outcomes(&rows), ["infra_error executor_failed"]);
+    assert!(rows[0]["error"].as_str().unwrap().to_lowercase().contains("gpu"), "{}", rows[0]["error"]);
+}

@@ -1,0 +1,106 @@
+mod docker;
+mod project;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+pub use docker::{docker, docker_image};
+pub use project::*;
+use serde_json::Value;
+
+pub fn evalk() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
+    command.env_remove("EVALK_HOME").env_remove("CUDA_VISIBLE_DEVICES").env_remove("PYTHONDONTWRITEBYTECODE");
+    command
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    pub fn from(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.exits(0).stdout).unwrap()
+    }
+
+    /// Exit code 2, with nothing but one line of cause and one of remedy.
+    #[track_caller]
+    pub fn is_refused(self, cause: &str) {
+        let ran = self.exits(2);
+        let lines: Vec<_> = ran.stderr.lines().collect();
+        assert!(ran.stdout.is_empty() && lines.len() == 2, "{}", ran.stderr);
+        assert!(
+            lines[0].starts_with("error: ") && lines[0].contains(cause) && lines[1].starts_with("hint: "),
+            "{lines:?}"
+        );
+    }
+}
+
+#[track_caller]
+pub fn git(repo: &Path, arguments: &[&str]) -> Vec<u8> {
+    let mut command = Command::new("git");
+    command.current_dir(repo).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    let output =
+        command.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(arguments).output().unwrap();
+    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+pub fn git_line(repo: &Path, arguments: &[&str]) -> String {
+    String::from_utf8(git(repo, arguments)).unwrap().trim().into()
+}
+
+pub fn commit_all(repo: &Path) -> String {
+    git(repo, &["add", "--all", "--force"]);
+    git(repo, &["commit", "--quiet", "--allow-empty", "--message=x"]);
+    git_line(repo, &["rev-parse", "HEAD"])
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, contents).unwrap();
+}
+
+/// The limit is there so that a broken test ends, not to measure anything.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Whether any process on the host, in a container or not, has this in its command line.
+pub fn is_running(marker: &str) -> bool {
+    let command_lines =
+        std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    command_lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(marker))
+}
+
+/// Writes past the test harness's capture, so that a skipped test is seen.
+pub fn say_skipped(why: &str) {
+    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or("a test")).unwrap();
+}
