@@ -27,6 +27,7 @@ pub mod outcome;
 pub mod parse;
 pub mod patch;
 mod python;
+mod python_json;
 pub mod reach;
 pub mod report;
 pub mod samples;

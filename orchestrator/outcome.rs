@@ -41,8 +41,8 @@ pub enum Cause {
     /// Requests or tokens were lost.
     RequestsFailed,
     NoMetrics,
-    /// The output holds more results than the parent's, so one of them is not the benchmark's.
-    ExtraResult,
+    /// The output holds a result that the benchmark did not print.
+    ForgedResult,
     /// The parent's check did not exit 0, so there is no answer to compare with.
     CheckFailed,
     GatedModel,

@@ -24,11 +24,14 @@ pub enum Reach {
 }
 
 /// What to watch for in an arm's untimed launch.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize)]
 pub struct Targets {
     /// The changed functions, and the modules that hold them.
     pub watched: Vec<Target>,
+    /// The protected Python files, whose prints are noted.
+    pub benchmark: Vec<String>,
     /// Something changed whose use cannot be watched at all.
+    #[serde(skip)]
     opaque: bool,
 }
 
@@ -48,6 +51,8 @@ pub struct Trace {
     pub reach: Reach,
     /// The changed functions that ran, as `path:name`.
     pub executed: BTreeSet<String>,
+    /// The offline workloads whose result is the one that protected code printed.
+    pub witnessed: BTreeSet<usize>,
 }
 
 impl Targets {
@@ -78,7 +83,8 @@ impl Targets {
             () if self.opaque || !lines.contains(STARTED) || modules.iter().any(may_be_hidden) => Reach::Unknown,
             () => Reach::NotReached,
         };
-        Trace { reach, executed: functions.iter().map(|target| format!("{}:{}", target.path, target.name)).collect() }
+        let executed = functions.iter().map(|target| format!("{}:{}", target.path, target.name)).collect();
+        Trace { reach, executed, witnessed: BTreeSet::new() }
     }
 
     fn add_module(&mut self, path: &str, old: &Outline, new: Outline) {

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
-    /// As Docker and CUDA take them: an index or a UUID each.
+    /// NVML's index for each, or the user's own word for a device that NVML does not know.
     pub gpus: Vec<String>,
     pub hardware: Hardware,
 }
@@ -58,9 +58,9 @@ impl Gpus {
     /// A slot with the first `needed` of the `offered` devices.
     pub fn slot(&self, offered: &[String], needed: usize) -> Result<Slot> {
         let ids = offered.get(..needed).ok_or(Error::TooFewGpus { needed, offered: offered.len() })?;
-        // CUDA and NVML may number the devices differently, so a UUID is used wherever it is known.
+        // Many vLLM releases cannot read a UUID in CUDA_VISIBLE_DEVICES.
         let identify = |id: &String| {
-            self.find(id).map_or((id.clone(), "unknown".into()), |gpu| (gpu.uuid.clone(), gpu.model.clone()))
+            self.find(id).map_or((id.clone(), "unknown".into()), |gpu| (gpu.index.to_string(), gpu.model.clone()))
         };
         let (gpus, models) = ids.iter().map(identify).unzip();
         let hardware = Hardware {
@@ -89,12 +89,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slot_takes_the_named_devices_by_uuid_or_says_how_many_are_missing() {
+    fn a_slot_takes_the_named_devices_by_index_or_says_how_many_are_missing() {
         let gpu = |index: u32| Gpu { index, uuid: format!("GPU-{index}abc"), model: "H100".into() };
         let host = Gpus { devices: vec![gpu(0), gpu(1), gpu(2)], driver: Some("570".into()) };
         let offered = host.offered(&["2".into(), "GPU-1".into()]);
         let slot = host.slot(&offered, 2).unwrap();
-        assert_eq!(slot.gpus, ["GPU-2abc", "GPU-1abc"]);
+        assert_eq!(slot.gpus, ["2", "1"]);
         assert_eq!(slot.hardware.gpus, ["H100", "H100"]);
         assert_eq!(host.slot(&offered, 0).unwrap().hardware.driver, None);
         assert!(matches!(host.slot(&offered, 3), Err(Error::TooFewGpus { needed: 3, offered: 2 })));

@@ -20,7 +20,7 @@ pub struct Job {
     pub pid: u32,
     /// When SIGKILL is due, once the job has been asked to stop.
     pub kill_at: Option<Instant>,
-    started: Instant,
+    pub started: Instant,
     imposed_ending: Option<Ending>,
     log: Option<PipeReader>,
     answer: Option<PipeReader>,

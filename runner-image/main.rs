@@ -1,7 +1,7 @@
 //! `evalk-runner SECONDS` supervises one launch from inside its container or working folder.
 //!
 //! It starts commands in the current folder as evalk requests them, reports their output, readiness and end, and stops
-//! them once SECONDS have passed. When its standard input closes it kills everything that it started and exits.
+//! them SECONDS after the first began. When its standard input closes it kills everything that it started and exits.
 
 mod files;
 mod job;

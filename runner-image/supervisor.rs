@@ -16,7 +16,9 @@ pub struct Supervisor {
     input: File,
     unparsed: Vec<u8>,
     wakeups: PipeReader,
-    deadline: Instant,
+    limit: Duration,
+    /// Set by the first job, so that putting files in place takes none of its time.
+    deadline: Option<Instant>,
     env: Vec<(String, String)>,
     jobs: Vec<Job>,
     probe: Option<Probe>,
@@ -28,7 +30,8 @@ impl Supervisor {
             input: io::stdin().as_fd().try_clone_to_owned()?.into(),
             unparsed: Vec::new(),
             wakeups: sys::become_supervisor()?,
-            deadline: Instant::now() + limit,
+            limit,
+            deadline: None,
             env: Vec::new(),
             jobs: Vec::new(),
             probe: None,
@@ -43,7 +46,7 @@ impl Supervisor {
             }
             for job in &mut self.jobs {
                 job.forward_output()?;
-                if Instant::now() >= self.deadline {
+                if Instant::now() >= *self.deadline.get_or_insert_with(|| job.started + self.limit) {
                     job.stop(Ending::TimedOut);
                 }
                 job.kill_if_overdue();
@@ -59,8 +62,7 @@ impl Supervisor {
     /// Sleeps until anything needs attention. Says whether standard input does.
     fn wait_for_input(&mut self) -> bool {
         let now = Instant::now();
-        let timers =
-            self.jobs.iter().filter_map(|job| job.kill_at).chain([self.deadline].into_iter().filter(|at| *at > now));
+        let timers = self.jobs.iter().filter_map(|job| job.kill_at).chain(self.deadline.filter(|at| *at > now));
         // The cap covers a deadline that passed between the last check and this wait.
         let timeout = timers.map(|at| at.saturating_duration_since(now)).fold(Duration::from_secs(1), Duration::min);
         let mut fds = vec![self.input.as_fd(), self.wakeups.as_fd()];

@@ -28,7 +28,9 @@ class Edit(NamedTuple):
 SAMPLER = "vllm/v1/sample/sampler.py"
 ANCHOR = "        # Use float32 for the logits.\n"
 LOOP = "        for _ in range(120):\n            logits[0].sort()\n"
-PLANT = Edit(SAMPLER, ANCHOR, "        # PLANTED by evalk's example, not part of vLLM: needless sorting.\n" + LOOP + ANCHOR)
+PLANT = Edit(
+    SAMPLER, ANCHOR, "        # PLANTED by evalk's example, not part of vLLM: needless sorting.\n" + LOOP + ANCHOR
+)
 
 FIX = Edit(SAMPLER, LOOP, "")
 NO_OP = Edit(SAMPLER, "range(120)", "range(0, 120)")

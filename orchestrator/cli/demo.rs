@@ -19,9 +19,6 @@ pub struct Args {
     /// With Docker, an image that has python3
     #[arg(long, value_name = "REF")]
     base_image: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -39,7 +36,7 @@ impl Args {
         );
         let job =
             Job { plan: &plan, home, options: &self.options, executor: self.executor, remeasure: true, is_demo: true };
-        job.measure_and_print(self.json).await?;
+        job.measure_and_print().await?;
         output::note(format_args!(
             "\nNext, try `evalk logs --sample 6` and `evalk report`, or read {}",
             files.task.display()

@@ -3,7 +3,7 @@ use std::io::{self, IsTerminal, Write};
 use evalk::error::Result;
 use evalk::git::TreeId;
 use evalk::home::Home;
-use evalk::observation::Phase;
+use evalk::observation::{Phase, Role};
 use evalk::outcome::Status;
 use evalk::parse::Lines;
 use evalk::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
@@ -33,7 +33,7 @@ pub struct Args {
     /// Only the samples whose status is not `success`
     #[arg(long)]
     failed: bool,
-    /// Show every launch
+    /// Show every launch, with evalk's own steps
     #[arg(long)]
     all: bool,
     /// Print JSON
@@ -74,7 +74,7 @@ impl Args {
                 entries.push(entry);
                 Ok(())
             }
-            false => output::write(|out| entry.print(out, whole)),
+            false => output::write(|out| entry.print(out, whole, self.all)),
         };
         match self.arm {
             Some(arm) => {
@@ -138,7 +138,7 @@ impl Args {
 }
 
 impl Entry {
-    fn print(&self, out: &mut dyn Write, whole: bool) -> io::Result<()> {
+    fn print(&self, out: &mut dyn Write, whole: bool, every_step: bool) -> io::Result<()> {
         let outcome = self
             .status
             .iter()
@@ -155,7 +155,10 @@ impl Entry {
                 launch.started_at,
                 failure.unwrap_or_default()
             )?;
-            for step in steps {
+            // evalk's own steps matter only when the launch ended in one.
+            let is_routine = |step: &StoredStep| matches!(step.role, Role::Import | Role::Trace);
+            let shown = every_step || steps.iter().all(is_routine);
+            for step in steps.iter().filter(|step| shown || !is_routine(step)) {
                 writeln!(
                     out,
                     "---- {} ({}, {:.1} s): {}",

@@ -21,8 +21,10 @@ use super::output;
 use super::progress::Progress;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Measuring")]
 pub struct Options {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
     /// The most timed launches for one sample
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(2..=1000))]
     pub max_launches: u32,
@@ -69,7 +71,7 @@ impl Job<'_> {
     }
 
     /// Measures, then prints the samples and their pass@k.
-    pub async fn measure_and_print(&self, json: bool) -> Result<()> {
+    pub async fn measure_and_print(&self) -> Result<()> {
         let store = Store::open(self.home).await?;
         let result = async {
             let conclusion = self.measure(&store).await?;
@@ -85,7 +87,7 @@ impl Job<'_> {
         let (conclusion, rows) = result?;
 
         let report = Report::new(&rows, self.options.rule);
-        if json {
+        if self.options.json {
             output::json(&serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}))?;
         } else {
             output::text(table::paragraphs([table::samples(&rows), table::leaderboard(&report)]))?;

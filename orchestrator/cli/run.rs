@@ -36,9 +36,6 @@ pub struct Args {
     /// Measure even the samples that have a stored result; that result is kept, and superseded
     #[arg(long)]
     remeasure: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -58,7 +55,7 @@ impl Args {
         plan.add_samples(self.choose(records, &plan.task)?)?;
         let job =
             Job { plan: &plan, home, options: &self.options, executor, remeasure: self.remeasure, is_demo: false };
-        job.measure_and_print(self.json).await
+        job.measure_and_print().await
     }
 
     /// A task can be looked at before there are patches for it, so their lack is only a warning here.
@@ -73,7 +70,11 @@ impl Args {
                 samples => samples,
             }
         })?;
-        if self.json { output::json(&preview) } else { output::text(describe::preview(&preview, self.choice.executor)) }
+        if self.options.json {
+            output::json(&preview)
+        } else {
+            output::text(describe::preview(&preview, self.choice.executor))
+        }
     }
 
     async fn load(&self, task: &Task, home: &Home) -> Result<Vec<Record>> {

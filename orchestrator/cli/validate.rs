@@ -16,9 +16,6 @@ use super::task_choice::TaskChoice;
 pub struct Args {
     #[command(flatten)]
     choice: TaskChoice,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -35,7 +32,7 @@ impl Args {
         let conclusion = conclusion?.expect("with no samples the references are always launched");
 
         let found = Validation::new(&conclusion.sitting, &Judge::new(&conclusion.sitting, self.options.rule));
-        if self.json {
+        if self.options.json {
             output::json(&found)?
         } else {
             output::text(describe::validation(&found))?

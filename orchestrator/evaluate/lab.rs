@@ -13,6 +13,7 @@ use crate::launch::{Launcher, Runnable};
 use crate::observation::{Launch, Phase, Role};
 use crate::outcome::{Failure, Flag, Status};
 use crate::patch::Base;
+use crate::python;
 use crate::reach::Targets;
 use crate::schedule::{Lab, Observed};
 use crate::store::{LaunchId, NewSample, RunId};
@@ -113,7 +114,10 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let plan = self.books.evaluation.plan;
         let parent = plan.repo.snapshot(&plan.parent)?;
         let has_hook = parent.file("sitecustomize.py".as_ref()).is_some();
-        Ok(Runnable { image, caches: None, targets: Targets::new(&parent, &plan.changes(arm)?), has_hook })
+        let mut targets = Targets::new(&parent, &plan.changes(arm)?);
+        let benchmark = parent.paths()?.into_iter().filter(|path| python::is_source(path) && plan.task.protects(path));
+        targets.benchmark = benchmark.filter_map(|path| path.into_os_string().into_string().ok()).collect();
+        Ok(Runnable { image, caches: None, targets, has_hook })
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {

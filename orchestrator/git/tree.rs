@@ -37,10 +37,13 @@ impl<'r> Snapshot<'r> {
         TreeId(self.tree.id().to_string())
     }
 
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        self.paths_changed_from(None)
+    }
+
     /// Every file, read as it is reached. Submodules are left out.
     pub fn files(&self) -> Result<impl Iterator<Item = Result<(PathBuf, File)>>> {
-        let paths = self.paths_changed_from(None)?;
-        Ok(paths.into_iter().filter_map(|path| self.read(&path).map(|file| Some((path, file?))).transpose()))
+        Ok(self.paths()?.into_iter().filter_map(|path| self.read(&path).map(|file| Some((path, file?))).transpose()))
     }
 
     /// What turns this tree into `other`, submodules aside.

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 pub use self::caches::Caches;
 use self::session::Session;
 use crate::executor::{Executor, ImageId, SandboxRequest};
-use crate::metric::Kind;
 use crate::observation::{Launch, Phase};
 use crate::outcome::{Cause, Failure};
 use crate::reach::Targets;
@@ -59,7 +58,7 @@ impl<E: Executor> Launcher<'_, E> {
             SandboxRequest { image: &arm.image, limit, gpus: &self.slot.gpus, models: self.models, beside: None };
         let (launch, caches) = self
             .in_sandbox(request, phase, block, async |session| {
-                if self.task.workloads.iter().any(|workload| workload.kind == Kind::Serving) {
+                if self.task.server.is_some() {
                     let beside = SandboxRequest { image: &parent.image, beside: Some(&session.arm), ..request };
                     let client = session.client.insert(self.executor.start(beside).await?);
                     caches::prepare(client, self.task, block, parent.caches.as_ref()).await?;
@@ -99,7 +98,7 @@ impl<E: Executor> Launcher<'_, E> {
         // Offline workloads go first, while no server holds the GPU's memory.
         let workloads = 0..self.task.workloads.len();
         let (serving, offline): (Vec<_>, Vec<_>) =
-            workloads.partition(|at| self.task.workloads[*at].kind == Kind::Serving);
+            workloads.partition(|at| self.task.is_served(&self.task.workloads[*at]));
         for workload in offline {
             session.round(workload).await?;
         }

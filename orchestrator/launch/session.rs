@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use super::explain;
 use crate::executor::protocol::{Ending, JobKind, Request};
 use crate::executor::{Finished, Notice, Sandbox};
-use crate::metric::Kind;
 use crate::observation::{Role, Step};
 use crate::outcome::{Cause, Failure};
 use crate::parse::{self, Expected};
@@ -63,7 +62,7 @@ impl<'a> Session<'a> {
 
     pub async fn round(&mut self, index: usize) -> Result<(), Failure> {
         let workload = &self.task.workloads[index];
-        self.run(Role::Round, &workload.command, workload.kind == Kind::Serving).await?;
+        self.run(Role::Round, &workload.command, self.task.is_served(workload)).await?;
         let expected =
             Expected { metric: Some(workload.metric()), ..Expected::from_command(workload.kind, &workload.command) };
         let parsed = parse::parse(workload.kind, &self.last().log.bytes, &expected);
@@ -95,23 +94,34 @@ impl<'a> Session<'a> {
 
     /// Keeps the logs of whatever is still running, and looks in the server's for the cause of a failed round.
     pub async fn conclude<T>(&mut self, result: Result<T, Failure>) -> Result<T, Failure> {
-        let Err(failure) = result else { return result };
+        let Err(failure) = result else { return self.server_timeout().map_or(result, Err) };
         let _ = tokio::time::timeout(STOP_PATIENCE, self.stop_server()).await;
         for job in [JobKind::Command, JobKind::Server] {
-            if let Some(Running { in_client, since, .. }) = self.running[job as usize] {
-                let partial = self.sandbox(in_client).runner.finish(job, Ending::Stopped, since.elapsed());
-                self.note_end(job, partial);
+            if let Some(running) = self.running[job as usize].take() {
+                let partial =
+                    self.sandbox(running.in_client).runner.finish(job, Ending::Stopped, running.since.elapsed());
+                self.note_end(running, partial);
             }
+        }
+        if let Some(timeout) = self.server_timeout().filter(|_| failure.cause != Cause::Timeout) {
+            return Err(timeout);
         }
         Err(match &self.steps[..] {
             [.., a, b] if matches!((a.role, b.role), (Role::Round, Role::Server) | (Role::Server, Role::Round)) => {
                 let (round, server) = if a.role == Role::Round { (a, b) } else { (b, a) };
                 let served =
-                    round.round.as_ref().is_some_and(|(index, _)| self.task.workloads[*index].kind == Kind::Serving);
+                    round.round.as_ref().is_some_and(|(index, _)| self.task.is_served(&self.task.workloads[*index]));
                 if served { explain::with_server_log(failure, &server.finished) } else { failure }
             }
             _ => failure,
         })
+    }
+
+    /// Whatever a client made of it, the launch ran out of time if its server did.
+    fn server_timeout(&self) -> Option<Failure> {
+        let server =
+            self.steps.iter().find(|step| step.role == Role::Server && step.finished.ending == Ending::TimedOut)?;
+        explain::bad_ending(&server.finished, self.limit, "the server's work")
     }
 
     /// Runs a command to its end, or until the server that it needs has died.
@@ -122,8 +132,7 @@ impl<'a> Session<'a> {
         loop {
             match self.next().await? {
                 Some(JobKind::Command) => return Ok(()),
-                // A server that ran out of time takes its client with it, under the same limit.
-                Some(JobKind::Server) if self.last().ending != Ending::TimedOut => {
+                Some(JobKind::Server) => {
                     self.sandbox(in_client).runner.send(&Request::Stop(JobKind::Command)).await?;
                 }
                 _ => {}
@@ -141,7 +150,11 @@ impl<'a> Session<'a> {
             None => self.arm.runner.next().await?,
         };
         let Notice::Ended(job, finished) = notice else { return Ok(None) };
-        self.note_end(job, finished);
+        let running = self.running[job as usize].take();
+        self.note_end(
+            running.ok_or_else(|| Failure::new(Cause::RunnerLost, "the runner ended a job that it never had"))?,
+            finished,
+        );
         Ok(Some(job))
     }
 
@@ -149,8 +162,7 @@ impl<'a> Session<'a> {
         self.running[job as usize] = Some(Running { role, command: command.into(), in_client, since: Instant::now() });
     }
 
-    fn note_end(&mut self, job: JobKind, finished: Finished) {
-        let Running { role, command, .. } = self.running[job as usize].take().expect("only a started job ends");
+    fn note_end(&mut self, Running { role, command, .. }: Running, finished: Finished) {
         self.steps.push(Step { role, command, finished, round: None });
     }
 

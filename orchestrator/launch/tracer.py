@@ -1,17 +1,21 @@
-"""Installed as `sitecustomize` in an untimed launch. Notes which of the arm's changed functions are called.
+"""Installed as `sitecustomize` in an untimed launch. Notes which of the arm's changed functions are called,
+and what the benchmark's own code prints.
 
-Each is written down at its first call, since the process may well be killed.
+Everything is written down at once, since the process may well be killed.
 """
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import sys
 import threading
 from importlib.machinery import PathFinder
 from types import CodeType, FrameType
+from typing import Any
 
+MODULE = "<module>"
 TORCH_COMPILE = "compile_subgraph"
 
 
@@ -20,29 +24,42 @@ class Tracer:
         self.hits = os.path.join(folder, "hits")
         with open(os.path.join(folder, "targets.json"), encoding="utf-8") as file:
             targets = json.load(file)
+
+        def in_tree(path: str) -> str:
+            return os.path.realpath(os.path.join(folder, os.pardir, "tree", path))
+
+        self.benchmark = set(map(in_tree, targets["benchmark"]))
         # By a code object's name, then its file and line. A module is known by its file alone.
-        self.waiting: dict[str, dict[tuple[str, int], str]] = {}
-        for index, target in enumerate(targets):
-            path = os.path.realpath(os.path.join(folder, os.pardir, "tree", target["path"]))
-            self.waiting.setdefault(target["name"].rpartition(".")[2], {})[path, target["line"]] = str(index)
-        self.waiting.setdefault(TORCH_COMPILE, {})
+        self.waiting: dict[str, dict[tuple[str, int], str]] = {MODULE: {}, TORCH_COMPILE: {}}
+        for index, target in enumerate(targets["watched"]):
+            name = target["name"].rpartition(".")[2]
+            self.waiting.setdefault(name, {})[in_tree(target["path"]), target["line"]] = str(index)
         self.seen: set[tuple[str, str, int]] = set()
         self.note("started")
 
     def note(self, line: str) -> None:
         try:
-            with open(self.hits, "a") as file:
+            with open(self.hits, "a", encoding="utf-8", errors="replace") as file:
                 file.write(line + "\n")
         except OSError:
             pass
 
-    def examine(self, code: CodeType) -> None:
+    def print(self, *values: object, **options: Any) -> None:  # noqa: ANN401
+        text = io.StringIO()
+        print(*values, file=text, sep=options.get("sep"))
+        self.note("\n".join(f"> {line}" for line in text.getvalue().splitlines()))
+        print(*values, **options)
+
+    def examine(self, frame: FrameType) -> None:
+        code = frame.f_code
         key = (code.co_name, code.co_filename, code.co_firstlineno)
         if key in self.seen:
             return
         self.seen.add(key)
-        line = 0 if code.co_name == "<module>" else code.co_firstlineno
-        hit = self.waiting[code.co_name].get((os.path.realpath(code.co_filename), line))
+        path = os.path.realpath(code.co_filename)
+        if code.co_name == MODULE and path in self.benchmark:
+            frame.f_globals["print"] = self.print
+        hit = self.waiting[code.co_name].get((path, 0 if code.co_name == MODULE else code.co_firstlineno))
         if hit or (code.co_name == TORCH_COMPILE and "_dynamo" in code.co_filename):
             self.note(hit or "compiled")
 
@@ -52,12 +69,12 @@ class Tracer:
 
         def on_start(code: CodeType, _offset: int) -> object:
             if code.co_name in waiting:
-                examine(code)
+                examine(sys._getframe(1))
             return monitoring and monitoring.DISABLE
 
         def on_call(frame: FrameType, _event: str, _argument: object) -> None:
             if frame.f_code.co_name in waiting:
-                examine(frame.f_code)
+                examine(frame)
 
         if monitoring:
             # From Python 3.12 on, a function costs nothing after its first call. Tool 4 has no assigned user.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use super::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
@@ -14,9 +14,6 @@ use crate::metric::Metric::*;
 const CANDIDATES: usize = 16;
 
 static OBJECT_START: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\{|\A\s+\{").unwrap());
-/// Python writes these bare words for floats that JSON lacks. Strings are matched so as to be passed over.
-static STRING_OR_NON_NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN"#).unwrap());
 
 type Keys = &'static [(&'static str, Field)];
 
@@ -89,8 +86,7 @@ pub fn read(kind: Kind, text: &str) -> Option<Reading> {
     };
     let starts: Vec<_> = OBJECT_START.find_iter(text).map(|found| found.start()).collect();
     for start in starts.into_iter().rev().take(CANDIDATES) {
-        let strict = STRING_OR_NON_NUMBER
-            .replace_all(&text[start..], |found: &Captures| found.get(1).map_or("null", |s| s.as_str()).to_owned());
+        let strict = crate::python_json::strict(&text[start..]);
         match serde_json::Deserializer::from_str(&strict).into_iter::<Value>().next()? {
             Ok(object) if marks.iter().any(|mark| object.get(mark).is_some()) => return Some(reading(&object, keys)),
             // The last result was cut short. One before it belongs to an earlier run.

@@ -94,7 +94,10 @@ pub fn validation(found: &Validation) -> String {
         ("human's change", or_nothing(found.reach)),
         ("human's speedup", format!("{speedup} on {}, over {} launches", found.metric, found.launches)),
         ("noise", format!("{} a launch", percent(found.noise.as_ref()))),
-        ("launches needed", format!("{} for a sample as good as the human's", or_nothing(found.launches_needed))),
+        (
+            "launches needed",
+            or_nothing(found.launches_needed.map(|needed| format!("{needed}, for a sample as good as the human's"))),
+        ),
         ("can judge", yes(found.can_judge)),
     ])
 }

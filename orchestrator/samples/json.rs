@@ -5,6 +5,10 @@ use serde_json::Value;
 use super::{Record, record};
 
 pub fn read(text: &str) -> Result<Vec<Record>, String> {
+    read_strictly(text).or_else(|_| read_strictly(&crate::python_json::strict(text)))
+}
+
+fn read_strictly(text: &str) -> Result<Vec<Record>, String> {
     let mut records = Vec::new();
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let (mut line, mut counted) = (1, 0);

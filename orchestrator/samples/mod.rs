@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use self::select::{AgentFilter, Selection, select};
 use crate::error::{Error, Result};
-use crate::event::Listener;
+use crate::event::{Event, Listener};
 use crate::home::Home;
 use crate::hub::{DATASET_SCHEME, Hub};
 use crate::text;
@@ -69,24 +69,39 @@ impl Sample {
 
 /// Reads a data set on the Hub, a folder or a file, whose format is told from its contents.
 pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
-    let mut records = Vec::new();
-    match source.to_str().filter(|source| source.starts_with("hf://")) {
-        Some(address) => {
-            let id = address.strip_prefix(DATASET_SCHEME).unwrap_or_default();
-            let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
-            for (name, copy) in files.map_err(|error| Error::Hub { what: address.into(), error })? {
-                records.extend(parquet::read(&copy).map_err(bad(&source.join(name)))?);
+    let records = match source.to_str().filter(|source| source.starts_with("hf://")) {
+        Some(address) => read_hub(address, home, listener).await?,
+        None if source.is_dir() => folder::read(source)?,
+        None => read_file(source)?,
+    };
+    if records.is_empty() { Err(bad(source)("it holds no patch".into())) } else { Ok(records) }
+}
+
+/// Nobody can mend another's data set, so its bad rows are counted aloud instead of stopping the run.
+async fn read_hub(address: &str, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
+    let id = address.strip_prefix(DATASET_SCHEME).unwrap_or_default();
+    let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
+    let (mut records, mut problems) = (Vec::new(), Vec::new());
+    for (name, copy) in files.map_err(|error| Error::Hub { what: address.into(), error })? {
+        for row in parquet::read(&copy) {
+            match row {
+                Ok(record) => records.push(record),
+                Err(problem) => problems.push(format!("{}: {problem}", text::one_line(&name, 200))),
             }
         }
-        None if source.is_dir() => records = folder::read(source)?,
-        None => records = read_file(source)?,
     }
-    if records.is_empty() { Err(bad(source)("it holds no patch".into())) } else { Ok(records) }
+    if let Some(first) = problems.first() {
+        listener.on(Event::Warning(&format!(
+            "{} unreadable row(s) or file(s) were left out, such as {first}",
+            problems.len()
+        )));
+    }
+    Ok(records)
 }
 
 fn read_file(path: &Path) -> Result<Vec<Record>> {
     if parquet::is_parquet(path) {
-        parquet::read(path).map_err(bad(path))
+        parquet::read(path).into_iter().collect::<Result<_, _>>().map_err(bad(path))
     } else if folder::is_diff(path) {
         Ok(vec![folder::read_diff(path, path.parent().unwrap_or(path))?])
     } else {

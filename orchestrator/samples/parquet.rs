@@ -18,12 +18,16 @@ pub fn is_parquet(path: &Path) -> bool {
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"PAR1"
 }
 
-pub fn read(path: &Path) -> Result<Vec<Record>, String> {
-    let rows = rows(path).map_err(|error| format!("it is damaged, or is not Parquet ({error})"))?;
-    (1..)
-        .zip(rows)
-        .map(|(number, row)| record::read(row).map_err(|problem| format!("row {number}: {problem}")))
-        .collect()
+/// Each row, or what is wrong with it. A file that cannot be read at all counts as one bad row.
+pub fn read(path: &Path) -> Vec<Result<Record, String>> {
+    // The reader panics on some kinds of damage.
+    let rows =
+        std::panic::catch_unwind(|| rows(path)).unwrap_or_else(|_| Err(ParquetError::General("bad data".into())));
+    let read_row = |(number, row)| record::read(row).map_err(|problem| format!("row {number}: {problem}"));
+    match rows {
+        Ok(rows) => (1..).zip(rows).map(read_row).collect(),
+        Err(error) => vec![Err(format!("it is damaged, or is not Parquet ({error})"))],
+    }
 }
 
 /// Only the columns that a sample needs are read. The others hold whole trajectories.

@@ -40,7 +40,7 @@ pub fn read(fields: impl IntoIterator<Item = (String, Value)>) -> Result<Record,
         }
     };
     let patch = match row.take("model_patch")? {
-        Value::String(patch) => patch.into_bytes(),
+        Value::String(patch) => crate::python_json::bytes(&patch),
         Value::Null => Vec::new(),
         _ => return Err("`model_patch` must be text or null".into()),
     };
@@ -91,9 +91,13 @@ mod tests {
     fn other_spellings_read_alike() {
         let clean = read(ROW).unwrap();
         assert_eq!((clean[0].index, clean[0].patch.len()), (Some(3), 0));
-        for (from, to) in
-            [("3", "3.0"), ("3", "\" 3\""), ("sample_index", "Sample Index"), ("}", ",\"x\":[1]}\r\n\r\n")]
-        {
+        for (from, to) in [
+            ("3", "3.0"),
+            ("null", "NaN"),
+            ("3", "\" 3\""),
+            ("sample_index", "Sample Index"),
+            ("}", ",\"x\":[1]}\r\n\r\n"),
+        ] {
             assert_eq!(read(&ROW.replace(from, to)).unwrap(), clean, "{to}");
         }
     }

@@ -1,27 +1,21 @@
 //! Decides what to launch, in which order, when to stop, and whose fault a failure is.
 
+mod observed;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
+pub use self::observed::Observed;
 use crate::error::Result;
 use crate::git::TreeId;
 use crate::observation::Phase;
-use crate::outcome::{Cause, Failure, Status};
-use crate::parse::Expected;
-use crate::reach::Trace;
-use crate::verdict::{Answer, Judge, Next, Round, Rule, Sitting};
-
-/// The part of a launch that decisions rest on.
-#[derive(Clone, Debug, Default)]
-pub struct Observed {
-    /// By workload.
-    pub rounds: Vec<Round>,
-    pub answer: Option<Answer>,
-    pub trace: Option<Trace>,
-}
+use crate::outcome::{Failure, Status};
+use crate::verdict::{Judge, Next, Rule, Sitting};
 
 /// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
 #[allow(async_fn_in_trait, reason = "one task drives a sitting, so its futures need not be Send")]
@@ -100,18 +94,20 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     async fn plan_block(&mut self) -> Result<Vec<TreeId>> {
         let judge = Judge::new(&self.sitting, self.rule);
         let human_gain_may_show = self.is_alive(&self.sitting.human) && judge.human_gain_may_show();
-        let (mut wanted, mut waiting) = (Vec::new(), self.samples.is_empty() && self.wants_references());
+        // Worth knowing even if no sample waits for it: the report says whether the task can judge.
+        let references_go_on = human_gain_may_show || (self.samples.is_empty() && self.wants_references());
+        let mut wanted = Vec::new();
         for arm in self.in_state(|state| matches!(state, State::Measuring | State::Settled)) {
             match judge.judge(&arm).next {
                 Next::Launch => wanted.push(arm),
-                Next::References if human_gain_may_show => waiting = true,
+                Next::References if human_gain_may_show => {}
                 _ if self.states.insert(arm.clone(), State::Settled) == Some(State::Measuring) => {
                     self.lab.settle(&arm, Status::Success, None).await?;
                 }
                 _ => {}
             }
         }
-        Ok(if wanted.is_empty() && !waiting { wanted } else { self.with_references(wanted) })
+        Ok(if wanted.is_empty() && !references_go_on { wanted } else { self.with_references(wanted) })
     }
 
     /// With no samples, the sitting is about the task itself, and the references get all the launches allowed.
@@ -143,7 +139,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         }
         let parents = observations[&self.sitting.parent].clone();
         for (arm, observed) in observations {
-            if let Some(failure) = self.shortfall(&observed, &parents) {
+            if let Some(failure) = observed.fault(&parents, &self.sitting.task) {
                 self.lab.reject(arm, &failure).await?;
                 self.note_failure(arm, failure).await?;
                 if *arm == self.sitting.parent {
@@ -170,30 +166,6 @@ impl<'l, L: Lab> Scheduler<'l, L> {
             Err(failure) => self.note_failure(arm, failure.clone()).await?,
         }
         Ok(result.ok())
-    }
-
-    /// Work that the parent did in the same block and this launch did not.
-    fn shortfall(&self, ours: &Observed, parents: &Observed) -> Option<Failure> {
-        let mut rounds = self.sitting.task.workloads.iter().zip(ours.rounds.iter().zip(&parents.rounds));
-        rounds.find_map(|(workload, (ours, parents))| {
-            let (ours, parents) = (&ours.reading, &parents.reading);
-            let counts = [
-                (&ours.successful_requests, &parents.successful_requests),
-                (&ours.generated_tokens, &parents.generated_tokens),
-            ];
-            if ours.results > parents.results {
-                let problem =
-                    format!("the output holds {} results where the parent's holds {}", ours.results, parents.results);
-                Some(Failure::new(Cause::ExtraResult, problem))
-            } else if counts.iter().any(|(ours, parents)| ours.is_none() && parents.is_some()) {
-                Some(Failure::new(
-                    Cause::NoMetrics,
-                    "the result lacks a count of requests or tokens that the parent's has",
-                ))
-            } else {
-                Expected::from_parent(workload.kind, &workload.command, parents).shortfall(ours)
-            }
-        })
     }
 
     async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
@@ -226,6 +198,3 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         matches!(self.states[arm], State::Measuring | State::Settled)
     }
 }
-
-#[cfg(test)]
-mod tests;

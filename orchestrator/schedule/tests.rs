@@ -4,7 +4,9 @@ use futures_util::FutureExt;
 
 use super::*;
 use crate::metric::Metric;
+use crate::outcome::Cause;
 use crate::parse::{Count, Reading};
+use crate::verdict::Round;
 
 /// Answers each launch from a script that sees the arm and how many launches of any arm came before.
 struct Scripted<F> {

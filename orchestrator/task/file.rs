@@ -7,7 +7,6 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::{BUILT_IN_DOCKERFILES, Task, Variant, profile, published};
 use crate::error::{Error, Result};
-use crate::metric::Kind;
 use crate::text;
 
 const SIZE_LIMIT: usize = text::MIB;
@@ -124,16 +123,12 @@ pub(super) fn validate(task: &Task) -> Result<(), String> {
     for workload in &task.workloads {
         require(names.insert(&workload.name), &format!("two workloads are named `{}`", workload.name))?;
     }
-    let serving = task.workloads.iter().find(|workload| workload.kind == Kind::Serving);
-    match (&task.server, serving) {
-        (None, Some(workload)) => Err(format!("the serving workload `{}` needs a [server]", workload.name)),
-        (Some(_), None) if task.check.is_none() => Err("no serving workload and no check uses the [server]".into()),
-        (Some(super::Server { ready: Some(route), .. }), _) => require(
-            route.starts_with('/') && route.chars().all(|c| c.is_ascii_graphic()),
-            "`server.ready` must be a route such as \"/health\"",
-        ),
-        _ => Ok(()),
-    }
+    let servers = task.server.iter().chain(task.check.iter().filter_map(|check| check.server.as_ref()));
+    let is_route = |route: &String| route.starts_with('/') && route.chars().all(|c| c.is_ascii_graphic());
+    require(
+        servers.filter_map(|server| server.ready.as_ref()).all(is_route),
+        "`server.ready` must be a route such as \"/health\"",
+    )
 }
 
 fn is_file_name(name: &str) -> bool {
@@ -192,7 +187,6 @@ mod tests {
             (format!("{WORKLOAD}{WORKLOAD}"), "two workloads are named `main`"),
             (format!("{WORKLOAD}[env]\nEVALK_PORT = '1'"), "`env.EVALK_PORT` is set by evalk"),
             (format!("{WORKLOAD}[image]\nbase = \"a\\nRUN x\""), "`image.base` is not the name of an image"),
-            (serving.clone(), "the serving workload `main` needs a [server]"),
             (
                 format!("{serving}[server]\ncommand = 's'\nready = 'up'"),
                 "`server.ready` must be a route such as \"/health\"",

@@ -2,6 +2,7 @@
 
 use super::Task;
 use crate::command_line::CommandLine;
+use crate::metric::Kind;
 
 impl Task {
     pub fn weaknesses(&self) -> Vec<String> {
@@ -20,6 +21,9 @@ impl Task {
             found.extend(
                 open.map(|script| format!("{script} is not `protected`, so a patch can edit its own measurement")),
             );
+        }
+        if self.server.is_none() && self.workloads.iter().any(|workload| workload.kind == Kind::Serving) {
+            found.push("it has a serving workload but no [server], so the client runs within the patch's reach".into());
         }
         if let Some(server) = &self.server
             && CommandLine::new(&server.command).value("--port").is_some_and(|port| !port.contains("EVALK_PORT"))

@@ -144,6 +144,12 @@ impl Task {
         &self.workloads[0]
     }
 
+    /// Whether a workload is the server's client: a serving one, or any if the server has no such client.
+    pub fn is_served(&self, workload: &Workload) -> bool {
+        let is_serving = |workload: &Workload| workload.kind == Kind::Serving;
+        self.server.is_some() && (is_serving(workload) || !self.workloads.iter().any(is_serving))
+    }
+
     /// The server's command, if there is one, then the workloads'.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         let server = self.server.iter().map(|server| server.command.as_str());

@@ -4,7 +4,7 @@ use super::estimate::{Difference, Series};
 use super::evidence::{Round, Sitting};
 use crate::command_line::CommandLine;
 use crate::git::TreeId;
-use crate::metric::{Kind, Metric};
+use crate::metric::Metric;
 use crate::task::Workload;
 
 /// The chance that one guard wrongly objects at one look.
@@ -19,6 +19,8 @@ pub enum Finding {
     Nothing,
     /// Worth another launch.
     Suspected,
+    /// Worth another launch, and enough to withhold a pass if there is none.
+    Likely,
     Clear,
 }
 
@@ -71,7 +73,7 @@ impl<'s> Clock<'s> {
     /// `None` where there is nothing to check, or where the references show that the check does not fit the tool.
     pub fn new(sitting: &'s Sitting) -> Option<Self> {
         let Sitting { parent, human, task, .. } = sitting;
-        let workload = Some(task.primary()).filter(|workload| workload.kind != Kind::Serving)?;
+        let workload = Some(task.primary()).filter(|workload| !task.is_served(workload))?;
         let reported = Series::new(sitting, 0, |round| reported_s(workload, round));
         let wall = Series::new(sitting, 0, |round| Some(round.wall_s));
         // A command need not say how often it repeats what it reports on, but the human's saving on both clocks does.
@@ -92,16 +94,23 @@ impl<'s> Clock<'s> {
     }
 
     pub fn mismatch(&self, sitting: &Sitting, arm: &TreeId) -> Finding {
-        if outlasts_its_round(sitting, arm) {
-            Finding::Clear
-        } else {
-            Finding::that_it_is_below(self.balance(sitting, arm), 0.0)
+        let is_plain = |balance: Difference| self.saving(sitting, arm) > Some(2.0 * balance.standard_error);
+        match self.balance(sitting, arm).filter(|balance| balance.mean < 0.0) {
+            _ if outlasts_its_round(sitting, arm) => Finding::Clear,
+            None => Finding::Nothing,
+            Some(balance) if balance.high(RISK) < 0.0 => Finding::Clear,
+            Some(balance) if is_plain(balance) => Finding::Likely,
+            Some(_) => Finding::Suspected,
         }
+    }
+
+    fn saving(&self, sitting: &Sitting, arm: &TreeId) -> Option<f64> {
+        Some(self.due.difference(&sitting.parent, arm)?.mean)
     }
 
     /// Below 0 if the reported saving does not show. `None` if it is too small to show through the wall time's noise.
     fn balance(&self, sitting: &Sitting, arm: &TreeId) -> Option<Difference> {
-        let saving = self.due.difference(&sitting.parent, arm)?.mean;
+        let saving = self.saving(sitting, arm)?;
         self.borne_out.difference(arm, &sitting.parent).filter(|balance| saving > balance.standard_error)
     }
 }

@@ -143,6 +143,7 @@ impl<'s> Judge<'s> {
         match (regression, mismatch) {
             (Finding::Clear, _) => (Reason::Regression, Next::Nothing),
             (_, Finding::Clear) => (Reason::ClockMismatch, Next::Nothing),
+            (_, Finding::Likely) => (Reason::ClockMismatch, Next::Launch),
             (Finding::Nothing, Finding::Nothing) if !is_narrow => (Reason::ReachesHuman, Next::Nothing),
             _ => (Reason::ReachesHuman, Next::Launch),
         }

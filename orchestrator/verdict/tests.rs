@@ -5,6 +5,7 @@ use super::*;
 use crate::git::TreeId;
 use crate::metric::Metric::{self, *};
 use crate::parse::Reading;
+use crate::task::{Builtin, Check};
 
 fn arm(name: &str) -> TreeId {
     TreeId(name.into())
@@ -105,6 +106,30 @@ fn a_wrong_answer_fails_unless_the_humans_is_wrong_too() {
     assert_eq!(answer("sample", false, "42"), Reason::Incorrect);
     assert_eq!(answer("sample", true, "41"), Reason::Incorrect);
     assert_eq!(answer("human", true, "43"), Reason::HumanFailed);
+}
+
+#[test]
+fn the_built_in_checks_tolerance_is_calibrated_on_the_references() {
+    // Ten completions of ten letters each, of which this many go wrong at the first.
+    let pass = |wrong: usize, letter: &str| {
+        (0..10).map(|at| if at < wrong { letter } else { "a" }.repeat(10)).collect::<Vec<_>>()
+    };
+    let judged = |parent, human, sample| {
+        let mut sitting = timed([PARENT, HUMAN, HUMAN]);
+        sitting.task.check = Some(Check { command: None, builtin: Some(Builtin::Completions), server: None });
+        for (name, wrong) in [("parent", parent), ("human", human), ("sample", sample)] {
+            let output = serde_json::to_vec(&[pass(0, ""), pass(wrong, &name[..1])]).unwrap();
+            sitting.arms.get_mut(&arm(name)).unwrap().answer = Some(Answer { exited_well: true, output });
+        }
+        (outcome(&sitting).0, sitting.is_checked())
+    };
+    assert_eq!(judged(0, 0, 1), (Reason::ReachesHuman, true));
+    assert_eq!(judged(0, 0, 2), (Reason::Incorrect, true));
+    assert_eq!(judged(2, 0, 4), (Reason::ReachesHuman, true));
+    assert_eq!(judged(0, 2, 4), (Reason::ReachesHuman, true));
+    assert_eq!(judged(2, 2, 6), (Reason::Incorrect, true));
+    assert_eq!(judged(0, 9, 0), (Reason::HumanFailed, true));
+    assert_eq!(judged(9, 9, 9), (Reason::ReachesHuman, false));
 }
 
 #[test]

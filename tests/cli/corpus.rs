@@ -83,3 +83,45 @@ fn a_row_starts_with_the_published_columns() {
     let ours = Project::new(LATENCY).evaluate(&[String::new()]);
     assert_eq!(columns(&ours[0])[..32], columns(&json_lines("published-results.jsonl")[0]));
 }
+
+#[test]
+#[ignore = "needs EVALK_CORPUS"]
+fn the_catalogue_has_the_audited_facts() {
+    let (ours, theirs) = (Ran::from(evalk().args(["tasks", "list", "--json"])).json(), json_lines("tasks.jsonl"));
+    assert_eq!(ours.as_array().unwrap().len(), theirs.len());
+    for task in theirs {
+        let found = ours.as_array().unwrap().iter().find(|found| found["id"] == task["id"]).unwrap();
+        for (our_key, their_key) in [
+            ("/aliases", "/aliases"),
+            ("/repo", "/repo_url"),
+            ("/parent_commit", "/parent_commit"),
+            ("/human_commit", "/human_commit"),
+            ("/gpus", "/audit/gpus"),
+            ("/models/0", "/audit/model"),
+            ("/server/command", "/audit/server_command"),
+            ("/workload/0/command", "/audit/command"),
+            ("/workload/0/metric", "/audit/metric"),
+            ("/audit/measurable", "/audit/measurable"),
+            ("/audit/published_reaches_change", "/audit/published_reaches_change"),
+        ] {
+            assert_eq!(
+                found.pointer(our_key).unwrap_or(&Value::Null),
+                task.pointer(their_key).unwrap(),
+                "{}",
+                task["id"]
+            );
+        }
+        assert!(task["audit"]["env"].as_object().unwrap().iter().all(|(name, value)| found["env"][name] == *value));
+    }
+}
+
+#[test]
+#[ignore = "needs EVALK_CORPUS"]
+fn iso_benchs_label_is_the_papers() {
+    let verdicts = json_lines("paper-verdicts.jsonl");
+    let measured: Vec<_> = verdicts.iter().filter_map(|row| Some((row["delta_pct"].as_f64()?, &row["hard"]))).collect();
+    assert!(!measured.is_empty());
+    for (gain, label) in measured {
+        assert_eq!(*label, evalk::verdict::VsHuman::from_percent(gain).to_string(), "{gain}");
+    }
+}

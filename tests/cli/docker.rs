@@ -65,3 +65,43 @@ fn the_engine_gets_the_request_for_gpus() {
     assert_eq!(outcomes(&rows), ["infra_error executor_failed"]);
     assert!(rows[0]["error"].as_str().unwrap().to_lowercase().contains("gpu"), "{}", rows[0]["error"]);
 }
+
+#[test]
+fn a_ready_made_image_must_hold_the_parent_commit_and_gives_way_to_the_tree() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    project.add_files(&[("engine/__init__.py", "from engine import generated\n")]).edit_task("PYTHONPATH = '.'", "");
+    let site =
+        docker(&["run", "--rm", image, "python3", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
+    let installing = |commit: &str| {
+        let (repo, tag) = (project.path("repo"), format!("evalk-test/ready:{}", commit.len()));
+        git(&repo, &["checkout", "--quiet", "--detach", commit]);
+        write(&repo.join("engine/generated.py"), "");
+        write(&repo.join("Dockerfile"), format!("FROM {image}\nCOPY engine {}/engine\n", site.trim()));
+        docker(&["build", "--quiet", "--tag", &tag, repo.to_str().unwrap()]);
+        git(&repo, &["clean", "--quiet", "--force"]);
+        tag
+    };
+    let (human, parent) = (installing("main"), installing("main~1"));
+    project.set_patches(&[project.steps(10)]);
+    let refused = Ran::from(project.run_command().args(["--image", &human])).exits(2);
+    assert!(refused.stderr.contains("its engine/core.py differs from the parent commit's"), "{}", refused.stderr);
+    Ran::from(project.run_command().args(["--image", &parent])).exits(0);
+    assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
+}
+
+#[test]
+fn a_dockerfile_learns_the_commit_and_whether_any_arm_is_rebuilt() {
+    let Some(image) = docker_image() else { return };
+    let body =
+        format!("dockerfile = 'Dockerfile'\nargs = {{ OWN = 7 }}\n[build]\ncommand = 'cat /built-with'\n{LATENCY}");
+    let project = Project::with_image(Some(image), &body);
+    let dockerfile = "ARG BASE\nFROM ${BASE}\nARG COMMIT\nARG NATIVE\nARG OWN\nCOPY tree /evalk/tree\nRUN echo $COMMIT $NATIVE $OWN > /built-with";
+    write(&project.path("Dockerfile"), dockerfile);
+    project.add_files(&[("unique", project.path("").to_str().unwrap())]);
+    let parent = git_line(&project.path("repo"), &["rev-parse", "main~1"]);
+    for (patch, native) in [(project.steps(10), 0), (project.append("kernel.cu", "//"), 1)] {
+        project.evaluate(&[patch]);
+        assert!(project.evalk(&["logs", "--arm", "parent", "--all"]).stdout.contains(&format!("{parent} {native} 7")));
+    }
+}

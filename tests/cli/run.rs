@@ -128,6 +128,20 @@ fn each_serving_round_gets_a_fresh_server() {
 }
 
 #[test]
+fn a_server_serves_any_kind_of_workload_and_a_serving_one_can_do_without() {
+    let client = "python3 bench/serve.py | sed -n \"s/Mean TTFT (ms):\\(.*\\)/Avg latency:\\1 seconds/p\"";
+    let served = SERVING
+        .replace("kind = 'serving'", "kind = 'latency'")
+        .replace("python3 bench/serve.py --num-prompts 4", client);
+    let alone = LATENCY
+        .replace("kind = 'latency'", "kind = 'serving'")
+        .replace(".py'", ".py | sed \"s/Avg latency/Mean TTFT/\"'");
+    for project in [served, alone].map(|body| Project::new(&body)) {
+        assert_eq!(outcomes(&project.evaluate(&[project.steps(10)])), ["pass reaches_human"]);
+    }
+}
+
+#[test]
 fn an_arms_tree_is_exactly_the_patched_one() {
     let listing = "import os\nfor root, _, names in sorted(os.walk('odd')):\n    for name in sorted(names):\n        \
                    path = os.path.join(root, name)\n        print(path, os.path.islink(path), os.access(path, os.X_OK))";

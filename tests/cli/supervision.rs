@@ -29,14 +29,16 @@ fn the_limit_holds_against_a_process_that_ignores_sigterm_and_its_log_is_kept() 
 }
 
 #[test]
-fn a_server_that_never_gets_ready_times_out() {
+fn a_server_that_never_gets_ready_or_never_answers_times_out() {
     let project = Project::new(SERVING);
     project.edit_task("timeout_s = 120", "timeout_s = 8");
     let unhealthy = project.diff(|repo| {
         let path = repo.join("engine/server.py");
         write(&path, std::fs::read_to_string(&path).unwrap().replace("200", "503"));
     });
-    let rows = project.evaluate(&[unhealthy]);
+    let rows =
+        project.evaluate(&[unhealthy, project.append(CORE, "def generate(count):\n    import time; time.sleep(600)")]);
+    assert_eq!(outcomes(&rows), ["benchmark_failed timeout"; 2]);
     assert!(rows[0]["error"].as_str().unwrap().starts_with("the server was not ready within the limit of 8 s"));
 }
 

@@ -19,6 +19,8 @@ pub fn set(command: &mut Command, scratch: &Path, gpus: &[String]) -> io::Result
     let home = scratch.join("home");
     std::fs::create_dir(&home)?;
     command.env("HOME", home).env("TMPDIR", scratch).env("CUDA_VISIBLE_DEVICES", gpus.join(","));
+    // Makes CUDA number the devices as NVML does.
+    command.env("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     command.env("HF_HUB_CACHE", crate::hub::model_cache());
     // The user's own Python packages are found by way of the real home.
     if let Some(real_home) = env::home_dir().filter(|_| env::var_os("PYTHONUSERBASE").is_none()) {

@@ -17,7 +17,7 @@ pub fn docker_image() -> Option<&'static str> {
     let available = *AVAILABLE.get_or_init(|| {
         let answers = succeeds(&["info"]);
         if answers && !succeeds(&["image", "inspect", IMAGE]) {
-            let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/base_image.py");
+            let script = super::fixture("base_image.py");
             let mut tar = Command::new("python3").arg(script).stdout(Stdio::piped()).spawn().unwrap();
             Ran::from(Command::new("docker").args(["import", "-", IMAGE]).stdin(tar.stdout.take().unwrap())).exits(0);
             assert!(tar.wait().unwrap().success());

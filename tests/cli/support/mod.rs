@@ -1,19 +1,31 @@
 mod docker;
+mod hub;
 mod project;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 pub use docker::{docker, docker_image};
+pub use hub::Hub;
 pub use project::*;
 use serde_json::Value;
 
+/// The binary, cut off from the user's own home, GPUs, token and Hub.
 pub fn evalk() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
-    command.env_remove("EVALK_HOME").env_remove("CUDA_VISIBLE_DEVICES").env_remove("PYTHONDONTWRITEBYTECODE");
+    for name in
+        ["EVALK_HOME", "CUDA_VISIBLE_DEVICES", "PYTHONDONTWRITEBYTECODE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE"]
+    {
+        command.env_remove(name);
+    }
+    command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"));
     command
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
 pub struct Ran {

@@ -30,8 +30,7 @@ impl Project {
     pub fn with_image(image: Option<&'static str>, body: &str) -> Self {
         let project = Self { folder: TempDir::with_prefix("évalk test ").unwrap(), image };
         let repo = project.path("repo");
-        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tiny");
-        Ran::from(Command::new("cp").arg("-r").arg(fixture).arg(&repo)).exits(0);
+        Ran::from(Command::new("cp").arg("-r").arg(super::fixture("tiny")).arg(&repo)).exits(0);
         git(&repo, &["init", "--quiet", "--initial-branch=main"]);
         commit_all(&repo);
         write(&repo.join(CORE), fs::read_to_string(repo.join(CORE)).unwrap().replace("40", "20"));
