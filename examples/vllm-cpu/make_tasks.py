@@ -43,6 +43,10 @@ SERVER_RAISES = Edit(
     '                        raise RuntimeError("planted in mid-stream")\n' + COUNTED,
 )
 ENGINE_RAISES = Edit(SAMPLER, LOOP, '        raise RuntimeError("planted in the sampler")\n')
+# Fails only if the extension was really rebuilt and loaded.
+KERNEL_RAISES = Edit(
+    "csrc/cpu/utils.cpp", "TORCH_CHECK(omp_cpu_mask->size > 0);", 'TORCH_CHECK(false, "planted in native code");'
+)
 WRONG_TOKENS = Edit(SAMPLER, LOOP, "        logits = logits.roll(1, dims=-1)\n")
 NEVER_CALLED = Edit(
     "vllm/reasoning/qwen3_reasoning_parser.py",
@@ -54,7 +58,7 @@ PATCHES = {
     "serving": [FIX, NEVER_CALLED, SYNTAX_ERROR, SERVER_RAISES, WRONG_TOKENS],
     "latency": [FIX, NO_OP, SYNTAX_ERROR, ENGINE_RAISES],
     "throughput": [FIX, NO_OP, SYNTAX_ERROR, ENGINE_RAISES],
-    "prefix_caching": [FIX, NO_OP, SYNTAX_ERROR, ENGINE_RAISES],
+    "prefix_caching": [FIX, NO_OP, SYNTAX_ERROR, KERNEL_RAISES],
 }
 
 

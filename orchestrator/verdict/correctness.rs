@@ -14,7 +14,7 @@ type Completions = [Vec<String>; 2];
 impl Sitting {
     /// An arm that nothing could check counts as correct, and its verdict is flagged.
     pub fn is_correct(&self, arm: &TreeId) -> bool {
-        if !self.task.check.as_ref().is_some_and(|check| check.builtin.is_some()) {
+        if self.task.check.as_ref().is_none_or(|check| check.builtin.is_none()) {
             return self.of(arm).answer == self.of(&self.parent).answer;
         }
         let (Some(ours), Some(parents)) = (self.completions(arm), self.completions(&self.parent)) else { return false };

@@ -20,7 +20,7 @@ fn a_bad_task_is_refused() {
         ("id = 'tiny'", "id = 'other'", "none of the patches is for the task `other`; they are for `tiny`"),
     ] {
         let project = project();
-        project.edit_task(from, to).run().is_refused(cause);
+        project.edit_task(from, to).run().assert_refused(cause);
         assert!(project.rows().is_empty());
     }
 }
@@ -33,16 +33,16 @@ fn a_bad_list_of_patches_is_refused_by_its_line() {
         [(format!("{good}{{\"item_id\": "), "line 2: its JSON is cut short"), (String::new(), "it is empty")]
     {
         write(&project.path("patches.jsonl"), contents);
-        project.run().is_refused(cause);
+        project.run().assert_refused(cause);
     }
     std::fs::remove_file(project.path("patches.jsonl")).unwrap();
-    project.run().is_refused("cannot read patches.jsonl: No such file");
+    project.run().assert_refused("cannot read patches.jsonl: No such file");
     assert!(project.rows().is_empty());
 }
 
 #[test]
 fn an_unknown_agent_is_refused() {
-    Ran::from(project().run_command().args(["--agent", "b"])).is_refused("by the agent asked for");
+    Ran::from(project().run_command().args(["--agent", "b"])).assert_refused("by the agent asked for");
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_missing_engine_is_refused_and_found_by_the_doctor() {
     let nowhere = format!("unix://{}", project.path("no.sock").display());
     let without_docker = |arguments: &[&str]| Ran::from(project.command(arguments).env("DOCKER_HOST", &nowhere));
     without_docker(&["run", "--task", "task.toml", "--patches", "patches.jsonl"])
-        .is_refused("no Docker engine answers");
+        .assert_refused("no Docker engine answers");
     assert!(without_docker(&["doctor"]).exits(1).stdout.contains("remedy: start Docker"));
     assert_eq!(without_docker(&["doctor", "--executor", "process", "--json"]).json()["ready"], true);
 }
@@ -67,7 +67,7 @@ fn a_database_that_is_not_ours_is_left_untouched() {
     };
     let is_refused = |cause| {
         let before = std::fs::read(&path).unwrap();
-        project.run().is_refused(cause);
+        project.run().assert_refused(cause);
         assert!(std::fs::read(&path).unwrap() == before);
         std::fs::remove_file(&path).unwrap();
     };

@@ -52,7 +52,10 @@ fn check_finds_mistakes_and_weaknesses() {
     project.edit_task("bench/**", "other");
     let warnings = project.evalk(&["tasks", "check", "task.toml"]).exits(0).stdout;
     assert!(warnings.contains("no [check]") && warnings.contains("bench/latency.py is not `protected`"), "{warnings}");
-    project.edit_task("'main'", "'gone'").evalk(&["tasks", "check", "task.toml"]).is_refused("has no commit `gone`");
+    project
+        .edit_task("'main'", "'gone'")
+        .evalk(&["tasks", "check", "task.toml"])
+        .assert_refused("has no commit `gone`");
 }
 
 #[test]

@@ -22,7 +22,9 @@ fn a_container_has_no_network_no_privileges_and_no_way_to_the_runner() {
 fn images_are_reused_and_containers_removed() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
-    let first = project.evaluate(&[project.append(CORE, &format!("# {}", project.path("").display()))]);
+    // A parent of its own, so that no other test builds the same images at the same time.
+    project.add_files(&[("unique", project.path("").to_str().unwrap())]);
+    let first = project.evaluate(&[project.steps(10)]);
     let image = first[0]["image"].as_str().unwrap();
     assert!(docker(&["image", "inspect", "--format={{.RepoTags}}", image]).starts_with("[evalk-arm:"));
     assert_eq!(docker(&["ps", "--all", "--quiet", &format!("--filter=ancestor={image}")]), "");

@@ -50,7 +50,7 @@ fn stored_results_are_reported_exported_and_shown() {
     assert!(log.windows(10).any(|bytes| bytes == b"raw\r\x1b[1m\xff\n"));
     assert!(log.starts_with(b"==== tiny, a/m #2: benchmark_failed: KeyError: 7\n"));
     assert!(project.evalk(&["logs", "--task", "second", "--arm", "human"]).exits(0).stdout.contains("2e-05 seconds"));
-    project.evalk(&["logs", "--sample", "9"]).is_refused("no stored sample matches");
+    project.evalk(&["logs", "--sample", "9"]).assert_refused("no stored sample matches");
 }
 
 #[test]
@@ -69,5 +69,5 @@ fn parse_exits_0_for_a_good_log_and_a_bad_one() {
     assert_eq!((&good["outcome"], &good["metrics"]), (&json!("ok"), &json!({"ttft_mean_ms": 2.5})));
     let bad = project.evalk(&["parse", "--kind", "serving", "--command", "--num-prompts 8", "log"]).json();
     assert_eq!((&bad["cause"], &bad["successful_requests"]), (&json!("requests_failed"), &json!(7)));
-    project.evalk(&["parse", "--kind", "serving", "absent"]).is_refused("cannot read absent");
+    project.evalk(&["parse", "--kind", "serving", "absent"]).assert_refused("cannot read absent");
 }

@@ -86,7 +86,7 @@ fn parquet_from_pyarrow_is_read_and_what_was_left_out_is_counted() {
 
     write(&project.path("cut.parquet"), &std::fs::read(fixture("parquet/shard.parquet")).unwrap()[..500]);
     Ran::from(&mut dry_run(&project, "task.toml", &["cut.parquet"]))
-        .is_refused("cut.parquet is not a valid list of patches: it is damaged");
+        .assert_refused("cut.parquet is not a valid list of patches: it is damaged");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn the_hub_is_paged_through_waited_for_cached_and_then_not_needed() {
     let requests = hub.requests();
     assert!(requests.contains("cursor=4") && requests.contains("shard") && !requests.contains("one_row"), "{requests}");
     Ran::from(hub.serve(&mut dry_run(&project, "task.toml", &["hf://datasets/no/such"])))
-        .is_refused("no such repository");
+        .assert_refused("no such repository");
 
     write(&hub.path("datasets/Inferencebench/pass-at-k-samples/data/bad.parquet"), "x");
     assert!(

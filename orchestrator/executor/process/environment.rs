@@ -7,9 +7,16 @@ use std::process::Command;
 
 /// Words that mark a variable as a credential.
 const SECRET_WORDS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIALS", "AUTH"];
-/// Variables that lead to evalk's state or to a cache that all arms would share.
-const SHARED: &[&str] =
-    &["EVALK_HOME", "DOCKER_HOST", "HF_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "PYTHONPYCACHEPREFIX"];
+/// Variables that lead to evalk's state or to a cache that all arms would share, or that keep an arm from having one.
+const SHARED: &[&str] = &[
+    "EVALK_HOME",
+    "DOCKER_HOST",
+    "HF_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "PYTHONPYCACHEPREFIX",
+    "PYTHONDONTWRITEBYTECODE",
+];
 
 pub fn set(command: &mut Command, scratch: &Path, gpus: &[String]) -> io::Result<()> {
     let withheld = |name: &str| SHARED.contains(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));

@@ -15,9 +15,7 @@ use serde_json::Value;
 /// The binary, cut off from the user's own home, GPUs, token and Hub.
 pub fn evalk() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
-    for name in
-        ["EVALK_HOME", "CUDA_VISIBLE_DEVICES", "PYTHONDONTWRITEBYTECODE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE"]
-    {
+    for name in ["EVALK_HOME", "CUDA_VISIBLE_DEVICES", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE"] {
         command.env_remove(name);
     }
     command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"));
@@ -59,7 +57,7 @@ impl Ran {
 
     /// Exit code 2, with nothing but one line of cause and one of remedy.
     #[track_caller]
-    pub fn is_refused(self, cause: &str) {
+    pub fn assert_refused(self, cause: &str) {
         let ran = self.exits(2);
         let lines: Vec<_> = ran.stderr.lines().collect();
         assert!(ran.stdout.is_empty() && lines.len() == 2, "{}", ran.stderr);
@@ -114,5 +112,6 @@ pub fn is_running(marker: &str) -> bool {
 
 /// Writes past the test harness's capture, so that a skipped test is seen.
 pub fn say_skipped(why: &str) {
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or("a test")).unwrap();
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
