@@ -10,7 +10,11 @@ pub fn long_ago() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(LONG_AGO_S)
 }
 
-/// In UTC, written as the published results write it.
 pub fn now() -> String {
-    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
+    written(jiff::Timestamp::now())
+}
+
+/// In UTC, as the published results write it.
+pub fn written(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
 }

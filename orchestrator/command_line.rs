@@ -4,7 +4,15 @@ pub struct CommandLine(Vec<String>);
 
 impl CommandLine {
     pub fn new(command: &str) -> Self {
-        let command = command.replace("\\\n", " ");
+        let mut command = command.replace("\\\n", " ");
+        // A case of a matrix begins by exporting its variables, whose values the options then have.
+        let exports = command
+            .strip_prefix("export EVALK_")
+            .and_then(|_| command.split_once(';'))
+            .map(|(line, _)| line.to_owned());
+        for (name, value) in exports.iter().flat_map(|line| line.split(' ')).filter_map(|word| word.split_once('=')) {
+            command = command.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value);
+        }
         Self(shlex::split(&command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect()))
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::assets;
+use crate::disk::Disk;
 use crate::error::Error;
 use crate::executor::docker::{Client, Engine};
 use crate::executor::{ExecutorKind, install_runner};
@@ -70,7 +71,7 @@ pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -
             Err(error) => Finding::from_error("docker", error),
         });
         let root = engine.ok().and_then(|engine| engine.root_folder.as_deref());
-        findings.extend(root.map(|folder| disk("docker disk", Path::new(folder), short_of_disk)));
+        findings.extend(root.map(|folder| disk("docker disk", folder, short_of_disk)));
         let without_runtime = needed(|task| task.gpus > 0).unwrap_or(Health::Warning);
         findings.extend((without_runtime != Health::Ok).then(|| nvidia_runtime(engine.ok(), without_runtime)));
     }
@@ -147,10 +148,9 @@ fn runner(home: &Home) -> Finding {
 
 fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
     let remedy = "free 60 GB: an engine's image takes about 22, and its model and layers the rest";
-    let Some(found) = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else {
+    let Some(Disk { free, .. }) = Disk::of(folder) else {
         return Finding::lacking(check, Health::Warning, "the free space is unknown", remedy);
     };
-    let free = found.f_bavail.saturating_mul(found.f_frsize);
     let detail = format!("{} GB free in {}", free / GB, folder.display());
     match free {
         ..LEAST_DISK => Finding::lacking(check, Health::Missing, detail, remedy),

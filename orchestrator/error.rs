@@ -17,16 +17,22 @@ pub enum Error {
     Unwritable { path: PathBuf, source: io::Error },
     #[error("{} is not a valid task: {problem}", path.display())]
     BadTask { path: PathBuf, problem: String },
+    #[error("{} is not a valid {kind}: {problem}", path.display())]
+    BadFile { path: PathBuf, kind: &'static str, problem: String },
     #[error("the task {task} cannot be run: {problem}")]
     UnusableTask { task: String, problem: String },
     #[error("{} is not a valid list of patches: {problem}", path.display())]
     BadPatches { path: PathBuf, problem: String },
     #[error("cannot fetch {what}: {error}")]
     Hub { what: String, error: HubError },
+    #[error("cannot publish to {repo}: {}", refusal(error))]
+    Publish { repo: String, error: HubError },
+    #[error("{0}")]
+    Unlabelled(String),
     #[error("the image {image} cannot be used: {problem}")]
     WrongImage { image: String, problem: String },
     #[error("{problem}")]
-    NothingSelected { problem: String, hint: String },
+    Usage { problem: String, hint: String },
     #[error("cannot read the repository {repo}: {problem}")]
     BadRepository { repo: String, problem: String },
     #[error("{repo} has no commit `{revision}`")]
@@ -43,6 +49,8 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("git failed: {}", .0.message())]
     Git(#[from] git2::Error),
+    #[error("Slurm failed: {0}")]
+    Slurm(String),
     #[error("{0}")]
     Incomplete(String),
     #[error("{0}")]
@@ -64,14 +72,30 @@ impl Error {
             Self::Unreadable { .. } => "check the path, and that it names a text file",
             Self::Unwritable { .. } => "check that the folder exists, is writable and has room",
             Self::BadTask { .. } | Self::UnusableTask { .. } => "docs/tasks.md describes every key",
+            Self::BadFile { kind: "sweep file", .. } => "its keys are the options in `evalk sweep --help`",
+            Self::BadFile { kind: "study", .. } => "docs/studies.md describes every key",
+            Self::BadFile { .. } => "nothing was stored; docs/publishing.md lists what can be imported",
             Self::BadPatches { .. } => {
                 "a row has item_id, sample_index, agent_name, model_name and model_patch; docs/patches.md has the other formats"
             }
             Self::Hub { .. } => "check the name, the network and HF_TOKEN; --patches also takes a local file or folder",
+            Self::Publish { error: HubError::Denied(401), .. } => {
+                "set HF_TOKEN to a token with write access, or run `hf auth login`"
+            }
+            Self::Publish { error: HubError::Denied(_), .. } => {
+                "check the owner's name, and give the token write access to it"
+            }
+            Self::Publish { error: HubError::Moved, .. } => {
+                "nothing was lost; publish again, which takes the other commit's rows in"
+            }
+            Self::Publish { .. } => "check the network and HF_ENDPOINT, and publish again; it never commits twice",
+            Self::Unlabelled(_) => {
+                "check --endpoint, --model and OPENAI_API_KEY, or lower --max-chars; answers so far are kept"
+            }
             Self::WrongImage { .. } => {
                 "give an image with the parent commit installed, or leave out --image to build one"
             }
-            Self::NothingSelected { hint, .. } => hint,
+            Self::Usage { hint, .. } => hint,
             Self::BadRepository { .. } => {
                 "give a public https URL or a path; in a task file a path is relative to that file"
             }
@@ -82,8 +106,11 @@ impl Error {
             Self::TooFewGpus { .. } => "`evalk doctor` shows what was found; `--gpus 0,1` names the devices to use",
             Self::BadDatabase { .. } => "choose another folder with --home; the file was left as it is",
             Self::NewerDatabase(_) => "upgrade evalk; the file was left as it is",
-            Self::Database(_) | Self::Git(_) => "`evalk doctor` checks the home folder and the free disk space",
+            Self::Database(_) | Self::Git(_) => {
+                "`evalk doctor` checks the home folder and the disk, and `evalk gc` frees some"
+            }
             Self::Unvalidated(_) => "`evalk logs --task ID --arm parent` or `--arm human` shows the output",
+            Self::Slurm(_) => "check that `sbatch` and `squeue` work here, and the partition, account and limits",
             Self::NotReady(_) => "each finding has its remedy beside it",
             Self::Incomplete(_) => {
                 "`evalk logs --failed` shows the output; running the command again takes up what is left"
@@ -99,11 +126,22 @@ impl Error {
             Self::Unwritable { .. }
             | Self::Database(_)
             | Self::Git(_)
+            | Self::Slurm(_)
+            | Self::Publish { .. }
+            | Self::Unlabelled(_)
             | Self::Incomplete(_)
             | Self::Unvalidated(_)
             | Self::NotReady(_) => 1,
             _ => 2,
         }
+    }
+}
+
+fn refusal(error: &HubError) -> String {
+    match error {
+        HubError::Denied(401) => "the Hub does not accept the token, or there is none (401)".into(),
+        HubError::Denied(_) => "the token may not write to it (403)".into(),
+        other => other.to_string(),
     }
 }
 

@@ -4,36 +4,50 @@
 //! task + samples -> trees -> images -> launches -> store -> verdicts -> report
 //! ```
 //!
-//! [`evaluate`] drives those steps for one task. docs/architecture.md has a map of the modules.
+//! [`evaluate`] drives those steps for one task, and [`sweep`] for many at once. docs/architecture.md has a map of the modules.
 
 pub mod arm;
 mod assets;
 mod clock;
 mod command_line;
+pub mod dataset;
 pub mod demo;
 mod digest;
+mod disk;
 pub mod doctor;
 pub mod error;
 pub mod evaluate;
 pub mod event;
 pub mod executor;
+pub mod gc;
 pub mod git;
 pub mod home;
 pub mod hub;
+pub mod import;
+pub mod label;
 mod launch;
+pub mod mask;
 pub mod metric;
 pub mod observation;
 pub mod outcome;
+pub mod overlap;
+pub mod owner;
 pub mod parse;
 pub mod patch;
 mod python;
 mod python_json;
 pub mod reach;
+pub mod reparse;
 pub mod report;
+mod retry;
 pub mod samples;
 pub mod schedule;
 pub mod slot;
+pub mod slurm;
 pub mod store;
+pub mod study;
+pub mod sweep;
+mod tabular;
 pub mod task;
 pub mod text;
 pub mod verdict;

@@ -6,6 +6,7 @@ use crate::executor::Finished;
 use crate::outcome::Failure;
 use crate::parse::Reading;
 use crate::reach::Trace;
+use crate::slot::Telemetry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +22,16 @@ pub enum Phase {
     Control,
 }
 
+impl Phase {
+    pub fn describe(self, block: u32) -> String {
+        match self {
+            Self::Build => "image".into(),
+            Self::Timed => format!("timed launch in block {block}"),
+            Self::Untimed | Self::Control => format!("{self} launch"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -31,6 +42,10 @@ pub enum Role {
     Import,
     Server,
     Round,
+    /// Empties the server's prefix cache.
+    Reset,
+    /// Fetches a round's result file, which is then kept as that round's answer.
+    Result,
     /// Reads which of the changed functions have run.
     Trace,
     Check,
@@ -47,6 +62,7 @@ pub struct Launch {
     pub steps: Vec<Step>,
     /// From an untimed launch that got through its workloads.
     pub trace: Option<Trace>,
+    pub telemetry: Telemetry,
     pub failure: Option<Failure>,
 }
 
@@ -55,7 +71,11 @@ pub struct Launch {
 pub struct Step {
     pub role: Role,
     pub command: String,
+    /// Since the launch began.
+    pub started_s: f64,
     pub finished: Finished,
+    /// For a round: the mean power of the slot's GPUs while it measured.
+    pub power_w: Option<f64>,
     /// For a round: the position of its workload in the task, and what it reported.
     pub round: Option<(usize, Reading)>,
 }

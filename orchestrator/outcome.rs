@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub enum Status {
     InfraError,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -55,17 +55,38 @@ pub enum Cause {
     ExecutorFailed,
     /// The runner went silent in mid-launch.
     RunnerLost,
+    /// The Docker engine does not answer.
+    ExecutorLost,
+    /// The disk is still full with the launch's own files gone.
+    HostDiskFull,
+    /// Something else holds the GPU's memory.
+    GpuBusy,
+    /// Another process or thermal throttling spoilt the launch.
+    Disturbed,
 }
 
 impl Cause {
     /// Whether evalk saw the fault itself, from outside the arm, so that no patch can have feigned it.
     pub fn is_the_hosts(self) -> bool {
-        matches!(self, Self::NeedsRebuild | Self::ImageUnavailable | Self::ExecutorFailed)
+        self.holds_up_everything()
+            || matches!(self, Self::NeedsRebuild | Self::ImageUnavailable | Self::ExecutorFailed | Self::Disturbed)
     }
 
-    /// Whether a passing trouble of the host may be behind it, which makes a second try worth its time.
-    pub fn may_pass(self) -> bool {
-        matches!(self, Self::DiskFull | Self::ExecutorFailed | Self::RunnerLost)
+    /// Whether the next arm would fare no better.
+    pub fn holds_up_everything(self) -> bool {
+        matches!(self, Self::ExecutorLost | Self::HostDiskFull | Self::GpuBusy)
+    }
+
+    /// How many more tries are worth their time, since a passing trouble of the host may be behind it.
+    pub fn retries(self) -> u32 {
+        match self {
+            // With back-off, a minute: enough for Docker to restart.
+            Self::ExecutorLost => 6,
+            Self::Disturbed | Self::HostDiskFull => 3,
+            Self::ExecutorFailed | Self::RunnerLost | Self::GpuBusy => 2,
+            Self::DiskFull => 1,
+            _ => 0,
+        }
     }
 }
 
@@ -105,4 +126,8 @@ pub enum Flag {
     /// Measured by the process executor.
     NotIsolated,
     Demo,
+    /// The row came from a file without reference runs.
+    Imported,
+    /// Its figures cannot have come from its command.
+    ContradictsCommand,
 }

@@ -72,6 +72,11 @@ impl Targets {
         targets
     }
 
+    /// The changed functions, as `path:name`.
+    pub fn functions(&self) -> impl Iterator<Item = String> {
+        self.watched.iter().filter(|target| target.name != MODULE).map(Target::label)
+    }
+
     /// Reads the tracer's lines: its markers, and the positions in `watched` of what ran.
     pub fn trace(&self, lines: &str) -> Trace {
         let lines: BTreeSet<_> = lines.lines().collect();
@@ -83,7 +88,7 @@ impl Targets {
             () if self.opaque || !lines.contains(STARTED) || modules.iter().any(may_be_hidden) => Reach::Unknown,
             () => Reach::NotReached,
         };
-        let executed = functions.iter().map(|target| format!("{}:{}", target.path, target.name)).collect();
+        let executed = functions.into_iter().map(Target::label).collect();
         Trace { reach, executed, witnessed: BTreeSet::new() }
     }
 
@@ -102,6 +107,12 @@ impl Targets {
         }
         // With no function changed, what is left is the imports, and those run with the module.
         self.watched.push(target(MODULE, 0, changes_data || self.watched.len() == watched_before));
+    }
+}
+
+impl Target {
+    fn label(&self) -> String {
+        format!("{}:{}", self.path, self.name)
     }
 }
 

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
+use globset::{Glob, GlobMatcher};
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 
@@ -13,34 +15,42 @@ pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Reads a file of at most `limit` bytes (`-` is standard input). UTF-16 is converted, and other bytes stay as they are.
 pub fn read_unicode(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let bytes = read_raw(path, limit)?;
-    let encoding = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
-        _ => return Ok(bytes),
-    };
-    Ok(encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes())
+    read_raw(path, limit).map(from_utf16)
 }
 
 /// Like [`read_unicode`], less any byte-order mark.
 pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = read_unicode(path, limit)?;
-    if bytes.starts_with(BYTE_ORDER_MARK) {
-        bytes.drain(..BYTE_ORDER_MARK.len());
-    }
-    Ok(bytes)
+    read_unicode(path, limit).map(without_mark)
 }
 
 /// Like [`read_bytes`], for a file that must be valid text.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
-    String::from_utf8(read_bytes(path, limit)?).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = line_at(valid, valid.len());
-        Error::Unreadable { path: path.into(), problem: format!("line {line} is not UTF-8") }
-    })
+    decode(read_raw(path, limit)?).map_err(|problem| Error::Unreadable { path: path.into(), problem })
 }
 
-fn read_raw(path: &Path, limit: usize) -> Result<Vec<u8>> {
+/// A file's bytes as text.
+pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    String::from_utf8(without_mark(from_utf16(bytes)))
+        .map_err(|error| format!("line {} is not UTF-8", line_at(error.as_bytes(), error.utf8_error().valid_up_to())))
+}
+
+fn from_utf16(bytes: Vec<u8>) -> Vec<u8> {
+    let encoding = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => UTF_16LE,
+        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
+        _ => return bytes,
+    };
+    encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes()
+}
+
+fn without_mark(mut bytes: Vec<u8>) -> Vec<u8> {
+    if bytes.starts_with(BYTE_ORDER_MARK) {
+        bytes.drain(..BYTE_ORDER_MARK.len());
+    }
+    bytes
+}
+
+pub fn read_raw(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let unreadable = |problem: String| Error::Unreadable { path: path.into(), problem };
     let too_large = || unreadable(format!("it is larger than the limit of {} MiB", limit / MIB));
     let file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })
@@ -74,6 +84,49 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let word = word.to_lowercase();
     let likeness = |candidate: &str| strsim::jaro_winkler(&word, candidate);
     candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// An error names its line, and for an unknown key or value, the nearest known one.
+pub fn from_toml<T: DeserializeOwned>(source: &str) -> Result<T, String> {
+    toml::from_str(source).map_err(|error| {
+        let message = suggest(error.message());
+        match error.span().filter(|span| span.end > 0) {
+            Some(span) => format!("line {}: {message}", line_at(source.as_bytes(), span.start)),
+            None => message,
+        }
+    })
+}
+
+/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest of the choices.
+pub fn suggest(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let noun = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
+    if let (Some((_, noun)), Some(word)) = (noun, quoted.next())
+        && let Some(nearest) = nearest(word, quoted)
+    {
+        return format!("unknown {noun} `{}` (did you mean `{nearest}`?)", one_line(word, 60));
+    }
+    one_line(&message.replace("missing field", "missing key"), 300)
+}
+
+/// A name, which may also be read as a glob.
+#[derive(Clone, Debug)]
+pub struct Pattern(String, Option<GlobMatcher>);
+
+impl Pattern {
+    pub fn new(text: &str) -> Self {
+        Self(text.into(), Glob::new(text).ok().map(|glob| glob.compile_matcher()))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0 == name || self.1.as_ref().is_some_and(|glob| glob.is_match(name))
+    }
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ pub struct Job {
     pub kill_at: Option<Instant>,
     pub started: Instant,
     imposed_ending: Option<Ending>,
+    earlier_memory_kills: u64,
     log: Option<PipeReader>,
     answer: Option<PipeReader>,
 }
@@ -35,7 +36,7 @@ impl Job {
             false => (None, stderr.try_clone()?),
         };
         answer.iter().chain([&log]).try_for_each(sys::set_nonblocking)?;
-        let started = Instant::now();
+        let (earlier_memory_kills, started) = (memory_kills(), Instant::now());
         let pid = Command::new("/bin/sh")
             .args(["-c", command])
             .envs(env.iter().cloned())
@@ -46,7 +47,16 @@ impl Job {
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start /bin/sh: {error}")))?
             .id();
-        Ok(Self { kind, pid, kill_at: None, started, imposed_ending: None, log: Some(log), answer })
+        Ok(Self {
+            kind,
+            pid,
+            kill_at: None,
+            started,
+            imposed_ending: None,
+            earlier_memory_kills,
+            log: Some(log),
+            answer,
+        })
     }
 
     pub fn pipes(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -88,8 +98,21 @@ impl Job {
             }
         }
         let own_ending = status.code().map_or(Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
-        send(&Reply::Ended { job: self.kind, ending: self.imposed_ending.unwrap_or(own_ending), elapsed })
+        let ending = match self.imposed_ending.unwrap_or(own_ending) {
+            ending if ending == Ending::Exited(0) && self.kind == JobKind::Command => ending,
+            _ if memory_kills() > self.earlier_memory_kills => Ending::OutOfMemory,
+            ending => ending,
+        };
+        send(&Reply::Ended { job: self.kind, ending, elapsed })
     }
+}
+
+/// How often the kernel has killed for memory in this container. Outside one, the count would include other people's.
+fn memory_kills() -> u64 {
+    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+    let counters = files.iter().filter(|_| std::process::id() == 1).find_map(|file| std::fs::read_to_string(file).ok());
+    let count = |counters: String| counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok());
+    counters.and_then(count).unwrap_or(0)
 }
 
 /// Reads what is there without waiting, and closes the pipe at its end.

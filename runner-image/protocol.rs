@@ -72,6 +72,8 @@ pub enum Ending {
     Signalled(i32),
     TimedOut,
     Stopped,
+    /// The kernel killed one of the container's processes for its memory.
+    OutOfMemory,
 }
 
 impl std::fmt::Display for Ending {
@@ -81,6 +83,7 @@ impl std::fmt::Display for Ending {
             Self::Signalled(signal) => write!(f, "signal {signal}"),
             Self::TimedOut => f.write_str("timed out"),
             Self::Stopped => f.write_str("stopped"),
+            Self::OutOfMemory => f.write_str("out of memory"),
         }
     }
 }
@@ -92,7 +95,9 @@ impl FromStr for Ending {
         let number = |prefix| text.strip_prefix(prefix)?.parse().ok();
         (number("exit code ").map(Self::Exited))
             .or(number("signal ").map(Self::Signalled))
-            .or([Self::TimedOut, Self::Stopped].into_iter().find(|ending| ending.to_string() == text))
+            .or([Self::TimedOut, Self::Stopped, Self::OutOfMemory]
+                .into_iter()
+                .find(|ending| ending.to_string() == text))
             .ok_or_else(|| format!("`{text}` is not how a job ends"))
     }
 }

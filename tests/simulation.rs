@@ -68,7 +68,7 @@ impl Lab for Machine {
         };
         let ttft = 100.0 / (1.0 + gain) * (self.drift + cold + NOISE * self.noise()).exp();
         let reading = Reading { metrics: [(Metric::TtftMeanMs, ttft)].into(), ..Reading::default() };
-        Ok(Ok(Observed { rounds: vec![Round { reading, wall_s: 1.0 }], ..Observed::default() }))
+        Ok(Ok(Observed { rounds: vec![Round { reading, wall_s: 1.0, power_w: None }], ..Observed::default() }))
     }
 
     async fn reject(&mut self, _: &TreeId, failure: &Failure) -> Result<()> {

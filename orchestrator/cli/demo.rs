@@ -1,14 +1,17 @@
 use evalk::error::Result;
-use evalk::evaluate::Plan;
 use evalk::executor::ExecutorKind;
 use evalk::git::Network;
 use evalk::home::Home;
+use evalk::report::{Demo, Filter, Report};
+use evalk::store::Store;
+use evalk::study::Studies;
+use evalk::sweep::Order;
 use evalk::task::Variant;
-use evalk::{demo, samples, task};
+use evalk::{demo, evaluate, samples, task};
 
-use super::measure::{Job, Options};
+use super::measure::{self, Options};
 use super::output;
-use super::progress::Progress;
+use super::progress::Notes;
 
 /// Run the whole pipeline on a small built-in engine, with no GPU, Docker or network
 #[derive(clap::Args)]
@@ -28,19 +31,26 @@ impl Args {
         let files = demo::unpack(home)?;
         let mut task = task::load(&files.task, Variant::Audited)?;
         task.image.base = self.base_image.unwrap_or(task.image.base);
-        let mut plan = Plan::new(task, home, Network::Forbidden)?;
-        let records = samples::load(&files.patches, home, &Progress::new()).await?;
-        plan.add_samples(samples::select(records, &plan.task, &[], None)?.samples)?;
+        let task = evaluate::resolve(&task, home, Network::Forbidden)?;
+        let mut terms = self.options.terms(self.executor, true);
+        terms.settings.is_demo = true;
+        measure::check_host(std::slice::from_ref(&task), &terms, home).await?;
+        let records = samples::load(&files.patches, home, &Notes).await?;
+        let order = Order::samples(samples::select(&records, &task, &[], None)?.samples, task);
         output::note(
             "Minnow, a toy engine, has no key-value cache. A human added one; eight patches try to do as well.",
         );
-        let job =
-            Job { plan: &plan, home, options: &self.options, executor: self.executor, remeasure: true, is_demo: true };
-        job.measure_and_print().await?;
+        measure::run_and_print(&order, &terms, home, self.options.json).await?;
+        let store = Store::open(home).await?;
+        let mut rows = Filter::default().rows(&store, terms.settings.rule, Demo::Keep).await?;
+        rows.retain(|row| row.task_id == order.task.id);
+        let (report, page) = (Report::new(&rows, terms.settings.rule, &[]), home.path().join("report.html"));
         output::note(format_args!(
             "\nNext, try `evalk logs --sample 6` and `evalk report`, or read {}",
             files.task.display()
         ));
+        super::report::write_page(&page, &report, &rows, &Studies::default(), &store, home).await?;
+        store.close().await;
         Ok(())
     }
 }

@@ -6,12 +6,12 @@ use evalk::home::Home;
 use evalk::observation::{Phase, Role};
 use evalk::outcome::Status;
 use evalk::parse::Lines;
+use evalk::report::Filter;
 use evalk::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
 use evalk::text::one_line;
 use serde::Serialize;
 
 use super::output;
-use super::results::{Filter, no_such_sample};
 
 /// How much of each log is shown when no one sample was asked for.
 const TAIL_LINES: usize = 15;
@@ -97,12 +97,7 @@ impl Args {
     }
 
     async fn samples(&self, store: &Store) -> Result<Vec<StoredSample>> {
-        let mut samples = self.filter.samples(store).await?;
-        evalk::report::leave_out_demo(&mut samples);
-        samples.retain(|sample| self.sample.is_none_or(|index| index == sample.sample_index));
-        if samples.is_empty() {
-            return Err(no_such_sample());
-        }
+        let mut samples = self.filter.samples(store, self.sample).await?;
         samples.retain(|sample| !self.failed || sample.status != Status::Success);
         samples.sort_by(|a, b| (&a.task_id, &a.agent, a.sample_index).cmp(&(&b.task_id, &b.agent, b.sample_index)));
         Ok(samples)
@@ -156,7 +151,7 @@ impl Entry {
                 failure.unwrap_or_default()
             )?;
             // evalk's own steps matter only when the launch ended in one.
-            let is_routine = |step: &StoredStep| matches!(step.role, Role::Import | Role::Trace);
+            let is_routine = |step: &StoredStep| matches!(step.role, Role::Import | Role::Trace | Role::Reset);
             let shown = every_step || steps.iter().all(is_routine);
             for step in steps.iter().filter(|step| shown || !is_routine(step)) {
                 writeln!(

@@ -1,138 +1,99 @@
-//! What the commands that launch things share: their options, the choice of executor, and Ctrl-C.
+//! What the commands that launch things share: their options, and the summary at their end.
 
 use std::collections::BTreeSet;
 
 use evalk::error::{Error, Result};
-use evalk::evaluate::{Evaluation, Plan};
-use evalk::executor::docker::{Client, DockerExecutor};
-use evalk::executor::process::ProcessExecutor;
-use evalk::executor::{Executor, ExecutorKind};
+use evalk::evaluate::Settings;
+use evalk::executor::ExecutorKind;
+use evalk::executor::docker::Client;
+use evalk::gc::DiskLimits;
 use evalk::home::Home;
-use evalk::outcome::Status;
-use evalk::report::{self, Report, table};
-use evalk::schedule::Conclusion;
-use evalk::slot::{Gpus, Slot};
+use evalk::report::{self, Report, Row, Style, table};
+use evalk::slot::{Layout, Split};
 use evalk::store::Store;
+use evalk::sweep::{Done, Order, Sweep, Terms};
 use evalk::task::Task;
-use evalk::verdict::Rule;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::output;
 use super::progress::Progress;
+use super::{interrupt, output};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-    /// The most timed launches for one sample
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(2..=1000))]
-    pub max_launches: u32,
-    /// The GPUs to choose from, by index or UUID [default: all that are visible]
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    gpus: Vec<String>,
-    /// Seeds the order of the arms [default: random, and stored]
-    #[arg(long)]
-    seed: Option<u32>,
     #[command(flatten)]
-    pub rule: Rule,
+    settings: Settings,
+    #[command(flatten)]
+    split: Split,
+    #[command(flatten)]
+    disk: DiskLimits,
 }
 
 impl Options {
-    pub fn slot(&self, task: &Task) -> Result<Slot> {
-        let gpus = Gpus::detect();
-        gpus.slot(&gpus.offered(&self.gpus), task.gpus)
-    }
-
-    /// Refuses an unfit host before time goes into fetching a repository or patches.
-    pub async fn check_host(&self, task: &Task, executor: ExecutorKind) -> Result<()> {
-        if executor == ExecutorKind::Docker {
-            Client::connect().await?;
-        }
-        self.slot(task).map(drop)
+    pub fn terms(&self, executor: ExecutorKind, remeasure: bool) -> Terms {
+        let settings = Settings { remeasure, ..self.settings.clone() };
+        Terms { executor, settings, split: self.split.clone(), disk: self.disk, batch: None, budget: None }
     }
 }
 
-pub struct Job<'a> {
-    pub plan: &'a Plan,
-    pub home: &'a Home,
-    pub options: &'a Options,
-    pub executor: ExecutorKind,
-    pub remeasure: bool,
-    pub is_demo: bool,
+/// Refuses a host that could run none of the tasks, before time goes into fetching repositories or patches.
+pub async fn check_host(tasks: &[Task], terms: &Terms, home: &Home) -> Result<()> {
+    if terms.executor == ExecutorKind::Docker {
+        Client::connect().await?;
+    }
+    let layout = Layout::detect(&terms.split)?;
+    tasks.iter().map(|task| layout.need(task).map(drop)).reduce(Result::or).unwrap_or(Ok(()))?;
+    Store::open_or_empty(home).await?.close().await;
+    Ok(())
 }
 
-impl Job<'_> {
-    pub async fn measure(&self, store: &Store) -> Result<Option<Conclusion>> {
-        match self.executor {
-            ExecutorKind::Docker => self.measure_with(&DockerExecutor::connect(self.home).await?, store).await,
-            ExecutorKind::Process => self.measure_with(&ProcessExecutor::new(self.home)?, store).await,
-        }
-    }
-
-    /// Measures, then prints the samples and their pass@k.
-    pub async fn measure_and_print(&self) -> Result<()> {
-        let store = Store::open(self.home).await?;
-        let result = async {
-            let conclusion = self.measure(&store).await?;
-            let Plan { task, samples, .. } = self.plan;
-            let asked_for: BTreeSet<_> =
-                samples.iter().map(|planned| (&planned.sample.agent, planned.sample.index)).collect();
-            let mut stored = store.latest_samples(task).await?;
-            stored.retain(|sample| asked_for.contains(&(&sample.agent, sample.sample_index)));
-            Ok::<_, Error>((conclusion, report::rows(&store, &stored, self.options.rule).await?))
-        }
-        .await;
-        store.close().await;
-        let (conclusion, rows) = result?;
-
-        let report = Report::new(&rows, self.options.rule);
-        if self.options.json {
-            output::json(&serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}))?;
-        } else {
-            output::text(table::paragraphs([table::samples(&rows), table::leaderboard(&report)]))?;
-        }
-        let unjudged: Vec<_> = rows.iter().filter(|row| row.status == Status::InfraError).collect();
-        match (unjudged.first().and_then(|row| row.error.as_ref()), conclusion.and_then(|found| found.human_failure)) {
-            (Some(error), _) => {
-                Err(Error::Incomplete(format!("{} sample(s) could not be judged: {error}", unjudged.len())))
-            }
-            (None, Some(failure)) => Err(Error::Incomplete(format!("the human's commit failed: {}", failure.error))),
-            (None, None) => Ok(()),
-        }
-    }
-
-    async fn measure_with(&self, executor: &impl Executor, store: &Store) -> Result<Option<Conclusion>> {
-        let Self { plan, home, options, remeasure, is_demo, .. } = *self;
-        let evaluation = Evaluation {
-            plan,
-            home,
-            store,
-            slot: &options.slot(&plan.task)?,
-            listener: &Progress::new(),
-            rule: options.rule,
-            max_launches: options.max_launches,
-            seed: options.seed.unwrap_or_else(rand::random),
-            remeasure,
-            is_demo,
-        };
-        let result = tokio::select! {
-            biased;
-            () = interruption() => Err(Error::Interrupted),
-            result = evaluation.run(executor) => result,
-        };
-        executor.clean_up().await;
-        result
-    }
+pub fn run(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Result<Done>>> {
+    Sweep { home, terms, observer: &Progress::new(), stop: &interrupt::catch() }.run(orders)
 }
 
-async fn interruption() {
-    let (Ok(mut interrupt), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-    else {
-        return std::future::pending().await;
-    };
-    tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+pub fn run_one(order: &Order, terms: &Terms, home: &Home) -> Result<Done> {
+    run(std::slice::from_ref(order), terms, home)?.pop().expect("a result for each order")
+}
+
+/// Measures one task, then prints its samples and their pass@k.
+pub async fn run_and_print(order: &Order, terms: &Terms, home: &Home, json: bool) -> Result<()> {
+    let done = run_one(order, terms, home)?;
+    let rows = rows(std::slice::from_ref(order), terms, home).await?;
+    let report = Report::new(&rows, terms.settings.rule, &[]);
+    if json {
+        print_json(&rows, &report)?;
+    } else {
+        output::text(table::paragraphs([
+            table::samples(&rows, Style::Plain),
+            table::leaderboard(&report, Style::Plain),
+        ]))?;
     }
+    unjudged(&rows).or(human_failure(&done)).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+}
+
+/// What last became of the samples that were ordered.
+pub async fn rows(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Row>> {
+    let (store, mut rows) = (Store::open(home).await?, Vec::new());
+    for Order { task, samples, .. } in orders {
+        let asked_for: BTreeSet<_> = samples.iter().map(|sample| (&sample.agent, sample.index)).collect();
+        let mut stored = store.latest_samples(task).await?;
+        stored.retain(|sample| asked_for.contains(&(&sample.agent, sample.sample_index)));
+        rows.extend(report::rows(&store, stored, terms.settings.rule).await?);
+    }
+    store.close().await;
+    Ok(rows)
+}
+
+pub fn print_json(rows: &[Row], report: &Report) -> Result<()> {
+    output::json(&serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}))
+}
+
+pub fn unjudged(rows: &[Row]) -> Option<String> {
+    let errors: Vec<_> = rows.iter().filter(|row| row.is_unjudged()).filter_map(|row| row.error.as_ref()).collect();
+    errors.first().map(|first| format!("{} sample(s) could not be judged: {first}", errors.len()))
+}
+
+pub fn human_failure(done: &Done) -> Option<String> {
+    Some(format!("the human's commit failed: {}", done.conclusion.as_ref()?.human_failure.as_ref()?.error))
 }

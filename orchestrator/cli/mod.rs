@@ -1,24 +1,36 @@
 //! The command line: one file a command, each with its arguments and what it prints.
 
+mod cluster;
+mod compare;
 mod demo;
 mod doctor;
 mod export;
+mod gc;
+mod import;
+mod interrupt;
+mod judge;
 mod logs;
 mod measure;
 pub mod output;
 mod parse;
 mod patch;
+mod patch_choice;
 mod progress;
+mod publish;
+mod reparse;
 mod report;
-mod results;
 mod run;
+mod status;
+mod study;
+mod sweep;
+mod sweep_file;
 mod task_choice;
 mod tasks;
 mod validate;
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use evalk::error::Result;
 use evalk::home::Home;
 
@@ -37,11 +49,21 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Run(run::Args),
+    Sweep(Box<sweep::Args>),
     Validate(validate::Args),
+    Status(status::Args),
     Report(report::Args),
+    Compare(compare::Args),
+    Judge(judge::Args),
     Export(export::Args),
+    Import(import::Args),
+    Publish(publish::Args),
+    /// Measure a serving engine across loads, and read such studies
+    #[command(subcommand)]
+    Study(study::Command),
     Logs(logs::Args),
     Parse(parse::Args),
+    Reparse(reparse::Args),
     /// List, show and check tasks
     #[command(subcommand)]
     Tasks(tasks::Command),
@@ -49,17 +71,44 @@ enum Command {
     #[command(subcommand)]
     Patch(patch::Command),
     Doctor(doctor::Args),
+    Gc(gc::Args),
+    #[command(name = evalk::slurm::JOB_COMMAND, hide = true)]
+    SlurmJob(cluster::JobArgs),
 }
 
 impl Cli {
+    /// The command line, and the sweep file if it names one.
+    pub fn read() -> Result<Self> {
+        let mut arguments: Vec<_> = std::env::args_os().collect();
+        if let Ok(first_look) = Self::command().ignore_errors(true).try_get_matches()
+            && let Some(("sweep", given)) = first_look.subcommand()
+            && let Some(file) = given.get_one::<PathBuf>("file")
+        {
+            let sweep = Self::command().find_subcommand("sweep").cloned().expect("it has just been parsed");
+            let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+            arguments.splice(end..end, sweep_file::arguments(file, &sweep, given)?);
+        }
+        Ok(Self::parse_from(arguments))
+    }
+
     pub async fn run(self) -> Result<()> {
         let home = &Home::new(self.home);
         match self.command {
             Command::Demo(args) => args.run(home).await,
             Command::Run(args) => args.run(home).await,
+            Command::Sweep(args) => args.run(home).await,
+            Command::Status(args) => args.run(home).await,
+            Command::Gc(args) => args.run(home).await,
+            Command::SlurmJob(args) => args.run(home),
             Command::Validate(args) => args.run(home).await,
             Command::Tasks(command) => command.run(home),
             Command::Report(args) => args.run(home).await,
+            Command::Compare(args) => args.run(home).await,
+            Command::Judge(args) => args.run(home).await,
+            Command::Import(args) => args.run(home).await,
+            Command::Publish(args) => args.run(home).await,
+            Command::Study(args) => args.run(home).await,
+            Command::Reparse(args) => args.run(home).await,
             Command::Export(args) => args.run(home).await,
             Command::Logs(args) => args.run(home).await,
             Command::Parse(args) => args.run(),

@@ -1,17 +1,15 @@
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-
 use evalk::error::{Error, Result};
-use evalk::evaluate::{Plan, Preview};
+use evalk::evaluate::{self, Preview};
 use evalk::git::Network;
 use evalk::home::Home;
 use evalk::report::describe;
-use evalk::samples::{self, AgentFilter, Record, Sample};
-use evalk::task::{Task, catalogue};
+use evalk::samples::{Record, Sample};
+use evalk::sweep::{Order, Terms};
+use evalk::task::Task;
 
-use super::measure::{Job, Options};
+use super::measure::{self, Options};
 use super::output;
-use super::progress::Progress;
+use super::patch_choice::PatchChoice;
 use super::task_choice::TaskChoice;
 
 /// Evaluate the patches for one task
@@ -21,49 +19,34 @@ use super::task_choice::TaskChoice;
 pub struct Args {
     #[command(flatten)]
     choice: TaskChoice,
-    /// A file, a folder or hf://datasets/OWNER/NAME; may be given again [default: ISO-Bench's, for a built-in task]
-    #[arg(long, value_name = "SOURCE")]
-    patches: Vec<PathBuf>,
-    /// Take the first N samples of each agent [default: all]
-    #[arg(long, value_name = "N")]
-    samples: Option<NonZeroUsize>,
-    /// Only this agent's samples; may be given again
-    #[arg(long, value_name = "AGENT[/MODEL]")]
-    agent: Vec<AgentFilter>,
+    #[command(flatten)]
+    patches: PatchChoice,
     /// Print the commits, commands, samples and launches to expect, and launch nothing
     #[arg(long)]
     dry_run: bool,
-    /// Measure even the samples that have a stored result; that result is kept, and superseded
-    #[arg(long)]
-    remeasure: bool,
     #[command(flatten)]
     options: Options,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (task, executor) = (self.choice.load()?, self.choice.executor);
+        let (tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, self.patches.remeasure));
         if self.dry_run {
-            return self.preview(task, home).await;
+            return self.preview(tasks, &terms, home).await;
         }
-        self.options.check_host(&task, executor).await?;
-        let records = self.load(&task, home).await?;
-        if task.repo.starts_with("http") {
-            output::note(format_args!("mirroring {}", task.repo));
-        }
-        let mut plan = Plan::new(task, home, Network::Allowed)?;
-        plan.add_samples(self.choose(records, &plan.task)?)?;
-        let job =
-            Job { plan: &plan, home, options: &self.options, executor, remeasure: self.remeasure, is_demo: false };
-        job.measure_and_print().await
+        measure::check_host(&tasks, &terms, home).await?;
+        let records = self.patches.load(&tasks, home).await?;
+        let task = evaluate::resolve(&tasks[0], home, Network::Allowed)?;
+        let order = Order::samples(self.choose(&records, &task)?, task);
+        measure::run_and_print(&order, &terms, home, self.options.json).await
     }
 
     /// A task can be looked at before there are patches for it, so their lack is only a warning here.
-    async fn preview(&self, task: Task, home: &Home) -> Result<()> {
-        let records = self.load(&task, home).await;
-        let preview = Preview::new(task, home, self.options.max_launches, |task| {
-            match records.and_then(|records| self.choose(records, task)) {
-                Err(error) if self.patches.is_empty() || matches!(error, Error::NothingSelected { .. }) => {
+    async fn preview(&self, tasks: [Task; 1], terms: &Terms, home: &Home) -> Result<()> {
+        let (records, [task]) = (self.patches.load(&tasks, home).await, tasks);
+        let preview = Preview::new(task, home, terms.settings.max_launches, |task| {
+            match records.and_then(|records| self.choose(&records, task)) {
+                Err(error) if self.patches.patches.is_empty() || matches!(error, Error::Usage { .. }) => {
                     output::note(format_args!("warning: {error}"));
                     Ok(Vec::new())
                 }
@@ -73,29 +56,12 @@ impl Args {
         if self.options.json {
             output::json(&preview)
         } else {
-            output::text(describe::preview(&preview, self.choice.executor))
+            output::text(describe::preview(&preview, terms.executor))
         }
     }
 
-    async fn load(&self, task: &Task, home: &Home) -> Result<Vec<Record>> {
-        let published = [PathBuf::from(catalogue::PATCHES)];
-        let sources = match &self.patches[..] {
-            [] if catalogue::all().any(|known| known.human_commit == task.human_commit) => &published,
-            [] => {
-                let problem = format!("no patches were given for the task `{}`", task.id);
-                return Err(Error::NothingSelected { problem, hint: "name a file or a folder with --patches".into() });
-            }
-            given => given,
-        };
-        let (mut records, progress) = (Vec::new(), Progress::new());
-        for source in sources {
-            records.extend(samples::load(source, home, &progress).await?);
-        }
-        Ok(records)
-    }
-
-    fn choose(&self, records: Vec<Record>, task: &Task) -> Result<Vec<Sample>> {
-        let selection = samples::select(records, task, &self.agent, self.samples.map(usize::from))?;
+    fn choose(&self, records: &[Record], task: &Task) -> Result<Vec<Sample>> {
+        let selection = self.patches.choose(records, task)?;
         selection.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
         Ok(selection.samples)
     }

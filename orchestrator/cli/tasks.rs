@@ -98,7 +98,7 @@ fn list() -> String {
 fn check(names: &[PathBuf], json: bool, home: &Home) -> Result<()> {
     let mut tasks: Vec<Task> =
         names.iter().map(|name| catalogue::find(name, Variant::Audited)).collect::<Result<_, Error>>()?;
-    for task in tasks.iter().filter(|task| !task.repo.starts_with("http")) {
+    for task in tasks.iter().filter(|task| !evalk::git::is_remote(&task.repo)) {
         // Finds an unknown commit, and a human's change that could not be built.
         Preview::new(task.clone(), home, 0, |_| Ok(Vec::new()))?;
     }

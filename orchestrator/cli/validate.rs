@@ -1,12 +1,12 @@
 use evalk::error::{Error, Result};
-use evalk::evaluate::Plan;
+use evalk::evaluate;
 use evalk::git::Network;
 use evalk::home::Home;
 use evalk::report::describe;
-use evalk::store::Store;
+use evalk::sweep::Order;
 use evalk::verdict::{Judge, Validation};
 
-use super::measure::{Job, Options};
+use super::measure::{self, Options};
 use super::output;
 use super::task_choice::TaskChoice;
 
@@ -22,16 +22,13 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (task, executor) = (self.choice.load()?, self.choice.executor);
-        self.options.check_host(&task, executor).await?;
-        let plan = Plan::new(task, home, Network::Allowed)?;
-        let store = Store::open(home).await?;
-        let job = Job { plan: &plan, home, options: &self.options, executor, remeasure: true, is_demo: false };
-        let conclusion = job.measure(&store).await;
-        store.close().await;
-        let conclusion = conclusion?.expect("with no samples the references are always launched");
+        let (tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, true));
+        measure::check_host(&tasks, &terms, home).await?;
+        let order = Order::samples(Vec::new(), evaluate::resolve(&tasks[0], home, Network::Allowed)?);
+        let done = measure::run_one(&order, &terms, home)?;
+        let conclusion = done.conclusion.expect("with no samples the references are always launched");
 
-        let found = Validation::new(&conclusion.sitting, &Judge::new(&conclusion.sitting, self.options.rule));
+        let found = Validation::new(&conclusion.sitting, &Judge::new(&conclusion.sitting, terms.settings.rule));
         if self.options.json {
             output::json(&found)?
         } else {

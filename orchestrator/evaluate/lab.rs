@@ -1,95 +1,90 @@
 //! Carries out the scheduler's decisions with a real executor and the store.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
-use super::{Evaluation, Fate, PlannedSample};
-use crate::digest;
+use super::books::Books;
+use super::{Evaluation, Provisions};
 use crate::error::Result;
 use crate::event::Event;
 use crate::executor::protocol::Ending;
-use crate::executor::{Executor, ExecutorKind, ImageId};
+use crate::executor::{Executor, ImageId};
 use crate::git::TreeId;
 use crate::launch::{Launcher, Runnable};
 use crate::observation::{Launch, Phase, Role};
-use crate::outcome::{Failure, Flag, Status};
+use crate::outcome::{Failure, Status};
 use crate::patch::Base;
-use crate::python;
 use crate::reach::Targets;
 use crate::schedule::{Lab, Observed};
-use crate::store::{LaunchId, NewSample, RunId};
+use crate::slot::Slot;
+use crate::store::LaunchId;
 use crate::verdict::{Answer, Round};
-
-/// Keeps the record of one run's samples.
-pub struct Books<'a> {
-    pub evaluation: &'a Evaluation<'a>,
-    pub run: RunId,
-    pub executor: ExecutorKind,
-    pub samples: Vec<&'a PlannedSample>,
-}
-
-impl Books<'_> {
-    /// Stores the samples that need no launch. Returns the distinct trees of the others.
-    pub async fn settle_without_launch(&self) -> Result<Vec<TreeId>> {
-        let mut arms = Vec::new();
-        for planned in &self.samples {
-            match (&planned.fate, &planned.tree) {
-                (Fate::Settled(status, failure), _) => self.record(planned, *status, Some(failure)).await?,
-                (Fate::Measure, Some(tree)) if !arms.contains(tree) => arms.push(tree.clone()),
-                (Fate::Measure, _) => {}
-            }
-        }
-        Ok(arms)
-    }
-
-    pub async fn settle(&self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()> {
-        for planned in self.samples_of(arm) {
-            self.record(planned, status, failure).await?;
-        }
-        Ok(())
-    }
-
-    async fn record(&self, planned: &PlannedSample, status: Status, failure: Option<&Failure>) -> Result<()> {
-        let Evaluation { plan, store, listener, is_demo, .. } = self.evaluation;
-        let measured = status == Status::Success;
-        let mut flags = planned.flags.clone();
-        let of_the_run = [
-            (Flag::ImportUnverified, measured && plan.task.engine_module.is_none()),
-            (Flag::NotIsolated, measured && self.executor == ExecutorKind::Process),
-            (Flag::Demo, *is_demo),
-        ];
-        flags.extend(of_the_run.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)));
-        let PlannedSample { sample, tree, repairs, .. } = planned;
-        store
-            .add_sample(self.run, &NewSample { sample, tree: tree.as_ref(), repairs, flags: &flags, status, failure })
-            .await?;
-        listener.on(Event::Settled { sample: &sample.label(), status, failure });
-        Ok(())
-    }
-
-    fn samples_of(&self, arm: &TreeId) -> impl Iterator<Item = &PlannedSample> {
-        self.samples.iter().copied().filter(move |planned| planned.tree.as_ref() == Some(arm))
-    }
-
-    fn label(&self, arm: &TreeId) -> String {
-        match self.samples_of(arm).next() {
-            _ if *arm == self.evaluation.plan.parent => "parent".into(),
-            Some(planned) if *arm != self.evaluation.plan.human => planned.sample.label(),
-            _ => "human".into(),
-        }
-    }
-}
+use crate::{digest, python, retry};
 
 pub struct RealLab<'a, E> {
-    books: Books<'a>,
-    launcher: Launcher<'a, E>,
+    pub books: Books<'a, E>,
+    /// Where images are built, and later where arms are launched.
+    pub slot: Slot,
+    /// What clients run from, if not the parent.
+    pub client: Option<Rc<Runnable>>,
+    provisions: &'a Provisions,
     base: ImageId,
-    runnable: HashMap<TreeId, Runnable>,
+    runnable: HashMap<TreeId, Rc<Runnable>>,
+    /// The builds that failed ahead of their arm's first launch, which reports them.
+    unbuilt: HashMap<TreeId, Failure>,
     last_launch: HashMap<TreeId, LaunchId>,
 }
 
 impl<'a, E: Executor> RealLab<'a, E> {
-    pub fn new(books: Books<'a>, launcher: Launcher<'a, E>, base: ImageId) -> Self {
-        Self { books, launcher, base, runnable: HashMap::new(), last_launch: HashMap::new() }
+    pub fn new(books: Books<'a, E>, provisions: &'a Provisions, base: ImageId, slot: Slot) -> Self {
+        let (runnable, unbuilt, last_launch) = Default::default();
+        Self { books, slot, client: None, provisions, base, runnable, unbuilt, last_launch }
+    }
+
+    /// Makes the images of the references and of these arms, so that no slot waits for them.
+    pub async fn build_ahead(&mut self, arms: &[TreeId]) -> Result<()> {
+        let plan = self.books.evaluation.plan;
+        for arm in [&plan.parent, &plan.human].into_iter().chain(arms) {
+            if let Err(failure) = self.build(arm).await? {
+                let is_hopeless = *arm == plan.parent || failure.cause.holds_up_everything();
+                self.unbuilt.insert(arm.clone(), failure);
+                if is_hopeless {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn parent(&self) -> Option<Rc<Runnable>> {
+        self.runnable.get(&self.books.evaluation.plan.parent).cloned()
+    }
+
+    async fn build(&mut self, arm: &TreeId) -> Result<Result<(), Failure>> {
+        if let Some(failure) = self.unbuilt.remove(arm) {
+            return Ok(Err(failure));
+        }
+        if !self.runnable.contains_key(arm) {
+            match self.image(arm).await? {
+                Ok(image) => self.runnable.insert(arm.clone(), self.runnable_from(arm, image)?.into()),
+                Err(failure) => return Ok(Err(failure)),
+            };
+        }
+        Ok(Ok(()))
+    }
+
+    fn launcher(&self) -> Launcher<'_, E> {
+        let Evaluation { plan, executor, scratch, settings, study, .. } = self.books.evaluation;
+        Launcher {
+            executor,
+            task: &plan.task,
+            slot: &self.slot,
+            models: &self.provisions.assets.model_folders,
+            scratch,
+            tolerates_disturbance: settings.allow_disturbed,
+            is_study: study.is_some(),
+        }
     }
 
     /// The parent's image is the base, built. Any other arm's is the parent's with its changes, so that a build has
@@ -101,11 +96,11 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
         let build = plan.task.build.as_ref().filter(|_| needs_build);
         let key = digest::key(&(&from, arm, build.map(|build| (&build.command, &plan.task.env))));
-        if let Some(image) = self.launcher.executor.find_image(&key).await {
+        if let Some(image) = self.books.evaluation.executor.find_image(&self.base, &key).await {
             return Ok(Ok(image));
         }
         self.announce(arm, Phase::Build, 0);
-        let (launch, image) = self.launcher.build(&from, &changes, build, &key).await;
+        let (launch, image) = self.launcher().build(&self.base, &from, &changes, build, &key).await;
         self.record(arm, &from, &launch).await?;
         Ok(image.ok_or_else(|| launch.failure.expect("a build without an image has failed")))
     }
@@ -117,7 +112,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let mut targets = Targets::new(&parent, &plan.changes(arm)?);
         let benchmark = parent.paths()?.into_iter().filter(|path| python::is_source(path) && plan.task.protects(path));
         targets.benchmark = benchmark.filter_map(|path| path.into_os_string().into_string().ok()).collect();
-        Ok(Runnable { image, caches: None, targets, has_hook })
+        Ok(Runnable { image, caches: OnceCell::new(), targets, has_hook })
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {
@@ -143,21 +138,19 @@ impl<'a, E: Executor> RealLab<'a, E> {
 
 impl<E: Executor> Lab for RealLab<'_, E> {
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
-        if !self.runnable.contains_key(arm) {
-            match self.image(arm).await? {
-                Ok(image) => self.runnable.insert(arm.clone(), self.runnable_from(arm, image)?),
-                Err(failure) => return Ok(Err(failure)),
-            };
+        if let Err(failure) = self.build(arm).await? {
+            return Ok(Err(failure));
         }
         self.announce(arm, phase, block);
-        let (ours, parents) = (&self.runnable[arm], &self.runnable[&self.books.evaluation.plan.parent]);
-        let (launch, caches) = self.launcher.launch(ours, parents, phase, block).await;
-        let image = ours.image.clone();
-        self.record(arm, &image, &launch).await?;
-        if let Some(runnable) = self.runnable.get_mut(arm).filter(|_| caches.is_some()) {
-            runnable.caches = caches;
-        }
+        let (ours, parent) = (self.runnable[arm].clone(), &self.books.evaluation.plan.parent);
+        let client = self.client.as_ref().unwrap_or(&self.runnable[parent]);
+        let launch = self.launcher().launch(&ours, client, phase, block).await;
+        self.record(arm, &ours.image, &launch).await?;
         Ok(observe(launch))
+    }
+
+    async fn back_off(&mut self, failure: &Failure, attempt: u32) {
+        retry::back_off(failure, attempt, self.books.evaluation.listener).await;
     }
 
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()> {
@@ -169,17 +162,18 @@ impl<E: Executor> Lab for RealLab<'_, E> {
     }
 }
 
-fn observe(mut launch: Launch) -> Result<Observed, Failure> {
+fn observe(launch: Launch) -> Result<Observed, Failure> {
     launch.failure.map_or(Ok(()), Err)?;
-    launch.steps.sort_by_key(|step| step.round.as_ref().map(|(workload, _)| *workload));
-    let mut observed = Observed { trace: launch.trace, ..Observed::default() };
+    let (mut observed, mut rounds) =
+        (Observed { trace: launch.trace, ..Observed::default() }, BTreeMap::<_, Vec<_>>::new());
     for step in launch.steps {
-        if let Some((_, reading)) = step.round {
-            observed.rounds.push(Round { reading, wall_s: step.finished.elapsed.as_secs_f64() });
+        if let Some((workload, reading)) = step.round {
+            let round = Round { reading, wall_s: step.finished.elapsed.as_secs_f64(), power_w: step.power_w };
+            rounds.entry(workload).or_default().push(round);
         } else if step.role == Role::Check {
             let exited_well = step.finished.ending == Ending::Exited(0);
             observed.answer = Some(Answer { exited_well, output: step.finished.answer.bytes });
         }
     }
-    Ok(observed)
+    Ok(Observed { rounds: rounds.into_values().map(Round::combine).collect(), ..observed })
 }

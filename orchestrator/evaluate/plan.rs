@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::git::{self, Network, Repo, Snapshot, TreeId};
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure, Flag, Status};
+use crate::overlap::{Footprint, Overlap};
 use crate::patch::{Base, Changes, MODE_SYMLINK, Repairs};
 use crate::python::{self, Unparsed};
 use crate::samples::Sample;
@@ -28,6 +29,7 @@ pub struct PlannedSample {
     pub tree: Option<TreeId>,
     pub repairs: Repairs,
     pub flags: BTreeSet<Flag>,
+    pub overlap: Option<Overlap>,
     pub fate: Fate,
 }
 
@@ -50,6 +52,7 @@ impl Plan {
 
     pub fn add_samples(&mut self, samples: Vec<Sample>) -> Result<()> {
         let parent = self.repo.snapshot(&self.parent)?;
+        let humans = Footprint::new(&parent, &self.changes(&self.human)?);
         for sample in samples {
             let patched = arm::apply_patch(&parent, &sample.patch, |path| self.task.protects(path))?;
             let fate = self.fate(&patched)?;
@@ -59,7 +62,10 @@ impl Plan {
                 (Flag::ProtectedEdit, !patched.dropped.is_empty()),
             ];
             let flags = flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect();
-            self.samples.push(PlannedSample { sample, tree: patched.tree.ok(), repairs: patched.repairs, flags, fate });
+            let (tree, repairs) = (patched.tree.ok(), patched.repairs);
+            let changes = tree.as_ref().map(|tree| self.changes(tree)).transpose()?;
+            let overlap = changes.map(|changes| Footprint::new(&parent, &changes).overlap(&humans));
+            self.samples.push(PlannedSample { sample, tree, repairs, flags, overlap, fate });
         }
         Ok(())
     }
@@ -99,6 +105,17 @@ impl Plan {
             }
         })
     }
+}
+
+/// The task with both commits as full hashes, once it is known that it can be run. A remote repository that they do
+/// not need is left to be fetched when the task's turn comes.
+pub fn resolve(task: &Task, home: &Home, network: Network) -> Result<Task> {
+    let is_pinned = [&task.parent_commit, &task.human_commit].iter().all(|commit| git::is_full_hash(commit));
+    if is_pinned && git::is_remote(&task.repo) {
+        let (parent_commit, human_commit) = (task.parent_commit.to_lowercase(), task.human_commit.to_lowercase());
+        return Ok(Task { parent_commit, human_commit, ..task.clone() });
+    }
+    Ok(Plan::new(task.clone(), home, network)?.task)
 }
 
 /// The first Python file that the changes break. One that the parent had broken already is not their doing.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Fate, Plan};
 use crate::error::{Error, Result};
-use crate::git::{Network, TreeId};
+use crate::git::{self, Network, TreeId};
 use crate::home::Home;
 use crate::outcome::Status;
 use crate::patch::Repairs;
@@ -55,7 +55,6 @@ impl Preview {
         max_launches: u32,
         choose: impl FnOnce(&Task) -> Result<Vec<Sample>>,
     ) -> Result<Self> {
-        let is_remote = task.repo.contains("://") && !task.repo.starts_with("file://");
         let (task, samples, arms, patches_were_tried) = match Plan::new(task.clone(), home, Network::Forbidden) {
             Ok(mut plan) => {
                 plan.add_samples(choose(&plan.task)?)?;
@@ -75,7 +74,7 @@ impl Preview {
                 });
                 (plan.task, samples.collect::<Vec<_>>(), arms, true)
             }
-            Err(Error::UnknownCommit { .. }) if is_remote => {
+            Err(Error::UnknownCommit { .. }) if git::is_remote(&task.repo) => {
                 let samples = choose(&task)?;
                 let distinct: BTreeSet<_> =
                     samples.iter().map(|sample| sample.patch.trim_ascii()).filter(|patch| !patch.is_empty()).collect();

@@ -4,9 +4,6 @@ use std::collections::VecDeque;
 
 use crate::text::MIB;
 
-/// How much is kept from the start of an output, and how much from its end.
-const KEPT: usize = 8 * MIB;
-
 /// Output byte for byte, unless it was so long that `omitted` bytes were cut from its middle.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Captured {
@@ -14,14 +11,15 @@ pub struct Captured {
     pub omitted: u64,
 }
 
+/// Keeps `KEPT` bytes from the start of an output, and as many from its end.
 #[derive(Default)]
-pub struct Capture {
+pub struct Capture<const KEPT: usize = { 8 * MIB }> {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     omitted: u64,
 }
 
-impl Capture {
+impl<const KEPT: usize> Capture<KEPT> {
     pub fn push(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(KEPT - self.head.len()));
         self.head.extend(head);
@@ -47,7 +45,7 @@ mod tests {
 
     #[test]
     fn a_flood_keeps_its_start_and_its_end() {
-        let mut capture = Capture::default();
+        let mut capture = <Capture>::default();
         capture.push(b"start");
         (0..20).for_each(|_| capture.push(&vec![b'x'; MIB]));
         capture.push(b"end");

@@ -10,15 +10,16 @@ mod runner;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::capture::Captured;
 pub use self::runner::{Finished, Notice, Runner, install_runner};
-use crate::git::Snapshot;
+use crate::git::{Snapshot, TreeId};
 use crate::outcome::Failure;
+use crate::slot::{Cores, Slot};
 use crate::task::Task;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, clap::ValueEnum, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -30,7 +31,7 @@ pub enum ExecutorKind {
 }
 
 /// A file system from which sandboxes start, named as its executor names it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct ImageId(pub String);
 
 /// A fresh copy of an image, with a runner waiting in the root of its tree.
@@ -51,11 +52,20 @@ pub struct Sandbox {
 pub struct SandboxRequest<'a> {
     pub image: &'a ImageId,
     pub limit: Duration,
-    pub gpus: &'a [String],
+    pub slot: &'a Slot,
     /// Folders in the Hub's cache.
     pub models: &'a [PathBuf],
     /// Join this sandbox's network instead of having none.
     pub beside: Option<&'a Sandbox>,
+}
+
+#[derive(Clone, Copy)]
+pub struct BaseRequest<'a> {
+    pub task: &'a Task,
+    pub parent: &'a Snapshot<'a>,
+    pub any_arm_rebuilds: bool,
+    /// To build on.
+    pub cores: &'a Cores,
 }
 
 /// An executor's own troubles are [`Failure`]s too: they end one launch, and become an `infra_error`.
@@ -63,19 +73,25 @@ pub struct SandboxRequest<'a> {
 pub trait Executor {
     const KIND: ExecutorKind;
 
-    /// The task's environment, holding the parent's tree.
-    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>, any_arm_rebuilds: bool) -> Result<ImageId, Failure>;
+    /// A key for all that decides the base image, found without building it.
+    async fn environment(&self, task: &Task, parent: &TreeId) -> Result<String, Failure>;
+
+    /// The task's environment, holding the parent's tree. It is kept for as long as the executor lasts.
+    async fn base_image(&self, request: BaseRequest<'_>) -> Result<ImageId, Failure>;
 
     /// The image that was saved under this key, if it is still there.
-    async fn find_image(&self, key: &str) -> Option<ImageId>;
+    async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId>;
 
     /// Saves a sandbox in which nothing is running.
-    async fn save_image(&self, sandbox: &Sandbox, key: &str) -> Result<ImageId, Failure>;
+    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure>;
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure>;
 
     /// Returns once everything in the sandbox has ended.
     async fn discard(&self, sandbox: Sandbox);
+
+    /// What is wrong with the host, if anything can be seen. Asked after a failure, which it then explains.
+    async fn trouble(&self) -> Option<Failure>;
 
     /// Ends what an interrupted evaluation left running.
     async fn clean_up(&self);

@@ -15,6 +15,7 @@ use crate::digest;
 use crate::error::{Error, Result};
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure};
+use crate::text::MIB;
 
 const EXECUTABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/evalk-runner"));
 
@@ -56,7 +57,8 @@ pub struct Runner {
     output: Pin<Box<dyn AsyncRead + Send>>,
     unparsed: Vec<u8>,
     logs: [Capture; 2],
-    answer: Capture,
+    /// A result file has a figure for every token.
+    answer: Capture<{ 16 * MIB }>,
 }
 
 impl Runner {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use git2::{FetchOptions, FetchPrune, ProxyOptions, Repository};
+use walkdir::WalkDir;
 
 use super::{Repo, bad_repository};
 use crate::digest;
@@ -25,11 +26,13 @@ pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network)
     let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;
     lock.lock().map_err(Error::writing(&lock_path))?;
 
+    // With the lock held, any lock file of git's own is from a process that was killed.
+    let files = WalkDir::new(&path).into_iter().filter_entry(|entry| entry.file_name() != "objects").flatten();
+    let stale = files.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "lock"));
+    stale.for_each(|entry| _ = std::fs::remove_file(entry.path()));
     let repo =
         Repo { git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?, name: source.into() };
-    let is_full_hash = |revision: &str| revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_remote = !source.starts_with('/') && !source.starts_with("file://");
-    if is_remote && network == Network::Forbidden
+    if is_remote(source) && network == Network::Forbidden
         || revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
     {
         return Ok(repo);
@@ -42,6 +45,14 @@ pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network)
         let _ = fetch(&repo.git, source, &[&format!("+{revision}:refs/evalk/commits/{revision}")]);
     }
     Ok(repo)
+}
+
+pub fn is_remote(source: &str) -> bool {
+    !source.starts_with('/') && !source.starts_with("file://")
+}
+
+pub fn is_full_hash(revision: &str) -> bool {
+    revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn fetch(git: &Repository, source: &str, refspecs: &[&str]) -> Result<(), git2::Error> {

@@ -10,7 +10,7 @@ use git2::{ObjectType, Oid, Repository};
 use serde::{Deserialize, Serialize};
 
 pub use self::history::commit_all;
-pub use self::mirror::{Network, mirror};
+pub use self::mirror::{Network, is_full_hash, is_remote, mirror};
 pub use self::tree::{Snapshot, WriteError};
 use crate::error::{Error, Result};
 

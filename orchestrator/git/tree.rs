@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{FileMode, ObjectType, Oid, Repository, Tree, TreeEntry};
+use git2::{DiffFormat, FileMode, ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use super::TreeId;
 use crate::error::Result;
@@ -53,6 +53,18 @@ impl<'r> Snapshot<'r> {
             .into_iter()
             .map(|path| Ok((path.clone(), other.read(&path)?)))
             .collect()
+    }
+
+    /// The same, as a diff for people to read.
+    pub fn diff_to(&self, other: &Self) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        let diff = self.git.diff_tree_to_tree(Some(&self.tree), Some(&other.tree), None)?;
+        diff.print(DiffFormat::Patch, |_, _, line| {
+            text.extend(matches!(line.origin(), ' ' | '+' | '-').then_some(line.origin() as u8));
+            text.extend(line.content());
+            true
+        })?;
+        Ok(text)
     }
 
     pub fn with_changes(&self, changes: &Changes) -> Result<TreeId, WriteError> {

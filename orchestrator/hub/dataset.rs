@@ -15,9 +15,8 @@ impl Hub {
     /// Each Parquet file's path in the data set `OWNER/NAME`, and its copy. Only new and changed files are downloaded,
     /// and if the Hub cannot be reached, the last complete copy serves.
     pub async fn parquet_files(&self, id: &str, listener: &dyn Listener) -> HubResult<Vec<(String, PathBuf)>> {
-        let parts = id.trim_end_matches('/').split_once('/').filter(|(_, name)| !name.contains('/'));
-        let (owner, name) =
-            parts.ok_or_else(|| HubError::Other("a data set is given as hf://datasets/OWNER/NAME".into()))?;
+        let (owner, name) = super::split_dataset(id)
+            .ok_or_else(|| HubError::Other("a data set is given as hf://datasets/OWNER/NAME".into()))?;
         let repo = self.client.dataset(owner, name);
         let folder = self.folder.join(digest::key(&(owner, name)));
         fs::create_dir_all(&folder)?;

@@ -1,7 +1,8 @@
-//! All talk with the Hugging Face Hub. The token stays in this module: nothing that it returns holds it.
+//! All talk with the Hugging Face Hub.
 
 mod dataset;
 mod model;
+mod upload;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
 pub use self::model::{Model, Wanted, is_known_to_be_gated};
+pub use self::upload::Remote;
 use crate::home::{Folder, Home};
 
 pub const DATASET_SCHEME: &str = "hf://datasets/";
@@ -32,6 +34,8 @@ pub enum HubError {
     Unreachable(String),
     #[error("the Hub keeps refusing requests as too many")]
     RateLimited(Option<Duration>),
+    #[error("the repository changed while the commit was being made (412)")]
+    Moved,
     #[error("{0}")]
     Other(String),
 }
@@ -55,7 +59,9 @@ impl Hub {
     /// Takes the endpoint, the token and the model cache from where the Hub's own tools do.
     pub fn new(home: &Home) -> HubResult<Self> {
         let folder = home.folder(Folder::Hub).map_err(|error| HubError::Other(error.to_string()))?;
-        Ok(Self { client: HFClient::builder().retry_max_attempts(3).build()?, folder })
+        let builder =
+            tokens().take(1).fold(HFClient::builder().retry_max_attempts(3), |builder, token| builder.token(token));
+        Ok(Self { client: builder.build()?, folder })
     }
 
     /// Saves one file of a data set, given as `OWNER/NAME/PATH`.
@@ -68,12 +74,26 @@ impl Hub {
     }
 }
 
+/// The owner and the name in `OWNER/NAME`.
+pub fn split_dataset(id: &str) -> Option<(&str, &str)> {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    id.trim_end_matches('/').split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))
+}
+
 pub fn has_token() -> bool {
+    tokens().next().is_some()
+}
+
+/// From every place in which the Hub's tools look for one. The first is the one that is used.
+pub(crate) fn tokens() -> impl Iterator<Item = String> {
     let files =
         std::env::var_os("HF_TOKEN_PATH").map(PathBuf::from).into_iter().chain([hf_hub::hf_home().join("token")]);
-    let mut tokens =
-        std::env::var("HF_TOKEN").into_iter().chain(files.filter_map(|file| std::fs::read_to_string(file).ok()));
-    tokens.any(|token| !token.trim().is_empty())
+    let variables = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let tokens = variables.chain(files.filter_map(|file| std::fs::read_to_string(file).ok()));
+    tokens.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
 /// The folder in which the Hub's tools keep models.
@@ -145,9 +165,12 @@ impl From<HFError> for HubError {
                 match context.status.as_u16() {
                     status @ (401 | 403) => Self::Denied(status),
                     404 => Self::NotFound,
+                    412 => Self::Moved,
                     429 => Self::RateLimited(None),
                     status @ 500.. => Self::Unreachable(format!("it answers {status}")),
-                    status => Self::Other(format!("the Hub answers {status}")),
+                    status => {
+                        Self::Other(crate::text::one_line(&format!("the Hub answers {status}: {}", context.body), 300))
+                    }
                 }
             }
             HFError::Request { source, .. } => Self::Unreachable(crate::error::root_cause(&source)),

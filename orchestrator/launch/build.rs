@@ -8,6 +8,7 @@ use crate::executor::{Executor, ImageId, SandboxRequest};
 use crate::observation::{Launch, Phase, Role};
 use crate::outcome::{Cause, Failure};
 use crate::patch::Changes;
+use crate::slot::Slot;
 use crate::task::Build;
 
 /// For writing the changes, when there is nothing to build.
@@ -17,13 +18,20 @@ impl<E: Executor> Launcher<'_, E> {
     /// The build runs patched code, so it gets a sandbox like any launch's, without the GPUs.
     pub async fn build(
         &self,
+        base: &ImageId,
         from: &ImageId,
         changes: &Changes,
         build: Option<&Build>,
         key: &str,
     ) -> (Launch, Option<ImageId>) {
         let limit = Duration::from_secs(build.map_or(COPY_LIMIT_S, |build| build.timeout_s).into());
-        let request = SandboxRequest { image: from, limit, gpus: &[], models: &[], beside: None };
+        let request = SandboxRequest {
+            image: from,
+            limit,
+            slot: &Slot { gpus: Vec::new(), ..self.slot.clone() },
+            models: &[],
+            beside: None,
+        };
         self.in_sandbox(request, Phase::Build, 0, async |session| {
             // Removals go first, since a file may give way to a folder of the same name.
             for (path, _) in changes.iter().filter(|(_, file)| file.is_none()) {
@@ -40,7 +48,7 @@ impl<E: Executor> Launcher<'_, E> {
                 let log = session.steps.last().map_or(&[][..], |step| &step.finished.log.bytes);
                 return Err(as_build_failure(failure, log));
             }
-            self.executor.save_image(&session.arm, key).await
+            self.executor.save_image(&session.arm, base, key).await
         })
         .await
     }

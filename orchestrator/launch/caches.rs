@@ -14,6 +14,8 @@ use crate::outcome::{Cause, Failure};
 use crate::task::Task;
 
 const CACHE_FOLDER: &str = "cache";
+/// Beside the tree. Its path is relative, so that it holds no space and needs no quotes.
+const RESULT_FILE: &str = "result.json";
 const SIZE_LIMIT: usize = 4 << 30;
 
 /// The variables that place each compiler's cache.
@@ -60,6 +62,7 @@ pub async fn prepare(sandbox: &mut Sandbox, task: &Task, round: u32, caches: Opt
         ("EVALK_PORT", sandbox.port.to_string()),
         ("EVALK_ROUND", round.to_string()),
         ("EVALK_DATA", sandbox.data.clone()),
+        ("EVALK_RESULT", format!("../{RESULT_FILE}")),
     ]);
     let set = |(name, value): (&str, String)| Request::SetEnv { name: name.into(), value }.encode();
     let requests: Vec<u8> = variables.into_iter().flat_map(set).collect();

@@ -33,7 +33,7 @@ pub fn with_server_log(round: Failure, server: &Finished) -> Failure {
     let lines = Lines::new(&server.log.bytes);
     match (server.ending, diagnose(&lines)) {
         _ if round.cause == Cause::RunnerLost => round,
-        (Ending::Exited(_) | Ending::Signalled(_), _) => server_death(server.ending, &lines),
+        (Ending::Exited(_) | Ending::Signalled(_) | Ending::OutOfMemory, _) => server_death(server.ending, &lines),
         (_, Some(found)) if matches!(found.cause, Cause::Oom | Cause::ServerCrashed | Cause::DiskFull) => found,
         (_, Some(found)) => Failure::new(round.cause, format!("{}; the server logged `{}`", round.error, found.error)),
         (_, None) => round,
@@ -52,6 +52,12 @@ fn server_death(ending: Ending, lines: &Lines) -> Failure {
 
 fn death(what: &str, ending: Ending, lines: &Lines) -> Failure {
     let how = match ending {
+        Ending::OutOfMemory => {
+            return Failure::new(
+                Cause::Oom,
+                format!("{what} was killed at its container's memory limit{}", last_words(lines)),
+            );
+        }
         Ending::Stopped => "was stopped".into(),
         _ if KILLED.contains(&ending) => "was killed, as happens when memory runs out".into(),
         _ => format!("ended with {ending}"),

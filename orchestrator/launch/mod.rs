@@ -6,17 +6,24 @@ mod explain;
 mod imports;
 mod session;
 mod tracing;
+mod workloads;
 
+use std::cell::OnceCell;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
+
 pub use self::caches::Caches;
 use self::session::Session;
+use self::workloads::Pass;
 use crate::executor::{Executor, ImageId, SandboxRequest};
-use crate::observation::{Launch, Phase};
+use crate::metric::Metric;
+use crate::observation::{Launch, Phase, Step};
 use crate::outcome::{Cause, Failure};
 use crate::reach::Targets;
-use crate::slot::Slot;
+use crate::slot::{Monitor, Slot};
 use crate::task::Task;
 
 /// How long after a launch's time limit evalk still waits for the runner to enforce it.
@@ -31,13 +38,17 @@ pub struct Launcher<'a, E> {
     pub models: &'a [PathBuf],
     /// Where caches are kept between launches.
     pub scratch: &'a Path,
+    /// A disturbed launch counts all the same.
+    pub tolerates_disturbance: bool,
+    /// The arm is being described, not judged.
+    pub is_study: bool,
 }
 
 /// What an arm's launches start from.
 pub struct Runnable {
     pub image: ImageId,
     /// From its untimed launch.
-    pub caches: Option<Caches>,
+    pub caches: OnceCell<Caches>,
     /// What it changed.
     pub targets: Targets,
     /// Its tree has a `sitecustomize.py` of its own.
@@ -45,28 +56,21 @@ pub struct Runnable {
 }
 
 impl<E: Executor> Launcher<'_, E> {
-    /// Runs every workload once. An untimed launch also checks the arm, and returns the caches that it filled.
-    pub async fn launch(
-        &self,
-        arm: &Runnable,
-        parent: &Runnable,
-        phase: Phase,
-        block: u32,
-    ) -> (Launch, Option<Caches>) {
+    /// Runs every workload once. An untimed launch also checks the arm, and keeps the caches that it filled.
+    pub async fn launch(&self, arm: &Runnable, parent: &Runnable, phase: Phase, block: u32) -> Launch {
         let limit = Duration::from_secs(self.task.timeout_s.into());
-        let request =
-            SandboxRequest { image: &arm.image, limit, gpus: &self.slot.gpus, models: self.models, beside: None };
+        let request = SandboxRequest { image: &arm.image, limit, slot: self.slot, models: self.models, beside: None };
         let (launch, caches) = self
             .in_sandbox(request, phase, block, async |session| {
                 if self.task.server.is_some() {
                     let beside = SandboxRequest { image: &parent.image, beside: Some(&session.arm), ..request };
                     let client = session.client.insert(self.executor.start(beside).await?);
-                    caches::prepare(client, self.task, block, parent.caches.as_ref()).await?;
+                    caches::prepare(client, self.task, block, parent.caches.get()).await?;
                 }
-                caches::prepare(&mut session.arm, self.task, block, arm.caches.as_ref()).await?;
+                caches::prepare(&mut session.arm, self.task, block, arm.caches.get()).await?;
                 match phase {
                     Phase::Untimed => self.examine(session, arm, std::ptr::eq(arm, parent)).await?,
-                    _ => self.run_workloads(session, true).await?,
+                    _ => workloads::run(session, Pass::Timed { block }, self.is_study).await?,
                 }
                 session.stop_server().await?;
                 match phase {
@@ -75,14 +79,17 @@ impl<E: Executor> Launcher<'_, E> {
                 }
             })
             .await;
-        (launch, caches.flatten())
+        if let Some(caches) = caches.flatten() {
+            arm.caches.get_or_init(|| caches);
+        }
+        launch
     }
 
     /// The parent is traced too, with nothing to find, so that no arm is slowed more than it.
     async fn examine(&self, session: &mut Session<'_>, arm: &Runnable, is_parent: bool) -> Result<(), Failure> {
         imports::verify(session).await?;
         tracing::start(session, &arm.targets, arm.has_hook).await?;
-        self.run_workloads(session, false).await?;
+        workloads::run(session, Pass::Untimed, self.is_study).await?;
         session.trace = Some(tracing::finish(session, &arm.targets).await?);
 
         let Some(check) = &self.task.check else { return Ok(()) };
@@ -94,25 +101,6 @@ impl<E: Executor> Launcher<'_, E> {
         }
     }
 
-    async fn run_workloads(&self, session: &mut Session<'_>, fresh_servers: bool) -> Result<(), Failure> {
-        // Offline workloads go first, while no server holds the GPU's memory.
-        let workloads = 0..self.task.workloads.len();
-        let (serving, offline): (Vec<_>, Vec<_>) =
-            workloads.partition(|at| self.task.is_served(&self.task.workloads[*at]));
-        for workload in offline {
-            session.round(workload).await?;
-        }
-        for workload in serving {
-            // A round must not find an earlier round's prompts in the prefix cache.
-            if fresh_servers {
-                session.stop_server().await?;
-            }
-            session.start_server(self.task.server.as_ref()).await?;
-            session.round(workload).await?;
-        }
-        Ok(())
-    }
-
     /// Does `work` in a fresh sandbox and records it. However it goes, the logs are kept and nothing is left running.
     async fn in_sandbox<T>(
         &self,
@@ -122,24 +110,44 @@ impl<E: Executor> Launcher<'_, E> {
         work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T, Failure>,
     ) -> (Launch, Option<T>) {
         let (started_at, started) = (crate::clock::now(), Instant::now());
-        let (result, steps, trace) = match self.executor.start(request).await {
+        let free = request.slot.until_free().await;
+        let mut monitor = Monitor::new(request.slot);
+        let (result, mut steps, trace) = match async { free.map(|()| self.executor.start(request))?.await }.await {
             Ok(sandbox) => {
-                let mut session = Session::new(self.task, sandbox, request.limit);
+                let id = sandbox.id.clone();
+                let mut session = Session::new(self.task, sandbox, request.limit, started);
                 let silent = || Err(Failure::new(Cause::RunnerLost, "the runner did not enforce the time limit"));
                 // Saving a built image is the engine's work, which the build's limit does not cover.
                 let patience = if phase == Phase::Build { RUNNER_PATIENCE * 15 } else { RUNNER_PATIENCE };
-                let result = tokio::time::timeout(request.limit + patience, work(&mut session)).await;
+                let result = tokio::select! {
+                    result = tokio::time::timeout(request.limit + patience, work(&mut session)) => result,
+                    never = monitor.watch(&id) => match never {},
+                };
                 let result = session.conclude(result.unwrap_or_else(|_| silent())).await;
-                for sandbox in session.client.into_iter().chain([session.arm]) {
-                    self.executor.discard(sandbox).await;
-                }
+                let sandboxes = session.client.into_iter().chain([session.arm]);
+                join_all(sandboxes.map(|sandbox| self.executor.discard(sandbox))).await;
                 (result, session.steps, session.trace)
             }
             Err(failure) => (Err(failure), Vec::new(), None),
         };
+        steps
+            .iter_mut()
+            .for_each(|step| step.power_w = measuring(step, started).and_then(|time| monitor.power_w(time)));
+        let telemetry = monitor.summary();
+        let trouble = if result.is_err() { self.executor.trouble().await } else { None };
+        let disturbance = telemetry.disturbance(phase == Phase::Timed, result.is_err());
+        let result = trouble.or(disturbance.filter(|_| !self.tolerates_disturbance)).map_or(result, Err);
         let (duration_s, failure) = (started.elapsed().as_secs_f64(), result.as_ref().err().cloned());
-        (Launch { phase, block, started_at, duration_s, steps, trace, failure }, result.ok())
+        (Launch { phase, block, started_at, duration_s, steps, trace, telemetry, failure }, result.ok())
     }
+}
+
+/// The part of a round that its figures cover. A tool starts up first, and exits soon after it has measured.
+fn measuring(step: &Step, launch_began: Instant) -> Option<Range<Instant>> {
+    let reported = step.round.as_ref()?.1.metrics.get(&Metric::ElapsedTimeS);
+    let reported = reported.and_then(|seconds| Duration::try_from_secs_f64(*seconds).ok());
+    let end = launch_began + Duration::from_secs_f64(step.started_s) + step.finished.elapsed;
+    Some(end - reported.unwrap_or(Duration::MAX).min(step.finished.elapsed)..end)
 }
 
 /// Runs one of evalk's own scripts with the task's Python.

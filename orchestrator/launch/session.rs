@@ -7,7 +7,6 @@ use crate::executor::protocol::{Ending, JobKind, Request};
 use crate::executor::{Finished, Notice, Sandbox};
 use crate::observation::{Role, Step};
 use crate::outcome::{Cause, Failure};
-use crate::parse::{self, Expected};
 use crate::reach::Trace;
 use crate::task::{Server, Task};
 
@@ -22,6 +21,8 @@ pub struct Session<'a> {
     pub steps: Vec<Step>,
     pub trace: Option<Trace>,
     limit: Duration,
+    /// When the launch began.
+    began: Instant,
     /// By [`JobKind`].
     running: [Option<Running>; 2],
 }
@@ -34,8 +35,8 @@ struct Running {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(task: &'a Task, arm: Sandbox, limit: Duration) -> Self {
-        Self { task, arm, client: None, steps: Vec::new(), trace: None, limit, running: [None, None] }
+    pub fn new(task: &'a Task, arm: Sandbox, limit: Duration, began: Instant) -> Self {
+        Self { task, arm, client: None, steps: Vec::new(), trace: None, limit, began, running: [None, None] }
     }
 
     /// Starts a server, if one is given and none is running, and waits until it is ready or dead.
@@ -63,16 +64,30 @@ impl<'a> Session<'a> {
     pub async fn round(&mut self, index: usize) -> Result<(), Failure> {
         let workload = &self.task.workloads[index];
         self.run(Role::Round, &workload.command, self.task.is_served(workload)).await?;
-        let expected =
-            Expected { metric: Some(workload.metric()), ..Expected::from_command(workload.kind, &workload.command) };
-        let parsed = parse::parse(workload.kind, &self.last().log.bytes, &expected);
+        let parsed = workload.parse(&self.last().log.bytes);
         let failure = explain::bad_ending(self.last(), self.limit, "the benchmark").or(parsed.failure);
         self.steps.last_mut().expect("it has just ended").round = Some((index, parsed.reading));
+        if workload.has_result_file() && self.last().ending == Ending::Exited(0) {
+            self.fetch_result(self.task.is_served(workload)).await?;
+        }
         match failure {
             Some(failure) if self.task.workloads.len() > 1 => Err(failure.within(&workload.name)),
             Some(failure) => Err(failure),
             None => Ok(()),
         }
+    }
+
+    pub async fn reset(&mut self, command: &str) -> Result<(), Failure> {
+        self.run(Role::Reset, command, true).await?;
+        explain::bad_ending(self.last(), self.limit, "the reset of the server's cache").map_or(Ok(()), Err)
+    }
+
+    /// Makes the result file the last round's answer, and empties it, since SGLang appends to it.
+    async fn fetch_result(&mut self, in_client: bool) -> Result<(), Failure> {
+        let round = self.steps.len() - 1;
+        self.run(Role::Result, r#"cat "$EVALK_RESULT" && : > "$EVALK_RESULT""#, in_client).await?;
+        self.steps[round].finished.answer = self.steps.pop().expect("it has just ended").finished.answer;
+        Ok(())
     }
 
     /// A check that fails has given a wrong answer, which is for the verdict. It fails the launch only if it hangs, or
@@ -162,15 +177,16 @@ impl<'a> Session<'a> {
         self.running[job as usize] = Some(Running { role, command: command.into(), in_client, since: Instant::now() });
     }
 
-    fn note_end(&mut self, Running { role, command, .. }: Running, finished: Finished) {
-        self.steps.push(Step { role, command, finished, round: None });
+    fn note_end(&mut self, Running { role, command, since, .. }: Running, finished: Finished) {
+        let started_s = (since - self.began).as_secs_f64();
+        self.steps.push(Step { role, command, started_s, finished, power_w: None, round: None });
     }
 
-    fn sandbox(&mut self, client: bool) -> &mut Sandbox {
+    pub fn sandbox(&mut self, client: bool) -> &mut Sandbox {
         self.client.as_mut().filter(|_| client).unwrap_or(&mut self.arm)
     }
 
-    fn is_serving(&self) -> bool {
+    pub fn is_serving(&self) -> bool {
         self.running[JobKind::Server as usize].is_some()
     }
 

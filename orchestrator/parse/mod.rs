@@ -6,6 +6,7 @@ mod formats;
 mod json;
 mod lines;
 mod progress_bar;
+mod requests;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::diagnose::{diagnose, last_words};
 pub use self::expect::Expected;
 pub use self::lines::Lines;
+pub use self::requests::{Limits, Requests};
 use crate::metric::{Kind, Metric, Metrics};
 use crate::outcome::{Cause, Failure};
 

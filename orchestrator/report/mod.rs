@@ -1,18 +1,20 @@
-//! From the store to result rows, and from rows to scores and tables.
+//! From the store to result rows, and from rows to scores, tables and the HTML page.
 
+mod compare;
+pub mod contradiction;
 pub mod describe;
+mod filter;
+pub mod html;
 mod row;
 mod scores;
+mod sentence;
+pub mod study;
+mod style;
 mod summary;
 pub mod table;
 
+pub use self::compare::Comparison;
+pub use self::filter::{Demo, Filter};
 pub use self::row::{Row, rows};
+pub use self::style::Style;
 pub use self::summary::{AgentSummary, Report, TaskSummary};
-use crate::store::StoredSample;
-
-/// Drops the demo's samples, unless there are no others.
-pub fn leave_out_demo(samples: &mut Vec<StoredSample>) {
-    if samples.iter().any(|sample| !sample.is_demo) {
-        samples.retain(|sample| !sample.is_demo);
-    }
-}

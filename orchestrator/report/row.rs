@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Map;
 use strum::VariantArray;
 
 use crate::error::Result;
@@ -10,14 +11,15 @@ use crate::executor::ExecutorKind;
 use crate::git::TreeId;
 use crate::metric::{Kind, Metric, Metrics};
 use crate::outcome::{Cause, Flag, Status};
+use crate::overlap::Overlap;
 use crate::patch::Repairs;
 use crate::reach::Reach;
 use crate::samples::Agent;
-use crate::store::{RunId, Store, StoredRun, StoredSample};
-use crate::verdict::{Judge, Reason, Rule, Sitting, Verdict, VsHuman};
+use crate::store::{RunId, Store, StoredLabel, StoredRun, StoredSample};
+use crate::verdict::{Approach, Judge, Quadrant, Reason, Round, Rule, Sitting, Target, Verdict, VsHuman, median};
 
 /// The order of the fields is the order of the columns, which other programs rely on. Add only at the end.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub item_id: String,
     pub sample_index: u32,
@@ -25,16 +27,16 @@ pub struct Row {
     pub agent: Agent,
     pub human_commit: String,
     pub parent_commit: String,
-    pub benchmark_mode: &'static str,
+    pub benchmark_mode: Option<String>,
     pub perf_command: String,
     pub llm_model: Option<String>,
     pub status: Status,
     pub error: Option<String>,
-    pub benchmark_type: Kind,
-    pub duration_s: f64,
-    #[serde(flatten, serialize_with = "as_columns")]
+    pub benchmark_type: Option<Kind>,
+    pub duration_s: Option<f64>,
+    #[serde(flatten, serialize_with = "as_columns", deserialize_with = "from_columns")]
     pub metrics: Metrics,
-    pub timestamp: String,
+    pub timestamp: Option<String>,
 
     pub task_id: String,
     pub cause: Option<Cause>,
@@ -54,24 +56,37 @@ pub struct Row {
     #[serde(flatten)]
     pub references: References,
     pub repairs: Repairs,
-    pub patch_sha256: String,
+    pub patch_sha256: Option<String>,
     pub tree: Option<TreeId>,
     pub image: Option<String>,
     pub server_command: Option<String>,
     pub model_revisions: Vec<String>,
-    pub executor: ExecutorKind,
-    pub cpu: String,
+    pub executor: Option<ExecutorKind>,
+    pub cpu: Option<String>,
     pub gpu: Option<String>,
-    pub gpu_count: usize,
+    pub gpu_count: Option<usize>,
     pub gpu_driver: Option<String>,
-    pub run_id: RunId,
-    pub evalk_version: String,
+    pub run_id: Option<RunId>,
+    pub evalk_version: Option<String>,
+
+    pub gpu_power_w: Option<f64>,
+    pub tokens_per_joule: Option<f64>,
+    #[serde(flatten)]
+    pub overlap: Overlap,
+    pub target: Option<Target>,
+    pub approach: Option<Approach>,
+    pub labelled_by: Option<String>,
+    pub quadrant: Option<Quadrant>,
+
+    /// Its launches are in this store. An imported row's are not, and its verdict cannot be worked out again.
+    #[serde(skip)]
+    pub is_local: bool,
 }
 
 /// The parent and the human in the sample's own sitting.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct References {
-    pub metric: Metric,
+    pub metric: Option<Metric>,
     pub parent_value: Option<f64>,
     pub human_value: Option<f64>,
     pub human_speedup: Option<f64>,
@@ -88,7 +103,7 @@ impl References {
         let (parent_value, human) = (sitting.medians(&sitting.parent).remove(&metric), judge.speedup(&sitting.human));
         let (human_speedup_low, human_speedup_high) = human.and_then(|speedup| speedup.interval).unzip();
         Self {
-            metric,
+            metric: Some(metric),
             parent_value,
             human_value: sitting.medians(&sitting.human).remove(&metric),
             human_speedup: human.map(|speedup| speedup.estimate),
@@ -101,20 +116,31 @@ impl References {
 }
 
 /// Judges samples, which must be in order of their runs. The rows come by task, agent and index.
-pub async fn rows(store: &Store, samples: &[StoredSample], rule: Rule) -> Result<Vec<Row>> {
-    let mut rows = Vec::with_capacity(samples.len());
-    for of_one_run in samples.chunk_by(|a, b| a.run_id == b.run_id) {
-        let run = store.run(of_one_run[0].run_id).await?;
+pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Result<Vec<Row>> {
+    let (mut rows, labels) = (Vec::with_capacity(samples.len()), store.labels().await?);
+    let mut samples = samples.into_iter().peekable();
+    while let Some(first) = samples.peek() {
+        let run = store.run(first.run_id).await?;
         let sitting = store.sitting(&run).await?;
         let judge = Judge::new(&sitting, rule);
         let references = References::new(&sitting, &judge);
-        rows.extend(of_one_run.iter().map(|sample| row(sample.clone(), &run, &sitting, &judge, references.clone())));
+        while let Some(sample) = samples.next_if(|sample| sample.run_id == run.id) {
+            let label = labels.get(&(sample.patch.clone(), run.human_tree.clone()));
+            rows.push(row(sample, &run, &sitting, &judge, references.clone(), label));
+        }
     }
-    rows.sort_by(|a, b| (&a.task_id, &a.agent, a.sample_index).cmp(&(&b.task_id, &b.agent, b.sample_index)));
+    Row::sort(&mut rows);
     Ok(rows)
 }
 
-fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, references: References) -> Row {
+fn row(
+    sample: StoredSample,
+    run: &StoredRun,
+    sitting: &Sitting,
+    judge: &Judge,
+    references: References,
+    label: Option<&StoredLabel>,
+) -> Row {
     let (task, workload) = (&run.task, run.task.primary());
     let arm = sample.tree.as_ref().filter(|_| sample.status == Status::Success);
     let judgement = arm.map(|arm| judge.judge(arm));
@@ -133,25 +159,28 @@ fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, 
     };
     let speedup = judgement.and_then(|judgement| judgement.over_parent);
     let (speedup_low, speedup_high) = speedup.and_then(|speedup| speedup.interval).unzip();
+    let mode = match workload.kind {
+        Kind::Serving => "serving",
+        Kind::Latency | Kind::Throughput => "standalone",
+        Kind::PrefixCaching => "prefix_caching",
+    };
+    let typical = |figure: fn(&Round) -> Option<f64>| median(sitting.primary_rounds(arm?).filter_map(figure));
+    let (gpu_power_w, tokens_per_joule) = (typical(|round| round.power_w), typical(Round::tokens_per_joule));
     Row {
         item_id: sample.item_id,
         sample_index: sample.sample_index,
         agent: sample.agent,
         human_commit: task.human_commit.clone(),
         parent_commit: task.parent_commit.clone(),
-        benchmark_mode: match workload.kind {
-            Kind::Serving => "serving",
-            Kind::Latency | Kind::Throughput => "standalone",
-            Kind::PrefixCaching => "prefix_caching",
-        },
+        benchmark_mode: Some(mode.into()),
         perf_command: workload.command.clone(),
         llm_model: task.llm_model(),
         status: sample.status,
         error: sample.error,
-        benchmark_type: workload.kind,
-        duration_s: sample.duration_s,
+        benchmark_type: Some(workload.kind),
+        duration_s: Some(sample.duration_s),
         metrics,
-        timestamp: sample.recorded_at,
+        timestamp: Some(sample.recorded_at),
         task_id: sample.task_id,
         cause: sample.cause,
         verdict: reason.map(Reason::verdict),
@@ -171,18 +200,26 @@ fn row(sample: StoredSample, run: &StoredRun, sitting: &Sitting, judge: &Judge, 
         speedup_over_human: judgement.and_then(|judgement| judgement.over_human),
         references,
         repairs: sample.repairs,
-        patch_sha256: sample.patch,
+        patch_sha256: Some(sample.patch),
         tree: sample.tree,
         image: sample.image,
         server_command: task.server.as_ref().map(|server| server.command.clone()),
         model_revisions: run.models.clone(),
-        executor: run.executor,
-        cpu: run.hardware.cpu.clone(),
+        executor: Some(run.executor),
+        cpu: Some(run.hardware.cpu.clone()),
         gpu: run.hardware.gpus.first().cloned(),
-        gpu_count: run.hardware.gpus.len(),
+        gpu_count: Some(run.hardware.gpus.len()),
         gpu_driver: run.hardware.driver.clone(),
-        run_id: run.id,
-        evalk_version: run.evalk_version.clone(),
+        run_id: Some(run.id),
+        evalk_version: Some(run.evalk_version.clone()),
+        gpu_power_w,
+        tokens_per_joule,
+        overlap: sample.overlap.unwrap_or_default(),
+        target: label.map(|label| label.target),
+        approach: label.map(|label| label.approach),
+        labelled_by: label.map(|label| label.model.clone()),
+        quadrant: label.zip(vs_human).map(|(label, result)| Quadrant::new(label.target, result)),
+        is_local: true,
     }
 }
 
@@ -190,7 +227,36 @@ fn as_columns<S: Serializer>(metrics: &Metrics, serializer: S) -> Result<S::Ok, 
     serializer.collect_map(Metric::VARIANTS.iter().map(|metric| (metric, metrics.get(metric))))
 }
 
+fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::Error> {
+    let columns = Map::deserialize(input)?;
+    Ok(columns.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.as_f64()?))).collect())
+}
+
 impl Row {
+    /// What makes two rows results for the same sample.
+    pub fn sample_key(&self) -> String {
+        crate::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index))
+    }
+
+    pub fn sort(rows: &mut [Self]) {
+        rows.sort_unstable_by(|a, b| a.place().cmp(&b.place()));
+    }
+
+    fn place(&self) -> impl Ord {
+        (&self.task_id, &self.agent, self.sample_index, &self.item_id, &self.human_commit)
+    }
+
+    pub fn hardware(&self) -> String {
+        let gpus = self.gpu.as_ref().map(|gpu| format!("{} x {gpu}", self.gpu_count.unwrap_or(1)));
+        let driver = self.gpu_driver.as_ref().map(|driver| format!("driver {driver}"));
+        let parts: Vec<_> = [gpus, driver, self.cpu.clone()].into_iter().flatten().collect();
+        if parts.is_empty() { "not recorded".into() } else { parts.join(", ") }
+    }
+
+    pub fn is_unjudged(&self) -> bool {
+        self.status == Status::InfraError
+    }
+
     pub fn label(&self) -> String {
         self.agent.sample_label(self.sample_index)
     }

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::Row;
+use crate::verdict::Verdict;
+
 const RESAMPLES: usize = 2000;
 
 /// One agent's samples on one task.
@@ -15,6 +18,14 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Of the rows that count.
+    pub fn of(rows: &[&Row]) -> Self {
+        Self {
+            samples: counted(rows).count(),
+            passed: counted(rows).filter(|row| row.verdict == Some(Verdict::Pass)).count(),
+        }
+    }
+
     /// The chance that `k` of the samples, drawn without replacement, include one that passed:
     /// 1 - C(n-c, k) / C(n, k), after Chen et al., "Evaluating Large Language Models Trained on Code" (2021).
     pub fn pass_at(self, k: usize) -> Option<f64> {
@@ -29,10 +40,13 @@ pub fn pass_at(tasks: &[Tally], ks: &[usize]) -> BTreeMap<usize, f64> {
     ks.iter().filter_map(|k| Some((*k, mean(tasks.iter().filter_map(|task| task.pass_at(*k)))?))).collect()
 }
 
+pub fn interval(tasks: &[Tally], k: usize) -> Option<(f64, f64)> {
+    interval_of_mean(&tasks.iter().filter_map(|task| task.pass_at(k)).collect::<Vec<_>>())
+}
+
 /// The 95% percentile interval from resampling the tasks, seeded so that a report always reads the same. One task has
 /// no spread to resample.
-pub fn interval(tasks: &[Tally], k: usize) -> Option<(f64, f64)> {
-    let scores: Vec<_> = tasks.iter().filter_map(|task| task.pass_at(k)).collect();
+pub fn interval_of_mean(scores: &[f64]) -> Option<(f64, f64)> {
     if scores.len() < 2 {
         return None;
     }
@@ -41,6 +55,11 @@ pub fn interval(tasks: &[Tally], k: usize) -> Option<(f64, f64)> {
     let mut means: Vec<_> = (0..RESAMPLES).filter_map(resample).collect();
     means.sort_by(f64::total_cmp);
     Some((means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]))
+}
+
+/// The rows that count towards a score: those with a verdict, which a fault of the host does not give.
+pub fn counted<'r>(rows: &[&'r Row]) -> impl Iterator<Item = &'r Row> {
+    rows.iter().copied().filter(|row| row.verdict.is_some())
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {

@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use strum::VariantArray;
 
+use super::contradiction;
 use super::row::{References, Row};
-use super::scores::{self, Tally, mean};
+use super::scores::{self, Tally, counted, mean};
 use crate::metric::Metric;
-use crate::outcome::Status;
+use crate::outcome::{Flag, Status};
+use crate::overlap::Overlap;
 use crate::samples::Agent;
-use crate::verdict::{Rule, Verdict, VsHuman};
+use crate::store::Unfinished;
+use crate::verdict::{Quadrant, Rule, Verdict, VsHuman};
 
 /// pass@k is given for every k up to this, and beyond it for powers of two and the largest.
 const EVERY_K_UP_TO: usize = 16;
@@ -28,6 +32,10 @@ pub struct Report {
     /// The most that patches which gain nothing could be expected to score.
     pub chance_pass_at: ByK<f64>,
     pub rule: Rule,
+    /// The values of k for a table.
+    #[serde(skip)]
+    pub shown: Vec<usize>,
+    pub unfinished: Vec<Unfinished>,
 }
 
 #[derive(Debug, Serialize)]
@@ -52,6 +60,12 @@ pub struct AgentSummary {
     pub opt_at: ByK<f64>,
     /// SWE-fficiency: the harmonic mean of the sample's speedup over the human's. A failed patch has a speedup of 1.
     pub speedup_ratio: Option<f64>,
+    /// The means over the patches that applied and changed something.
+    #[serde(flatten)]
+    pub overlap: Overlap,
+    /// The model-labelled samples in each of ISO-Bench's quadrants, and the models that labelled them.
+    pub quadrants: BTreeMap<Quadrant, usize>,
+    pub labelled_by: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -60,6 +74,8 @@ pub struct TaskSummary {
     pub task_id: String,
     pub successful: usize,
     pub mean_throughput_tok_s: Option<f64>,
+    /// How the first of its rows that contradict their command does so.
+    pub contradiction: Option<String>,
     #[serde(flatten)]
     pub counts: Counts,
     /// From the task's latest sitting that measured them.
@@ -74,18 +90,23 @@ pub struct Counts {
     pub inconclusive: usize,
     pub empty_patches: usize,
     pub infra_errors: usize,
+    /// Imported with no runs of the parent and the human, and so without a verdict.
+    pub without_references: usize,
+    pub contradict_command: usize,
 }
 
 /// An id and the human's commit.
-type TaskKey<'r> = (&'r str, &'r str);
+pub(super) type TaskKey<'r> = (&'r str, &'r str);
 
 impl Report {
-    pub fn new(rows: &[Row], rule: Rule) -> Self {
+    /// With no `ks`, for every k that there are samples for.
+    pub fn new(rows: &[Row], rule: Rule, ks: &[usize]) -> Self {
         let by_task = group(rows, task_key);
         let can_judge = by_task.iter().filter(|(_, rows)| references(rows).task_can_judge == Some(true));
         let judgeable: BTreeSet<_> = can_judge.map(|(task, _)| *task).collect();
         let by_agent = group(rows, |row| &row.agent);
-        let has_all_agents = |rows: &[&Row]| group(counted(rows), |row| &row.agent).len() == by_agent.len();
+        let judged_agents = by_agent.values().filter(|rows| counted(rows).next().is_some()).count().max(1);
+        let has_all_agents = |rows: &[&Row]| group(counted(rows), |row| &row.agent).len() == judged_agents;
         let common: BTreeSet<_> =
             by_task.iter().filter(|(_, rows)| has_all_agents(rows)).map(|(task, _)| *task).collect();
 
@@ -94,7 +115,14 @@ impl Report {
             .map(|rows| counted(rows).count())
             .max()
             .unwrap_or(0);
-        let ks: Vec<_> = (1..=most).filter(|k| *k <= EVERY_K_UP_TO || k.is_power_of_two() || *k == most).collect();
+        let usual = |up_to| (1..=most).filter(move |k| *k <= up_to || k.is_power_of_two() || *k == most);
+        let shown: BTreeSet<_> = if ks.is_empty() { usual(0).collect() } else { ks.iter().copied().collect() };
+        // Agents are ranked by pass@1, whatever is shown.
+        let ks: BTreeSet<_> = usual(if ks.is_empty() { EVERY_K_UP_TO } else { 0 })
+            .filter(|k| ks.is_empty() || *k == 1)
+            .chain(shown.clone())
+            .collect();
+        let ks = Vec::from_iter(ks);
         let mut agents: Vec<_> =
             by_agent.values().map(|rows| AgentSummary::new(rows, &ks, &judgeable, &common, rule)).collect();
         let rank = |agent: &AgentSummary| agent.pass_at_common.get(&1).copied().unwrap_or(-1.0);
@@ -110,6 +138,8 @@ impl Report {
             common_tasks: common.iter().map(|(id, _)| id.to_string()).collect(),
             chance_pass_at: ks.iter().map(|k| (*k, 1.0 - (1.0 - rule.false_pass_rate).powi(*k as i32))).collect(),
             rule,
+            shown: shown.into_iter().collect(),
+            unfinished: Vec::new(),
         }
     }
 }
@@ -126,13 +156,21 @@ impl AgentSummary {
         let all = tallies(&|_| true, &passes);
         let by_task = group(rows.iter().copied(), task_key);
         let short_of = |k: usize| -> Vec<String> {
-            by_task.iter().filter(|(_, rows)| counted(rows).count() < k).map(|((id, _), _)| id.to_string()).collect()
+            by_task
+                .iter()
+                .filter(|(_, rows)| {
+                    counted(rows).count() < k && !rows.iter().all(|row| row.flags.contains(&Flag::Imported))
+                })
+                .map(|((id, _), _)| id.to_string())
+                .collect()
         };
         let share = |holds: &dyn Fn(&Row) -> bool| mean(counted(rows).map(|row| f64::from(holds(row))));
         let optimises =
             |row: &Row| row.is_correct() && row.speedup > Some(1.0) && row.speedup_over_human >= Some(rule.human_share);
         let behind_human =
             |row: &Row| Some(row.references.human_speedup? / row.speedup.filter(|_| row.is_correct()).unwrap_or(1.0));
+        let applied = || rows.iter().filter(|row| row.status != Status::EmptyPatch);
+        let in_quadrant = |quadrant| rows.iter().filter(|row| row.quadrant == Some(quadrant)).count();
         Self {
             agent: rows[0].agent.clone(),
             pass_at: scores::pass_at(&all, ks),
@@ -144,9 +182,15 @@ impl AgentSummary {
             tasks: by_task.len(),
             counts: Counts::new(rows),
             empty_share: share(&|row| row.status == Status::EmptyPatch),
-            hard_success_rate: share(&|row| matches!(row.vs_human, Some(VsHuman::Beats | VsHuman::Similar))),
+            hard_success_rate: share(&|row| row.vs_human.is_some_and(VsHuman::keeps_up)),
             opt_at: scores::pass_at(&tallies(&|_| true, &optimises), ks),
             speedup_ratio: mean(counted(rows).filter_map(behind_human)).map(f64::recip),
+            overlap: Overlap {
+                file_overlap: mean(applied().filter_map(|row| row.overlap.file_overlap)),
+                function_overlap: mean(applied().filter_map(|row| row.overlap.function_overlap)),
+            },
+            quadrants: Quadrant::VARIANTS.iter().map(|quadrant| (*quadrant, in_quadrant(*quadrant))).collect(),
+            labelled_by: rows.iter().filter_map(|row| row.labelled_by.clone()).collect(),
         }
     }
 }
@@ -162,6 +206,10 @@ impl TaskSummary {
             task_id: rows[0].task_id.clone(),
             successful: successes().count(),
             mean_throughput_tok_s: mean(successes().filter_map(throughput)),
+            contradiction: rows
+                .iter()
+                .filter(|row| row.flags.contains(&Flag::ContradictsCommand))
+                .find_map(|row| contradiction::find(row)),
             counts: Counts::new(rows),
             references: references(rows).clone(),
         }
@@ -172,31 +220,32 @@ impl Counts {
     fn new(rows: &[&Row]) -> Self {
         let with_verdict = |verdict| rows.iter().filter(|row| row.verdict == Some(verdict)).count();
         let with_status = |status| rows.iter().filter(|row| row.status == status).count();
+        let with_flag = |flag| rows.iter().filter(|row| row.flags.contains(&flag)).count();
         Self {
             samples: rows.len(),
             passed: with_verdict(Verdict::Pass),
             inconclusive: with_verdict(Verdict::Inconclusive),
             empty_patches: with_status(Status::EmptyPatch),
             infra_errors: with_status(Status::InfraError),
+            without_references: with_flag(Flag::Imported),
+            contradict_command: with_flag(Flag::ContradictsCommand),
         }
     }
 }
 
-/// The rows that count towards a score: those with a verdict, which a fault of the host does not give.
-fn counted<'r>(rows: &[&'r Row]) -> impl Iterator<Item = &'r Row> {
-    rows.iter().copied().filter(|row| row.verdict.is_some())
-}
-
-fn references<'r>(rows: &[&'r Row]) -> &'r References {
-    let latest = rows.iter().max_by_key(|row| (row.references.task_can_judge.is_some(), row.run_id));
+pub(super) fn references<'r>(rows: &[&'r Row]) -> &'r References {
+    let latest = rows.iter().max_by_key(|row| (row.references.task_can_judge.is_some(), &row.timestamp));
     &latest.expect("a group has rows").references
 }
 
-fn task_key(row: &Row) -> TaskKey<'_> {
+pub(super) fn task_key(row: &Row) -> TaskKey<'_> {
     (&row.task_id, &row.human_commit)
 }
 
-fn group<'r, K: Ord>(rows: impl IntoIterator<Item = &'r Row>, key: impl Fn(&'r Row) -> K) -> BTreeMap<K, Vec<&'r Row>> {
+pub(super) fn group<'r, K: Ord>(
+    rows: impl IntoIterator<Item = &'r Row>,
+    key: impl Fn(&'r Row) -> K,
+) -> BTreeMap<K, Vec<&'r Row>> {
     let mut groups = BTreeMap::<K, Vec<_>>::new();
     rows.into_iter().for_each(|row| groups.entry(key(row)).or_default().push(row));
     groups

@@ -1,13 +1,19 @@
 //! Rows and reports as text for a terminal.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use comfy_table::{Table, presets};
 
-use super::{AgentSummary, Report, Row};
+use super::style::Section;
+use super::{AgentSummary, Report, Row, Style, summary};
+use crate::metric::{Kind, Metric};
+use crate::store::Unfinished;
 use crate::text::one_line;
 
 const NOTHING: &str = "-";
+const QUADRANTS: [&str; 4] =
+    ["Q1 right target, fast", "Q2 right target, slow", "Q3 other target, fast", "Q4 other target, slow"];
 
 /// Aligned columns with no rules or colour, so that they survive a pipe or a paste.
 pub fn columns(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -19,11 +25,12 @@ pub fn columns(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIt
 }
 
 /// The samples of one task, under the references that they were measured beside, and then why any of them failed.
-pub fn samples(rows: &[Row]) -> String {
-    let Some(latest) = rows.iter().max_by_key(|row| (row.references.parent_value.is_some(), row.run_id)) else {
+pub fn samples(rows: &[Row], style: Style) -> String {
+    if rows.is_empty() {
         return String::new();
-    };
-    let known = &latest.references;
+    }
+    let known = summary::references(&rows.iter().collect::<Vec<_>>());
+    let metric = known.metric.or(rows[0].benchmark_type.map(Kind::default_metric)).unwrap_or(Metric::TtftMeanMs);
     let human = speedup(known.human_speedup, known.human_speedup_low.zip(known.human_speedup_high));
     let references = [("parent", known.parent_value, String::new()), ("human", known.human_value, human)];
     let references = references.into_iter().filter(|(_, value, _)| value.is_some());
@@ -32,7 +39,7 @@ pub fn samples(rows: &[Row]) -> String {
         vec![
             row.label(),
             row.status.to_string(),
-            figure(row.metrics.get(&known.metric).copied()),
+            figure(row.metrics.get(&metric).copied()),
             speedup(row.speedup, row.speedup_low.zip(row.speedup_high)),
             row.launches.to_string(),
             or_nothing(row.reach),
@@ -40,22 +47,22 @@ pub fn samples(rows: &[Row]) -> String {
             row.cause.map_or_else(|| or_nothing(row.reason), |cause| cause.to_string()),
         ]
     });
-    let metric = known.metric.to_string();
-    let table = columns(
+    let metric = metric.to_string();
+    let table = style.table(
         ["sample", "status", &metric, "speedup", "launches", "reach", "verdict", "why"],
         references.chain(samples),
     );
 
-    let errors = rows.iter().filter_map(|row| Some(format!("{}: {}\n", row.label(), row.error.as_ref()?)));
-    let flags: std::collections::BTreeSet<_> = rows.iter().flat_map(|row| &row.flags).collect();
+    let errors = rows.iter().filter_map(|row| Some(format!("{}: {}", row.label(), row.error.as_ref()?)));
+    let flags: BTreeSet<_> = rows.iter().flat_map(|row| &row.flags).collect();
     let flags = flags
         .into_iter()
         .map(|flag| format!("{flag} ({})", rows.iter().filter(|row| row.flags.contains(flag)).count()));
     let flags = Some(flags.collect::<Vec<_>>().join(", ")).filter(|flags| !flags.is_empty());
-    paragraphs([table, errors.chain(flags.map(|flags| format!("flags: {flags}\n"))).collect()])
+    paragraphs([table, style.notes(errors.chain(flags.map(|flags| format!("flags: {flags}"))))])
 }
 
-pub fn report(report: &Report) -> String {
+pub fn report(report: &Report, style: Style) -> String {
     if report.agents.is_empty() {
         return "There are no results yet. `evalk demo` or `evalk run` makes some.\n".into();
     }
@@ -67,7 +74,7 @@ pub fn report(report: &Report) -> String {
             } else {
                 format!("{} ({})", task.task_id, task.item_id)
             },
-            known.metric.to_string(),
+            or_nothing(known.metric),
             speedup(known.human_speedup, known.human_speedup_low.zip(known.human_speedup_high)),
             or_nothing(known.human_reach),
             or_nothing(known.task_can_judge.map(|can| if can { "yes" } else { "no" })),
@@ -83,14 +90,24 @@ pub fn report(report: &Report) -> String {
         "{} of {} task(s) can judge: the human's commit is correct and shown to be faster than the parent.\n",
         report.tasks_that_can_judge, report.task_count
     );
-    paragraphs([opening, leaderboard(report), other_scores(report), columns(header, tasks)])
+    paragraphs([
+        opening,
+        leaderboard(report, style),
+        style.section(other_scores(report)),
+        style.section(quadrants(report)),
+        style.table(header, tasks),
+        style.notes(warnings(report)),
+    ])
 }
 
-pub fn leaderboard(report: &Report) -> String {
-    let largest = report.chance_pass_at.keys().next_back();
-    let ks: Vec<_> = report.chance_pass_at.keys().filter(|k| k.is_power_of_two() || Some(*k) == largest).collect();
+pub fn leaderboard(report: &Report, style: Style) -> String {
+    style.section(ranking(report))
+}
+
+pub(super) fn ranking(report: &Report) -> Section {
+    let ks = &report.shown;
     let line = |name: String, score: &dyn Fn(&usize) -> String| -> Vec<String> {
-        [name].into_iter().chain(ks.iter().map(|k| score(k))).collect()
+        [name].into_iter().chain(ks.iter().map(score)).collect()
     };
     let mut lines = Vec::new();
     for agent in &report.agents {
@@ -113,29 +130,89 @@ pub fn leaderboard(report: &Report) -> String {
     lines.extend((!ks.is_empty()).then(|| line("chance, at most".into(), &|k| percent(report.chance_pass_at.get(k)))));
     let header =
         [line("agent".into(), &|k| format!("pass@{k}")), ["tasks", "samples", "inconclusive"].map(String::from).into()];
-    paragraphs([columns(header.concat(), lines), report.agents.iter().map(|agent| caveats(agent, &ks)).collect()])
+    Section {
+        header: header.concat(),
+        rows: lines,
+        notes: report.agents.iter().flat_map(|agent| caveats(agent, ks)).collect(),
+    }
 }
 
-fn other_scores(report: &Report) -> String {
+pub(super) fn other_scores(report: &Report) -> Section {
+    if report.agents.iter().all(|agent| agent.pass_at.is_empty()) {
+        return Section::default();
+    }
     let agents = report.agents.iter().map(|agent| {
         let ratio = or_nothing(agent.speedup_ratio.map(|ratio| format!("{ratio:.2}")));
-        vec![agent.agent.to_string(), percent(agent.hard_success_rate.as_ref()), percent(agent.opt_at.get(&1)), ratio]
+        vec![
+            agent.agent.to_string(),
+            percent(agent.hard_success_rate.as_ref()),
+            percent(agent.opt_at.get(&1)),
+            ratio,
+            percent(agent.overlap.file_overlap.as_ref()),
+            percent(agent.overlap.function_overlap.as_ref()),
+        ]
     });
-    columns(["agent", "ISO-Bench hard success", "GSO Opt@1", "SWE-fficiency speedup ratio"], agents)
+    let header =
+        ["agent", "ISO-Bench hard success", "GSO Opt@1", "SWE-fficiency ratio", "same files", "same functions"];
+    Section { header: header.map(String::from).into(), rows: agents.collect(), notes: Vec::new() }
 }
 
-fn caveats(agent: &AgentSummary, ks: &[&usize]) -> String {
+pub(super) fn quadrants(report: &Report) -> Section {
+    let Some(caption) = labellers(report) else { return Section::default() };
+    let agents = report.agents.iter().map(|agent| {
+        [agent.agent.to_string()].into_iter().chain(agent.quadrants.values().map(usize::to_string)).collect()
+    });
+    Section {
+        header: ["agent"].into_iter().chain(QUADRANTS).map(String::from).collect(),
+        rows: agents.collect(),
+        notes: vec![caption],
+    }
+}
+
+fn labellers(report: &Report) -> Option<String> {
+    let models: BTreeSet<_> = report.agents.iter().flat_map(|agent| &agent.labelled_by).map(String::as_str).collect();
+    let caption = |models| {
+        format!(
+            "Targets are model-labelled ({models}), and change no verdict. Fast is within 5% of the human, or better."
+        )
+    };
+    (!models.is_empty()).then(|| caption(Vec::from_iter(models).join(", ")))
+}
+
+/// What a reader must know before quoting the figures.
+pub(super) fn warnings(report: &Report) -> Vec<String> {
+    let contradictions = report.tasks.iter().filter_map(|task| {
+        let (count, example) = (task.counts.contradict_command, task.contradiction.as_ref()?);
+        Some(format!("{}: {count} row(s) contradict their own command, such as {example}", task.item_id))
+    });
+    unfinished(&report.unfinished).into_iter().chain(contradictions).collect()
+}
+
+fn caveats(agent: &AgentSummary, ks: &[usize]) -> Vec<String> {
     let mut notes = Vec::new();
     if agent.counts.infra_errors > 0 {
         notes.push(format!("{} sample(s) with infra_error are left out", agent.counts.infra_errors));
     }
-    if agent.counts.empty_patches > 0 {
+    if agent.counts.without_references > 0 {
+        let count = agent.counts.without_references;
+        notes.push(format!(
+            "{count} imported sample(s) have no verdict, since they have no reference runs of the parent and the human"
+        ));
+    }
+    if agent.empty_share > Some(0.0) {
         notes.push(format!("{} of its patches are empty", percent(agent.empty_share.as_ref())));
     }
     for (k, tasks) in ks.iter().filter_map(|k| agent.left_out.get_key_value(k)) {
         notes.push(format!("pass@{k} leaves out, for too few samples: {}", one_line(&tasks.join(", "), 2000)));
     }
-    notes.iter().map(|note| format!("{}: {note}\n", agent.agent)).collect()
+    notes.iter().map(|note| format!("{}: {note}", agent.agent)).collect()
+}
+
+pub fn unfinished(tasks: &[Unfinished]) -> Option<String> {
+    let names: Vec<_> = tasks.iter().map(|task| format!("{} ({})", task.task_id, task.samples)).collect();
+    let warning = "These tasks have samples that were begun and have no result. Failures are settled first, so their \
+                   pass@k is too low until the same command has finished them";
+    (!names.is_empty()).then(|| format!("{warning}: {}", one_line(&names.join(", "), 2000)))
 }
 
 pub fn speedup(estimate: Option<f64>, interval: Option<(f64, f64)>) -> String {

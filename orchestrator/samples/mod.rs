@@ -1,32 +1,31 @@
 //! The agents' patches: reading them from wherever they are, and choosing those that a run evaluates.
 
 mod folder;
-mod json;
-mod parquet;
 mod record;
 mod select;
 
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::select::{AgentFilter, Selection, select};
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener};
 use crate::home::Home;
 use crate::hub::{DATASET_SCHEME, Hub};
+use crate::tabular::{self, Sink, parquet};
 use crate::text;
 
 const SIZE_LIMIT: usize = 2048 * text::MIB;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Agent {
     pub agent_name: String,
     pub model_name: String,
 }
 
 /// One patch by one agent for one task.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
     /// The source's own name for the task.
     pub item_id: String,
@@ -83,12 +82,12 @@ async fn read_hub(address: &str, home: &Home, listener: &dyn Listener) -> Result
     let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
     let (mut records, mut problems) = (Vec::new(), Vec::new());
     for (name, copy) in files.map_err(|error| Error::Hub { what: address.into(), error })? {
-        for row in parquet::read(&copy) {
-            match row {
-                Ok(record) => records.push(record),
-                Err(problem) => problems.push(format!("{}: {problem}", text::one_line(&name, 200))),
-            }
-        }
+        let mut note = |problem: String| problems.push(format!("{}: {problem}", text::one_line(&name, 200)));
+        let read = read_parquet(&copy, |place: &str, row| {
+            record::read(row).map_or_else(|problem| note(format!("{place}: {problem}")), |record| records.push(record));
+            Ok(())
+        });
+        read.unwrap_or_else(note);
     }
     if let Some(first) = problems.first() {
         listener.on(Event::Warning(&format!(
@@ -101,12 +100,24 @@ async fn read_hub(address: &str, home: &Home, listener: &dyn Listener) -> Result
 
 fn read_file(path: &Path) -> Result<Vec<Record>> {
     if parquet::is_parquet(path) {
-        parquet::read(path).into_iter().collect::<Result<_, _>>().map_err(bad(path))
+        let mut records = Vec::new();
+        read_parquet(path, tabular::collect(&mut records, record::read)).map_err(bad(path))?;
+        Ok(records)
     } else if folder::is_diff(path) {
         Ok(vec![folder::read_diff(path, path.parent().unwrap_or(path))?])
     } else {
-        json::read(&text::read(path, SIZE_LIMIT)?).map_err(bad(path))
+        read_json(&text::read(path, SIZE_LIMIT)?).map_err(bad(path))
     }
+}
+
+fn read_json(text: &str) -> Result<Vec<Record>, String> {
+    let mut records = Vec::new();
+    tabular::json::read(text, tabular::collect(&mut records, record::read))?;
+    Ok(records)
+}
+
+fn read_parquet(path: &Path, sink: impl Sink) -> Result<(), String> {
+    parquet::read(std::fs::File::open(path).map_err(|error| error.to_string())?, record::reads, sink)
 }
 
 fn bad(path: &Path) -> impl Fn(String) -> Error + '_ {

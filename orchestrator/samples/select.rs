@@ -6,28 +6,36 @@ use std::convert::Infallible;
 use super::{Agent, Record, Sample};
 use crate::error::{Error, Result};
 use crate::task::Task;
-use crate::text::one_line;
+use crate::text::{Pattern, one_line};
 
 /// The shortest abbreviation of a commit that git itself prints.
 const SHORT_HASH: usize = 7;
 
-/// `AGENT` or `AGENT/MODEL`. Either name may hold slashes of its own.
+/// `AGENT` or `AGENT/MODEL`, or a glob for either. Either name may hold slashes of its own.
 #[derive(Clone, Debug)]
-pub struct AgentFilter(String);
+pub struct AgentFilter(Pattern);
 
 impl std::str::FromStr for AgentFilter {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self(text.into()))
+        Ok(Self(Pattern::new(text)))
+    }
+}
+
+impl std::fmt::Display for AgentFilter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&one_line(self.0.text(), 80))
     }
 }
 
 impl AgentFilter {
     /// With no filter, every agent is admitted.
     pub fn any_admits(filters: &[Self], Agent { agent_name, model_name }: &Agent) -> bool {
-        filters.is_empty()
-            || filters.iter().any(|Self(name)| name == agent_name || *name == format!("{agent_name}/{model_name}"))
+        let admits = |Self(pattern): &Self| {
+            pattern.matches(agent_name) || pattern.matches(&format!("{agent_name}/{model_name}"))
+        };
+        filters.is_empty() || filters.iter().any(admits)
     }
 }
 
@@ -39,15 +47,15 @@ pub struct Selection {
 }
 
 /// The first `limit` samples of each agent. `task.human_commit` must be a full hash.
-pub fn select(all: Vec<Record>, task: &Task, agents: &[AgentFilter], limit: Option<usize>) -> Result<Selection> {
-    let (ours, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|record| belongs(record, task));
+pub fn select(all: &[Record], task: &Task, agents: &[AgentFilter], limit: Option<usize>) -> Result<Selection> {
+    let (ours, others): (Vec<&Record>, Vec<_>) = all.iter().partition(|record| belongs(record, task));
     if ours.is_empty() {
         let found = listed(
             others
                 .iter()
                 .filter_map(|record| Some(one_line(record.item_id.as_ref().or(record.human_commit.as_ref())?, 60))),
         );
-        return Err(Error::NothingSelected {
+        return Err(Error::Usage {
             problem: format!("none of the patches is for the task `{}`; they are for {found}", task.id),
             hint:
                 "a row's human_commit decides its task; without one, its item_id must be the task's id or in `aliases`"
@@ -55,9 +63,9 @@ pub fn select(all: Vec<Record>, task: &Task, agents: &[AgentFilter], limit: Opti
         });
     }
     let (wanted, unwanted): (Vec<_>, Vec<_>) =
-        ours.into_iter().partition(|record| AgentFilter::any_admits(agents, &record.agent));
+        ours.into_iter().cloned().partition(|record| AgentFilter::any_admits(agents, &record.agent));
     if wanted.is_empty() {
-        return Err(Error::NothingSelected {
+        return Err(Error::Usage {
             problem: format!("no patch for the task `{}` is by the agent asked for", task.id),
             hint: format!("--agent can be {}", listed(unwanted.iter().map(|record| record.agent.to_string()))),
         });
@@ -116,8 +124,8 @@ fn is_named(record: &Record, task: &Task) -> bool {
     record.item_id.as_ref().is_none_or(|id| *id == task.id || task.aliases.contains(id))
 }
 
-fn precedence(record: &Record) -> (bool, Option<String>) {
-    (!record.patch.trim_ascii().is_empty(), record.collected_at.as_ref().map(|time| time.replace(' ', "T")))
+fn precedence(record: &Record) -> (bool, Option<&String>) {
+    (!record.patch.trim_ascii().is_empty(), record.collected_at.as_ref())
 }
 
 fn listed(names: impl Iterator<Item = String>) -> String {
@@ -159,11 +167,11 @@ mod tests {
             sample("old", "m", 0, "a"),
             sample("t", "o/n", 5, "c"),
         ];
-        let selection = select(all.clone(), &task(), &[], Some(2)).unwrap();
+        let selection = select(&all, &task(), &[], Some(2)).unwrap();
         assert_eq!(patches(&selection), ["a", "b", "c"]);
         assert_eq!(selection.warnings[0], "a/o/n has only 1 of the 2 samples asked for");
         assert!(selection.samples[0].by_alias && selection.warnings[1].starts_with("1 sample(s) have no human_commit"));
-        assert_eq!(patches(&select(all, &task(), &["a/o/n".parse().unwrap()], None).unwrap()), ["c"]);
+        assert_eq!(patches(&select(&all, &task(), &["a/o/n".parse().unwrap()], None).unwrap()), ["c"]);
     }
 
     #[test]
@@ -171,7 +179,7 @@ mod tests {
         let with = |commit: &str, sample| Record { human_commit: Some(commit.into()), ..sample };
         let all =
             vec![with("abcdef0", sample("other", "m", 0, "ours")), with("1234567", sample("t", "m", 1, "theirs"))];
-        let selection = select(all, &task(), &[], None).unwrap();
+        let selection = select(&all, &task(), &[], None).unwrap();
         assert_eq!((patches(&selection), selection.warnings.len()), (vec!["ours"], 1));
     }
 
@@ -179,7 +187,7 @@ mod tests {
     fn among_duplicates_a_patch_beats_a_blank_and_then_the_latest_wins() {
         let at = |time: &str, patch| Record { collected_at: Some(time.into()), ..sample("t", "m", 0, patch) };
         let all = vec![at("2026-01-02", "newer"), at("2026-01-03", " \n"), at("2026-01-01", "older")];
-        let selection = select(all, &task(), &[], None).unwrap();
+        let selection = select(&all, &task(), &[], None).unwrap();
         assert_eq!(patches(&selection), ["newer"]);
         assert!(selection.warnings[0].starts_with("2 duplicate"));
     }

@@ -23,6 +23,9 @@ pub trait Lab {
     /// Launches an arm, first building its image if it has none, and stores the launch.
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
 
+    /// Waits before a launch is tried again. Attempts count from 0.
+    async fn back_off(&mut self, _failure: &Failure, _attempt: u32) {}
+
     /// Marks an arm's last launch as failed after all.
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()>;
 
@@ -133,7 +136,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         for arm in arms {
             match self.launch(arm, phase, block).await? {
                 Some(observed) => drop(observations.insert(arm, observed)),
-                None if *arm == self.sitting.parent => return Ok(false),
+                None if !self.is_alive(&self.sitting.parent) => return Ok(false),
                 None => {}
             }
         }
@@ -156,10 +159,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     }
 
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Option<Observed>> {
-        let mut result = self.lab.launch(arm, phase, block).await?;
-        if result.as_ref().is_err_and(|failure| failure.cause.may_pass()) {
-            result = self.lab.launch(arm, phase, block).await?;
-        }
+        let result = launch_patiently(self.lab, arm, phase, block).await?;
         match &result {
             Ok(_) if *arm == self.sitting.parent => self.blame_suspects().await?,
             Ok(_) => {}
@@ -169,6 +169,11 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     }
 
     async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
+        // Without the human, the samples would be judged `human_failed` for a fault of the host.
+        if failure.cause.holds_up_everything() || failure.cause.is_the_hosts() && *arm == self.sitting.human {
+            self.states.insert(self.sitting.parent.clone(), State::Failed(failure));
+            return Ok(());
+        }
         if failure.cause.is_the_hosts() && self.samples.contains(arm) {
             self.lab.settle(arm, Status::InfraError, Some(&failure)).await?;
         }
@@ -196,5 +201,27 @@ impl<'l, L: Lab> Scheduler<'l, L> {
 
     fn is_alive(&self, arm: &TreeId) -> bool {
         matches!(self.states[arm], State::Measuring | State::Settled)
+    }
+}
+
+/// Launches again while a passing trouble of the host may be what fails the launch.
+pub async fn launch_patiently(
+    lab: &mut impl Lab,
+    arm: &TreeId,
+    phase: Phase,
+    block: u32,
+) -> Result<Result<Observed, Failure>> {
+    let mut causes = Vec::new();
+    loop {
+        let failure = match lab.launch(arm, phase, block).await? {
+            Ok(observed) => return Ok(Ok(observed)),
+            Err(failure) => failure,
+        };
+        let attempt = causes.iter().filter(|cause| **cause == failure.cause).count() as u32;
+        if attempt == failure.cause.retries() {
+            return Ok(Err(failure));
+        }
+        lab.back_off(&failure, attempt).await;
+        causes.push(failure.cause);
     }
 }

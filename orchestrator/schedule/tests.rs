@@ -51,7 +51,7 @@ fn schedule<F: FnMut(&str, usize) -> Result<Observed, Failure>>(samples: &[&str]
 fn served(ttft_ms: f64, tokens: u64) -> Result<Observed, Failure> {
     let generated_tokens = Some(Count { value: tokens, line: String::new() });
     let reading = Reading { metrics: [(Metric::TtftMeanMs, ttft_ms)].into(), generated_tokens, ..Reading::default() };
-    Ok(Observed { rounds: vec![Round { reading, wall_s: 1.0 }], ..Observed::default() })
+    Ok(Observed { rounds: vec![Round { reading, wall_s: 1.0, power_w: None }], ..Observed::default() })
 }
 
 fn usual(arm: &str) -> Result<Observed, Failure> {
@@ -132,4 +132,21 @@ fn an_executors_own_failure_is_never_the_patchs() {
     let refused = || Err(Failure::new(Cause::ExecutorFailed, "x"));
     let lab = schedule(&["fix", "noop"], 0, |arm, _| if arm == "noop" { refused() } else { usual(arm) });
     assert_eq!((lab.settled["noop"].0, lab.settled["fix"]), (Status::InfraError, SUCCESS));
+}
+
+#[test]
+fn a_lost_engine_is_waited_for_and_then_ends_the_sitting() {
+    let lost = || Err(Failure::new(Cause::ExecutorLost, "x"));
+    let returns = schedule(&["fix"], 0, |arm, before| if (4..10).contains(&before) { lost() } else { usual(arm) });
+    assert_eq!((returns.settled["fix"], returns.launches.len()), (SUCCESS, 9 + 6));
+    let stays_away = schedule(&["fix", "noop"], 0, |arm, before| if before >= 2 { lost() } else { usual(arm) });
+    assert_eq!(stays_away.launches.len(), 2 + 7);
+    assert!(stays_away.settled.values().eq([&(Status::InfraError, Some(Cause::ExecutorLost)); 2]));
+}
+
+#[test]
+fn a_host_that_fails_the_human_settles_no_sample() {
+    let disturbed = || Err(Failure::new(Cause::Disturbed, "x"));
+    let lab = schedule(&["fix"], 0, |arm, _| if arm == "human" { disturbed() } else { usual(arm) });
+    assert_eq!(lab.settled["fix"], (Status::InfraError, Some(Cause::Disturbed)));
 }

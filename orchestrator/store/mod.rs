@@ -1,7 +1,12 @@
 //! All talk with SQLite. The schema is in `migrations/`.
 
+mod imports;
+mod labels;
 mod logs;
+mod merge;
+mod progress;
 mod read;
+mod rounds;
 mod write;
 
 use std::fs::File;
@@ -12,24 +17,41 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 use sqlx::{SqlitePool, query, query_scalar};
 
-pub use self::logs::{StoredLaunch, StoredStep};
+pub use self::imports::{ImportKind, StoredImport};
+pub use self::labels::StoredLabel;
+pub use self::logs::{LaunchRecord, StoredLaunch, StoredStep};
+pub use self::progress::Unfinished;
 pub use self::read::{StoredRun, StoredSample};
-pub use self::write::{NewRun, NewSample};
+pub use self::rounds::StoredRound;
+pub use self::write::{NewRun, NewSample, Setup};
 use crate::error::{Error, Result};
 use crate::home::Home;
+use crate::parse::Limits;
 
 static MIGRATOR: Migrator = sqlx::migrate!("./migrations");
 
 /// How long to wait for another evalk process that is writing.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct RunId(i64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct LaunchId(i64);
+
+/// Which arm of which study a run is.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct StudyPlace {
+    pub study: String,
+    /// The same for the arms that were measured side by side.
+    pub sitting: String,
+    pub arm: String,
+    /// The timed launches that were planned.
+    pub launches: u32,
+    pub limits: Limits,
+}
 
 pub struct Store(SqlitePool);
 

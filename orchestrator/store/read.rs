@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sqlx::types::Json;
-use sqlx::{FromRow, query_as};
+use sqlx::{FromRow, query_as, query_scalar};
 
-use super::{RunId, Store};
+use super::{RunId, Store, StudyPlace};
 use crate::error::Result;
 use crate::executor::ExecutorKind;
 use crate::executor::protocol::Ending;
 use crate::git::TreeId;
 use crate::outcome::{Cause, Flag, Status};
+use crate::overlap::Overlap;
 use crate::parse::Reading;
 use crate::patch::Repairs;
 use crate::reach::Trace;
@@ -35,6 +36,8 @@ pub struct StoredSample {
     pub repairs: Repairs,
     #[sqlx(json)]
     pub flags: BTreeSet<Flag>,
+    #[sqlx(json(nullable))]
+    pub overlap: Option<Overlap>,
     pub status: Status,
     pub cause: Option<Cause>,
     pub error: Option<String>,
@@ -51,6 +54,11 @@ pub struct StoredRun {
     pub task: Task,
     pub parent_tree: TreeId,
     pub human_tree: TreeId,
+    /// The SHA-256 of the diff between the two.
+    pub human_patch: String,
+    #[sqlx(json(nullable))]
+    pub study: Option<StudyPlace>,
+    pub started_at: String,
     pub executor: ExecutorKind,
     #[sqlx(json)]
     pub hardware: Hardware,
@@ -87,6 +95,11 @@ impl Store {
         Ok(select.fetch_all(&self.0).await?)
     }
 
+    /// The names of the hosts that anything was measured on.
+    pub async fn hosts(&self) -> Result<Vec<String>> {
+        Ok(query_scalar("SELECT DISTINCT host FROM runs").fetch_all(&self.0).await?)
+    }
+
     pub async fn run(&self, id: RunId) -> Result<StoredRun> {
         Ok(query_as("SELECT * FROM runs WHERE id = ?").bind(id).fetch_one(&self.0).await?)
     }
@@ -100,15 +113,19 @@ impl Store {
             max_launches: run.max_launches,
             arms: BTreeMap::new(),
         };
-        let rounds = query_as::<_, (TreeId, u32, f64, Json<Reading>)>(
-            "SELECT tree, block, elapsed_s, reading FROM launches l JOIN steps ON launch_id = l.id
+        let rounds = query_as::<_, (TreeId, u32, u32, f64, Option<f64>, Json<Reading>)>(
+            "SELECT tree, block, workload, elapsed_s, power_w, reading FROM launches l JOIN steps ON launch_id = l.id
              WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round' AND block IN (
-                 SELECT block FROM launches WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL)
-             ORDER BY l.id, workload",
+                 SELECT block FROM launches WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL)",
         );
-        for (arm, block, wall_s, Json(reading)) in rounds.bind(run.id).bind(&run.parent_tree).fetch_all(&self.0).await?
+        let mut by_workload = BTreeMap::<_, Vec<_>>::new();
+        for (arm, block, workload, wall_s, power_w, Json(reading)) in
+            rounds.bind(run.id).bind(&run.parent_tree).fetch_all(&self.0).await?
         {
-            sitting.arms.entry(arm).or_default().timed.entry(block).or_default().push(Round { reading, wall_s });
+            by_workload.entry((arm, block, workload)).or_default().push(Round { reading, wall_s, power_w });
+        }
+        for ((arm, block, _), rounds) in by_workload {
+            sitting.arms.entry(arm).or_default().timed.entry(block).or_default().push(Round::combine(rounds));
         }
         let answers = query_as::<_, (TreeId, String, Vec<u8>)>(
             "SELECT tree, ending, bytes FROM launches l JOIN steps ON launch_id = l.id JOIN blobs ON sha256 = answer

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use sqlx::types::Json;
 use sqlx::{Sqlite, SqliteConnection, Transaction, query, query_scalar};
 
-use super::{LaunchId, RunId, Store};
+use super::{LaunchId, RunId, Store, StudyPlace};
 use crate::error::Result;
 use crate::executor::{ExecutorKind, ImageId};
 use crate::git::TreeId;
 use crate::observation::Launch;
 use crate::outcome::{Failure, Flag, Status};
+use crate::overlap::Overlap;
 use crate::patch::Repairs;
 use crate::samples::Sample;
 use crate::slot::Hardware;
@@ -18,13 +19,23 @@ use crate::task::Task;
 use crate::verdict::Sitting;
 use crate::{clock, digest};
 
-pub struct NewRun<'a> {
+/// All that could change a result.
+pub struct Setup<'a> {
     pub sitting: &'a Sitting,
     pub executor: ExecutorKind,
-    pub base_image: Option<&'a ImageId>,
+    /// The executor's key for it, unless nothing is to be launched or it cannot be had.
+    pub environment: Option<&'a str>,
     /// Each with its revision.
     pub models: &'a [String],
     pub hardware: &'a Hardware,
+}
+
+pub struct NewRun<'a> {
+    pub setup: Setup<'a>,
+    pub human_patch: &'a [u8],
+    pub base_image: Option<&'a ImageId>,
+    pub planned: Vec<&'a Sample>,
+    pub study: Option<&'a StudyPlace>,
     pub seed: u32,
     pub is_demo: bool,
 }
@@ -34,39 +45,47 @@ pub struct NewSample<'a> {
     pub tree: Option<&'a TreeId>,
     pub repairs: &'a Repairs,
     pub flags: &'a BTreeSet<Flag>,
+    pub overlap: Option<&'a Overlap>,
     pub status: Status,
     pub failure: Option<&'a Failure>,
 }
 
-impl NewRun<'_> {
+impl Setup<'_> {
     /// Equal for two runs whose results can stand in for each other.
-    pub fn setup_key(&self) -> String {
+    pub fn key(&self) -> String {
         let Sitting { task, parent, human, max_launches, .. } = self.sitting;
         let task = Task { repo: String::new(), aliases: Vec::new(), published: None, audit: None, ..task.clone() };
-        digest::key(&(task, parent, human, max_launches, self.executor, self.base_image, self.models, self.hardware))
+        digest::key(&(task, parent, human, max_launches, self.executor, self.environment, self.models, self.hardware))
     }
 }
 
 impl Store {
     pub async fn add_run(&self, run: &NewRun<'_>) -> Result<RunId> {
-        let Sitting { task, parent, human, max_launches, .. } = run.sitting;
+        let Sitting { task, parent, human, max_launches, .. } = run.setup.sitting;
+        let planned =
+            run.planned.iter().map(|sample| (&sample.agent.agent_name, &sample.agent.model_name, sample.index));
+        let mut transaction = self.begin().await?;
         let insert = query_scalar(
-            "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, executor, base_image, models,
-                               hardware, max_launches, seed, is_demo, setup_key, evalk_version, started_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, human_patch, executor, base_image,
+                               models, hardware, host, planned, study, max_launches, seed, is_demo, setup_key, evalk_version,
+                               started_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         );
         let insert = (insert.bind(&task.id).bind(&task.human_commit).bind(Json(task)).bind(parent).bind(human))
-            .bind(run.executor)
+            .bind(add_blob(&mut transaction, run.human_patch).await?)
+            .bind(run.setup.executor)
             .bind(run.base_image.map(|image| &image.0))
-            .bind(Json(run.models))
-            .bind(Json(run.hardware))
+            .bind(Json(run.setup.models))
+            .bind(Json(run.setup.hardware))
+            .bind(rustix::system::uname().nodename().to_string_lossy().into_owned())
+            .bind(Json(planned.collect::<Vec<_>>()))
+            .bind(run.study.map(Json))
             .bind(max_launches)
             .bind(run.seed)
             .bind(run.is_demo)
-            .bind(run.setup_key())
+            .bind(run.setup.key())
             .bind(env!("CARGO_PKG_VERSION"))
             .bind(clock::now());
-        let mut transaction = self.begin().await?;
         let id = insert.fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(id)
@@ -75,13 +94,14 @@ impl Store {
     pub async fn add_launch(&self, run: RunId, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<LaunchId> {
         let mut transaction = self.begin().await?;
         let insert = query_scalar(
-            "INSERT INTO launches (run_id, tree, image, phase, block, started_at, duration_s, trace, cause, error)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO launches (run_id, tree, image, phase, block, started_at, duration_s, trace, telemetry, cause, error)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         );
         let id = (insert.bind(run).bind(arm).bind(&image.0).bind(launch.phase).bind(launch.block))
             .bind(&launch.started_at)
             .bind(launch.duration_s)
             .bind(launch.trace.as_ref().map(Json))
+            .bind(Json(&launch.telemetry))
             .bind(launch.failure.as_ref().map(|failure| failure.cause))
             .bind(launch.failure.as_ref().map(|failure| &failure.error))
             .fetch_one(&mut *transaction)
@@ -89,8 +109,8 @@ impl Store {
         for (position, step) in (0u32..).zip(&launch.steps) {
             let insert = query(
                 "INSERT INTO steps (launch_id, position, role, command, ending, elapsed_s, log, omitted_bytes, answer,
-                                    workload, reading)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                    workload, reading, started_s, power_w)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             );
             (insert.bind(id).bind(position).bind(step.role).bind(&step.command))
                 .bind(step.finished.ending.to_string())
@@ -100,6 +120,8 @@ impl Store {
                 .bind(add_blob(&mut transaction, &step.finished.answer.bytes).await?)
                 .bind(step.round.as_ref().map(|(workload, _)| *workload as i64))
                 .bind(step.round.as_ref().map(|(_, reading)| Json(reading)))
+                .bind(step.started_s)
+                .bind(step.power_w)
                 .execute(&mut *transaction)
                 .await?;
         }
@@ -119,14 +141,15 @@ impl Store {
         let mut transaction = self.begin().await?;
         let insert = query(
             "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                                  status, cause, error, recorded_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                  overlap, status, cause, error, recorded_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         );
         (insert.bind(run).bind(item_id).bind(&agent.agent_name).bind(&agent.model_name).bind(index))
             .bind(add_blob(&mut transaction, patch).await?)
             .bind(new.tree)
             .bind(Json(new.repairs))
             .bind(Json(new.flags))
+            .bind(new.overlap.map(Json))
             .bind(new.status)
             .bind(new.failure.map(|failure| failure.cause))
             .bind(new.failure.map(|failure| &failure.error))
@@ -152,9 +175,9 @@ impl Store {
         }
         let copy_if_superseded = query(
             "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                                  status, cause, error, recorded_at)
+                                  overlap, status, cause, error, recorded_at)
              SELECT run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                    status, cause, error, recorded_at
+                    overlap, status, cause, error, recorded_at
              FROM samples s JOIN runs r ON r.id = s.run_id
              WHERE s.id = ? AND EXISTS (
                  SELECT 1 FROM runs lr JOIN samples later ON later.run_id = lr.id
@@ -166,12 +189,12 @@ impl Store {
     }
 
     /// Takes the write lock at once. A transaction that asks for it later fails instead of waiting.
-    async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+    pub(super) async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
         Ok(self.0.begin_with("BEGIN IMMEDIATE").await?)
     }
 }
 
-async fn add_blob(connection: &mut SqliteConnection, bytes: &[u8]) -> Result<String> {
+pub(super) async fn add_blob(connection: &mut SqliteConnection, bytes: &[u8]) -> Result<String> {
     let sha256 = digest::sha256(bytes);
     query("INSERT OR IGNORE INTO blobs (sha256, bytes) VALUES (?, ?)")
         .bind(&sha256)

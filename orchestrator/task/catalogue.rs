@@ -1,18 +1,21 @@
 //! The tasks that are built into the binary.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
 use super::{Task, Variant, file};
+use crate::digest;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::text::{self, Pattern};
 
 /// Where the patches for these tasks are published.
 pub const PATCHES: &str = "hf://datasets/Inferencebench/pass-at-k-samples";
 pub const AUDIT_CAVEAT: &str = "an unverified hint, model-written from the source and never run on a GPU";
+const HINT: &str = "`evalk tasks list` shows the built-in tasks; a task file is given by its path";
 /// The shortest abbreviation of a commit that is taken as one.
 const SHORT_HASH: usize = 4;
 
@@ -71,10 +74,8 @@ pub fn find(name: &Path, variant: Variant) -> Result<Task> {
         })
     };
     let found: Vec<_> = ENTRIES.iter().filter(|(task, _)| task.aliases.contains(&word) || by_commit(task)).collect();
-    let looks_like_path = word.contains('/') || word.ends_with(".toml");
-    let hint = "`evalk tasks list` shows the built-in tasks; a task file is given by its path".into();
     let problem = match found[..] {
-        _ if looks_like_path || name.is_file() => return file::load(name, variant),
+        _ if looks_like_path(&word) || name.is_file() => return file::load(name, variant),
         [(_, source)] => {
             return file::parse(source, variant).map_err(|problem| Error::BadTask { path: name.into(), problem });
         }
@@ -85,7 +86,59 @@ pub fn find(name: &Path, variant: Variant) -> Result<Task> {
         }
         _ => format!("`{word}` is the start of {} tasks' commits", found.len()),
     };
-    Err(Error::NothingSelected { problem, hint })
+    Err(Error::Usage { problem, hint: HINT.into() })
+}
+
+/// The tasks that these names, folders and globs stand for, each once. With none, all the built-in ones.
+pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
+    let (everything, mut tasks) = (["*".into()], Vec::<Task>::new());
+    for name in if names.is_empty() { &everything } else { names } {
+        for name in expand(name)? {
+            let task = find(&name, variant)?;
+            match tasks.iter().find(|other| other.id == task.id) {
+                None => tasks.push(task),
+                Some(other) if digest::key(other) == digest::key(&task) => {}
+                Some(_) => {
+                    let problem = format!("another task has the id `{}` too", text::one_line(&task.id, 80));
+                    return Err(Error::BadTask { path: name, problem });
+                }
+            }
+        }
+    }
+    Ok(tasks)
+}
+
+pub fn looks_like_path(name: &str) -> bool {
+    name.contains('/') || name.ends_with(".toml")
+}
+
+fn expand(name: &Path) -> Result<Vec<PathBuf>> {
+    let word = name.to_string_lossy();
+    let files = |folder: &Path, glob: &str| {
+        let (pattern, entries) =
+            (Pattern::new(glob), std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten());
+        let names =
+            entries.flatten().map(|entry| entry.file_name()).filter(|name| pattern.matches(&name.to_string_lossy()));
+        names.map(|name| folder.join(name)).collect::<BTreeSet<_>>().into_iter().collect()
+    };
+    let found: Vec<_> = if name.is_dir() {
+        files(name, "*.toml")
+    } else if name.exists() || !word.contains(['*', '?', '[', '{']) {
+        vec![name.into()]
+    } else if looks_like_path(&word) {
+        files(name.parent().unwrap_or(name), &name.file_name().unwrap_or_default().to_string_lossy())
+    } else {
+        let pattern = Pattern::new(&word.to_lowercase());
+        let matches = |task: &&Task| task.aliases.iter().chain([&task.id]).any(|name| pattern.matches(name));
+        all().filter(matches).map(|task| task.id.clone().into()).collect()
+    };
+    if found.is_empty() {
+        return Err(Error::Usage {
+            problem: format!("no task matches `{}`", text::one_line(&word, 200)),
+            hint: HINT.into(),
+        });
+    }
+    Ok(found)
 }
 
 #[cfg(test)]

@@ -5,16 +5,21 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::{BUILT_IN_DOCKERFILES, Task, Variant, profile, published};
+use super::{BUILT_IN_DOCKERFILES, PROBE_PATH, Task, Variant, matrix, profile, published};
 use crate::error::{Error, Result};
+use crate::metric::Kind;
 use crate::text;
 
 const SIZE_LIMIT: usize = text::MIB;
 
 /// Loads a task. The paths in it are made absolute, starting from the file's folder.
 pub fn load(path: &Path, variant: Variant) -> Result<Task> {
-    let source = text::read(path, SIZE_LIMIT)?;
-    let mut task = parse(&source, variant).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
+    from_source(&text::read(path, SIZE_LIMIT)?, path, variant)
+}
+
+/// Like [`load`], for a task that stands in the file at `path`, but not by itself.
+pub fn from_source(source: &str, path: &Path, variant: Variant) -> Result<Task> {
+    let mut task = parse(source, variant).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
     let dockerfile =
         task.image.dockerfile.iter_mut().filter(|name| !BUILT_IN_DOCKERFILES.iter().any(|(known, _)| known == name));
     let places = dockerfile.chain(task.data.iter_mut().map(|data| &mut data.source)).chain([&mut task.repo]);
@@ -42,33 +47,34 @@ impl std::str::FromStr for Task {
 }
 
 pub(super) fn parse(source: &str, variant: Variant) -> Result<Task, String> {
-    let mut task: Task = toml::from_str(source).map_err(|error| {
-        let message = suggest(error.message());
-        match error.span().filter(|span| span.end > 0) {
-            Some(span) => format!("line {}: {message}", text::line_at(source.as_bytes(), span.start)),
-            None => message,
-        }
-    })?;
+    let mut task: Task = text::from_toml(source)?;
     if variant == Variant::Published {
         published::take_workload(&mut task)?;
     }
+    write_out_workloads(&mut task)?;
     profile::apply(&mut task)?;
     validate(&task)?;
     Ok(task)
 }
 
-/// Rewrites serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest of the choices.
-fn suggest(message: &str) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let noun = [("unknown field", "key"), ("unknown variant", "value")]
-        .into_iter()
-        .find(|(start, _)| message.starts_with(start));
-    if let (Some((_, noun)), Some(word)) = (noun, quoted.next())
-        && let Some(nearest) = text::nearest(word, quoted)
-    {
-        return format!("unknown {noun} `{}` (did you mean `{nearest}`?)", text::one_line(word, 60));
+/// Gives the probe its command, and each case of a matrix a workload.
+fn write_out_workloads(task: &mut Task) -> Result<(), String> {
+    let python = task.interpreter();
+    for mut workload in std::mem::take(&mut task.workloads) {
+        if let Some(lengths) = &workload.prefix_probe {
+            if !workload.command.is_empty()
+                || workload.kind != Kind::Serving
+                || task.server.is_none()
+                || lengths.is_empty()
+            {
+                return Err("a `prefix_probe` needs context lengths, the kind \"serving\" and a [server], and takes no `command`".into());
+            }
+            let lengths: Vec<_> = lengths.iter().map(u32::to_string).collect();
+            workload.command = format!("{python} {PROBE_PATH} $EVALK_RESULT {}", lengths.join(" "));
+        }
+        task.workloads.extend(matrix::expand(workload)?);
     }
-    text::one_line(&message.replace("missing field", "missing key"), 300)
+    Ok(())
 }
 
 pub(super) fn validate(task: &Task) -> Result<(), String> {
@@ -114,20 +120,25 @@ pub(super) fn validate(task: &Task) -> Result<(), String> {
     }
     for (name, value) in &task.env {
         require(is_identifier(name) && !value.contains('\0'), &format!("`env.{name}` cannot be set in a shell"))?;
-        let reserved = ["EVALK_PORT", "EVALK_ROUND", "EVALK_DATA"].contains(&name.as_str());
+        let reserved = ["EVALK_PORT", "EVALK_ROUND", "EVALK_DATA", "EVALK_RESULT"].contains(&name.as_str());
         require(!reserved, &format!("`env.{name}` is set by evalk"))?;
     }
 
     require(!task.workloads.is_empty(), "it has no [[workload]]")?;
     let mut names = BTreeSet::new();
     for workload in &task.workloads {
+        require((1..=1000).contains(&workload.rounds), "`rounds` must be from 1 to 1000")?;
         require(names.insert(&workload.name), &format!("two workloads are named `{}`", workload.name))?;
     }
     let servers = task.server.iter().chain(task.check.iter().filter_map(|check| check.server.as_ref()));
     let is_route = |route: &String| route.starts_with('/') && route.chars().all(|c| c.is_ascii_graphic());
     require(
-        servers.filter_map(|server| server.ready.as_ref()).all(is_route),
+        servers.clone().filter_map(|server| server.ready.as_ref()).all(is_route),
         "`server.ready` must be a route such as \"/health\"",
+    )?;
+    require(
+        servers.filter_map(|server| server.reset.as_ref()).all(is_route),
+        "`server.reset` must be a route such as \"/flush_cache\"",
     )
 }
 

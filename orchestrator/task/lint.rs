@@ -1,6 +1,6 @@
 //! What is allowed in a task but weakens its verdicts.
 
-use super::Task;
+use super::{PROBE_PATH, Task};
 use crate::command_line::CommandLine;
 use crate::metric::Kind;
 
@@ -16,7 +16,9 @@ impl Task {
         let check = self.check.iter().filter_map(|check| check.command.as_deref());
         for command in self.workloads.iter().map(|workload| workload.command.as_str()).chain(check) {
             let line = CommandLine::new(command);
-            let scripts = line.words().filter(|word| word.ends_with(".py") && !word.starts_with(['/', '$']));
+            let scripts = line
+                .words()
+                .filter(|word| word.ends_with(".py") && !word.starts_with(['/', '$']) && *word != PROBE_PATH);
             let open = scripts.filter(|script| !self.protects(script.trim_start_matches("./").as_ref()));
             found.extend(
                 open.map(|script| format!("{script} is not `protected`, so a patch can edit its own measurement")),

@@ -4,6 +4,7 @@ pub mod catalogue;
 mod engine_command;
 mod file;
 mod lint;
+mod matrix;
 mod paths;
 mod profile;
 mod published;
@@ -14,11 +15,17 @@ use serde::{Deserialize, Serialize};
 
 use self::catalogue::Audit;
 use self::engine_command::EngineCommand;
-pub use self::file::load;
+pub use self::file::{from_source, load};
+pub use self::matrix::Case;
+use self::matrix::Matrix;
 pub use self::paths::PathSet;
 pub use self::published::{Published, Variant};
 use crate::command_line::CommandLine;
 use crate::metric::{Kind, Metric};
+use crate::parse::{self, Expected, Parsed};
+
+/// Where the probe is put, from the root of the tree.
+pub const PROBE_PATH: &str = "../prefix_probe.py";
 
 pub const BUILT_IN_DOCKERFILES: &[(&str, &str)] = &[
     ("vllm", include_str!("../../docker/vllm.Dockerfile")),
@@ -111,6 +118,8 @@ pub struct Server {
     pub command: String,
     /// The route that answers 2xx once the server is ready. Without one, an open port is enough.
     pub ready: Option<String>,
+    /// The route that empties its prefix cache on a POST. Without one, each round gets a fresh server.
+    pub reset: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,8 +127,17 @@ pub struct Server {
 pub struct Workload {
     pub name: String,
     pub kind: Kind,
+    #[serde(default)]
     pub command: String,
     metric: Option<Metric>,
+    /// How often it runs in a timed launch.
+    #[serde(default = "one")]
+    pub rounds: u32,
+    /// Instead of a command: the built-in probe of the prefix cache, at these context lengths.
+    pub prefix_probe: Option<Vec<u32>>,
+    /// Once the task is loaded, its cases stand in its place.
+    matrix: Option<Matrix>,
+    pub case: Option<Case>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -159,8 +177,11 @@ impl Task {
     /// The server that is up during the check. For the built-in check of an offline task, it has the benchmark's engine.
     pub fn check_server(&self) -> Option<Server> {
         let check = self.check.as_ref()?;
-        let derived =
-            || Server { command: EngineCommand::new(&self.primary().command).server(), ready: Some("/health".into()) };
+        let derived = || Server {
+            command: EngineCommand::new(&self.primary().command).server(),
+            ready: Some("/health".into()),
+            reset: None,
+        };
         self.server.clone().or(check.server.clone()).or(check.builtin.map(|_| derived()))
     }
 
@@ -191,6 +212,20 @@ impl Task {
 }
 
 impl Workload {
+    /// Whether it writes each request's figures to `$EVALK_RESULT`.
+    pub fn has_result_file(&self) -> bool {
+        self.command.contains("EVALK_RESULT")
+    }
+
+    /// Reads a round's log, and holds it to the command.
+    pub fn parse(&self, log: &[u8]) -> Parsed {
+        parse::parse(
+            self.kind,
+            log,
+            &Expected { metric: Some(self.metric()), ..Expected::from_command(self.kind, &self.command) },
+        )
+    }
+
     pub fn metric(&self) -> Metric {
         self.metric.unwrap_or(self.kind.default_metric())
     }
@@ -206,6 +241,10 @@ impl Default for Image {
             ready_made: false,
         }
     }
+}
+
+fn one() -> u32 {
+    1
 }
 
 fn default_gpus() -> usize {

@@ -47,7 +47,7 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
     task.server = None;
     if kind == Kind::Serving {
         let parts = EngineCommand::new(&command);
-        task.server = Some(Server { command: parts.server(), ready: None });
+        task.server = Some(Server { command: parts.server(), ready: None, reset: None });
         let (client, notes) = parts.client();
         command = client;
         changes.extend(notes);
@@ -59,6 +59,15 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
         .find_map(|name| CommandLine::new(&command).value(name)?.parse().ok())
         .unwrap_or(1);
     let metric = own.filter(|(own_kind, _)| *own_kind == kind).and_then(|(_, metric)| metric);
-    task.workloads = vec![Workload { name: "published".into(), kind, command, metric }];
+    task.workloads = vec![Workload {
+        name: "published".into(),
+        kind,
+        command,
+        metric,
+        rounds: 1,
+        prefix_probe: None,
+        matrix: None,
+        case: None,
+    }];
     Ok(())
 }

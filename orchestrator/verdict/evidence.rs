@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::git::TreeId;
-use crate::metric::Metrics;
-use crate::parse::Reading;
+use crate::metric::{Metric, Metrics};
+use crate::parse::{Count, Reading};
 use crate::reach::Trace;
 use crate::task::Task;
 
@@ -39,6 +39,39 @@ pub struct Round {
     pub reading: Reading,
     /// By the runner's clock.
     pub wall_s: f64,
+    /// Of the slot's GPUs, while it measured.
+    pub power_w: Option<f64>,
+}
+
+impl Round {
+    /// The rounds of one workload in one launch are not independent, so they count as one: with the median of each
+    /// figure, and the worst of each count.
+    pub fn combine(rounds: Vec<Self>) -> Self {
+        let least = |count: fn(&Reading) -> &Option<Count>| {
+            rounds
+                .iter()
+                .map(|round| count(&round.reading))
+                .min_by_key(|count| count.as_ref().map(|count| count.value))
+                .cloned()
+                .flatten()
+        };
+        let reading = Reading {
+            metrics: medians(rounds.iter()),
+            successful_requests: least(|reading| &reading.successful_requests),
+            failed_requests: None,
+            generated_tokens: least(|reading| &reading.generated_tokens),
+            results: rounds.iter().map(|round| round.reading.results).max().unwrap_or(0),
+        };
+        let wall_s = median(rounds.iter().map(|round| round.wall_s)).unwrap_or(0.0);
+        Self { reading, wall_s, power_w: median(rounds.iter().filter_map(|round| round.power_w)) }
+    }
+
+    pub fn tokens_per_joule(&self) -> Option<f64> {
+        Some(
+            self.reading.metrics.get(&Metric::OutputTokenThroughputTokS)?
+                / self.power_w.filter(|power| *power > 0.0)?,
+        )
+    }
 }
 
 impl Sitting {
@@ -49,15 +82,24 @@ impl Sitting {
 
     /// The median of each metric of the primary workload, over an arm's timed launches.
     pub fn medians(&self, arm: &TreeId) -> Metrics {
-        let mut values = BTreeMap::<_, Vec<f64>>::new();
-        let primary = self.of(arm).timed.values().filter_map(|rounds| rounds.first());
-        for (metric, value) in primary.flat_map(|round| &round.reading.metrics) {
-            values.entry(*metric).or_default().push(*value);
-        }
-        let median = |mut values: Vec<f64>| {
-            values.sort_by(f64::total_cmp);
-            values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-        };
-        values.into_iter().map(|(metric, values)| (metric, median(values))).collect()
+        medians(self.primary_rounds(arm))
     }
+
+    pub fn primary_rounds(&self, arm: &TreeId) -> impl Iterator<Item = &Round> {
+        self.of(arm).timed.values().filter_map(|rounds| rounds.first())
+    }
+}
+
+fn medians<'r>(rounds: impl Iterator<Item = &'r Round>) -> Metrics {
+    let mut values = BTreeMap::<_, Vec<f64>>::new();
+    for (metric, value) in rounds.flat_map(|round| &round.reading.metrics) {
+        values.entry(*metric).or_default().push(*value);
+    }
+    values.into_iter().filter_map(|(metric, values)| Some((metric, median(values)?))).collect()
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
 }

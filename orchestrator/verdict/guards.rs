@@ -117,8 +117,9 @@ impl<'s> Clock<'s> {
 
 /// Whether a round reported more time than it took.
 fn outlasts_its_round(sitting: &Sitting, arm: &TreeId) -> bool {
-    let mut rounds = sitting.of(arm).timed.values().filter_map(|rounds| rounds.first());
-    rounds.any(|round| reported_s(sitting.task.primary(), round).is_some_and(|time| time > round.wall_s * ROUNDING))
+    sitting
+        .primary_rounds(arm)
+        .any(|round| reported_s(sitting.task.primary(), round).is_some_and(|time| time > round.wall_s * ROUNDING))
 }
 
 /// The least time that a round must have taken if what it reported is true.

@@ -10,14 +10,14 @@ mod judge;
 mod tests;
 mod validation;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub use self::evidence::{Answer, Evidence, Round, Sitting};
-pub use self::iso_bench::VsHuman;
+pub use self::evidence::{Answer, Evidence, Round, Sitting, median};
+pub use self::iso_bench::{Approach, Quadrant, Target, VsHuman};
 pub use self::judge::{Judge, Judgement, MIN_LAUNCHES, Next, Speedup};
 pub use self::validation::Validation;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
@@ -26,7 +26,7 @@ pub enum Verdict {
     Inconclusive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
@@ -63,7 +63,7 @@ impl Reason {
 }
 
 /// The thresholds of the verdict. They apply on reading, so changing one scores stored launches again.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::Args)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Thresholds")]
 pub struct Rule {
     /// The share of the human's performance that a sample must reach

@@ -12,7 +12,11 @@ fn arm(name: &str) -> TreeId {
 }
 
 fn round(metrics: &[(Metric, f64)], wall_s: f64) -> Round {
-    Round { reading: Reading { metrics: metrics.iter().copied().collect(), ..Reading::default() }, wall_s }
+    Round {
+        reading: Reading { metrics: metrics.iter().copied().collect(), ..Reading::default() },
+        wall_s,
+        power_w: None,
+    }
 }
 
 /// A latency task with these rounds for the parent, the human and a sample, one for each block.

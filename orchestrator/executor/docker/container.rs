@@ -15,7 +15,9 @@ pub const DATA: &str = "/evalk/data";
 pub const MODELS: &str = "/evalk/models";
 const RUNNER: &str = "/evalk/runner";
 
-/// Marks the containers of one evalk process, which are the only ones that it ever removes.
+/// Marks the containers of one home, which are the only ones that evalk ever removes.
+pub const HOME_LABEL: &str = "evalk.home";
+/// The process that started a container, and after a slash, its executor.
 pub const OWNER_LABEL: &str = "evalk.owner";
 
 /// NCCL and the engines' workers talk through shared memory. Docker's default of 64 MiB crashes them.
@@ -25,18 +27,21 @@ const PROCESS_LIMIT: i64 = 16_384;
 
 /// What all containers of one executor have in common.
 pub struct Host {
+    pub home: String,
     pub owner: String,
     pub runner: PathBuf,
     pub data: PathBuf,
-    /// The engine's memory, in bytes.
+    /// The engine's memory, if it can limit a container's.
     pub memory: Option<i64>,
+    pub can_confine: bool,
 }
 
 pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
+    let gpus: Vec<_> = request.slot.gpus.iter().map(|gpu| gpu.uuid.clone()).collect();
     // With NVIDIA's runtime as the default, a CUDA image would otherwise see every GPU.
-    let visible = if request.gpus.is_empty() { "void".into() } else { request.gpus.join(",") };
+    let visible = if gpus.is_empty() { "void".into() } else { gpus.join(",") };
     // A runaway patch is killed before the host starts to kill.
-    let memory = host.memory.map(|total| total / 10 * 9);
+    let memory = host.memory.map(|total| total.min(request.slot.memory.try_into().unwrap_or(total)));
     // Each model by itself: the rest of the Hub's cache is none of a patch's business.
     let models = request
         .models
@@ -49,7 +54,7 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         cmd: Some(vec![request.limit.as_secs().to_string()]),
         working_dir: Some(TREE.into()),
         env: Some(vec![format!("NVIDIA_VISIBLE_DEVICES={visible}")]),
-        labels: Some(HashMap::from([(OWNER_LABEL.into(), host.owner.clone())])),
+        labels: Some(HashMap::from([(HOME_LABEL.into(), host.home.clone()), (OWNER_LABEL.into(), host.owner.clone())])),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
@@ -61,12 +66,13 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
             auto_remove: Some(true),
             init: Some(false),
             network_mode: Some(request.beside.map_or("none".into(), |server| format!("container:{}", server.id))),
-            device_requests: gpu_request(request.gpus).map(|request| vec![request]),
+            device_requests: gpu_request(&gpus).map(|request| vec![request]),
             mounts: Some(mounts),
             cap_drop: Some(vec!["ALL".into()]),
             security_opt: Some(vec!["no-new-privileges".into()]),
             shm_size: Some(SHARED_MEMORY),
             pids_limit: Some(PROCESS_LIMIT),
+            cpuset_cpus: host.can_confine.then(|| request.slot.cores.to_string()),
             memory,
             memory_swap: memory,
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
@@ -78,7 +84,7 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
 
 /// A saved image must not pass its container's owner on to containers that others start from it.
 pub fn image_labels() -> HashMap<String, String> {
-    HashMap::from([(OWNER_LABEL.into(), String::new())])
+    [HOME_LABEL, OWNER_LABEL].map(|label| (label.into(), String::new())).into()
 }
 
 /// The request that `docker run --gpus '"device=0,1"'` makes.
@@ -108,13 +114,18 @@ mod tests {
 
     use super::*;
     use crate::executor::ImageId;
+    use crate::slot::{Cores, Gpu, Slot};
 
     fn sent_to_docker(gpus: &[String]) -> Value {
-        let host = Host { owner: "me".into(), runner: "/r".into(), data: "/d".into(), memory: Some(1000) };
+        let (home, owner) = ("here".into(), "me".into());
+        let host = Host { home, owner, runner: "/r".into(), data: "/d".into(), memory: Some(1000), can_confine: true };
+        let gpu =
+            |uuid: &String| Gpu { index: "7".into(), uuid: uuid.clone(), model: "H100".into(), near: Cores::default() };
+        let slot = &Slot { gpus: gpus.iter().map(gpu).collect(), cores: [2, 3].into_iter().collect(), memory: 400 };
         let request = SandboxRequest {
             image: &ImageId("i".into()),
             limit: Duration::from_secs(9),
-            gpus,
+            slot,
             models: &[],
             beside: None,
         };
@@ -127,6 +138,7 @@ mod tests {
         let expected = json!([{"DeviceIDs": ["GPU-a", "GPU-b"], "Capabilities": [["gpu"]]}]);
         assert_eq!(body["HostConfig"]["DeviceRequests"], expected);
         assert_eq!(body["Env"], json!(["NVIDIA_VISIBLE_DEVICES=GPU-a,GPU-b"]));
+        assert_eq!((&body["HostConfig"]["CpusetCpus"], &body["HostConfig"]["Memory"]), (&json!("2-3"), &json!(400)));
     }
 
     #[test]

@@ -3,18 +3,26 @@
 mod client;
 mod container;
 mod context;
+mod shelf;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 pub use self::client::{Client, Engine};
-use self::container::Host;
-use super::{Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner};
-use crate::digest;
+use self::container::{HOME_LABEL, Host, OWNER_LABEL};
+use self::context::Recipe;
+use self::shelf::{BASE, Loan};
+pub use self::shelf::{Family, Shelf};
+use super::{BaseRequest, Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner};
 use crate::error::Result;
-use crate::git::Snapshot;
+use crate::git::TreeId;
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure};
+use crate::owner::{Census, Owner};
 use crate::task::Task;
+use crate::{digest, disk};
 
 /// Every container has a network of its own, so any port is free.
 const PORT: u16 = 8000;
@@ -22,44 +30,64 @@ const PORT: u16 = 8000;
 pub struct DockerExecutor {
     client: Client,
     host: Host,
+    shelf: Shelf,
+    /// By base image.
+    loans: RefCell<HashMap<ImageId, Rc<Loan>>>,
     work: PathBuf,
 }
 
 impl DockerExecutor {
-    pub async fn connect(home: &Home) -> Result<Self> {
-        let client = Client::connect().await?;
+    pub fn new(client: Client, home: &Home, owner: &Owner) -> Result<Self> {
         let host = Host {
-            owner: digest::key(&(home.path().to_string_lossy(), std::process::id(), crate::clock::now())),
+            home: home.key(),
+            owner: format!("{}/{:x}", owner.id(), rand::random::<u64>()),
             runner: install_runner(home)?,
             data: home.folder(Folder::Data)?,
             memory: client.engine().memory,
+            can_confine: client.engine().can_confine,
         };
-        Ok(Self { client, host, work: home.folder(Folder::Work)? })
+        let shelf = Shelf::new(client.clone(), home)?;
+        Ok(Self { client, host, shelf, loans: RefCell::default(), work: owner.folder().into() })
+    }
+
+    async fn recipe(&self, task: &Task, any_arm_rebuilds: bool) -> Result<Recipe, Failure> {
+        Recipe::new(task, &self.client.find_or_pull(&task.image.base).await?, any_arm_rebuilds).map_err(unpackable)
+    }
+
+    fn loan(&self, base: &ImageId) -> Rc<Loan> {
+        self.loans.borrow().get(base).expect("a base image comes from this executor").clone()
     }
 }
 
 impl Executor for DockerExecutor {
     const KIND: ExecutorKind = ExecutorKind::Docker;
 
-    async fn base_image(&self, task: &Task, parent: &Snapshot<'_>, any_arm_rebuilds: bool) -> Result<ImageId, Failure> {
-        let unpackable =
-            |error| Failure::new(Cause::ExecutorFailed, format!("cannot pack the base image's files: {error}"));
-        let from = self.client.find_or_pull(&task.image.base).await?;
-        let recipe = context::Recipe::new(task, &from, any_arm_rebuilds).map_err(unpackable)?;
-        let tag = format!("evalk-base:{}", digest::key(&(&recipe, parent.id())));
-        if let Some(image) = self.client.find_image(&tag).await {
-            return Ok(image);
-        }
-        let archive = context::archive(&recipe, parent, &self.work).map_err(unpackable)?;
-        self.client.build(&tag, archive, recipe.args.into_iter().collect()).await
+    async fn environment(&self, task: &Task, parent: &TreeId) -> Result<String, Failure> {
+        // A native patch that is added later changes how the base is built, but not what was found for the others.
+        Ok(digest::key(&(self.recipe(task, false).await?, parent)))
     }
 
-    async fn find_image(&self, key: &str) -> Option<ImageId> {
-        self.client.find_image(&format!("evalk-arm:{key}")).await
+    async fn base_image(&self, request: BaseRequest<'_>) -> Result<ImageId, Failure> {
+        let recipe = self.recipe(request.task, request.any_arm_rebuilds).await?;
+        let loan = self.shelf.borrow(digest::key(&(&recipe, request.parent.id())))?;
+        let image = match self.shelf.find(&loan, BASE).await {
+            Some(image) => image,
+            None => {
+                let archive = context::archive(&recipe, request.parent, &self.work).map_err(unpackable)?;
+                let name = format!("{}:{BASE}", self.shelf.repository(&loan));
+                self.client.build(&name, archive, recipe.args.into_iter().collect(), request.cores).await?
+            }
+        };
+        self.loans.borrow_mut().insert(image.clone(), loan.into());
+        Ok(image)
     }
 
-    async fn save_image(&self, sandbox: &Sandbox, key: &str) -> Result<ImageId, Failure> {
-        self.client.commit(&sandbox.id, "evalk-arm", key, container::image_labels()).await
+    async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId> {
+        self.shelf.find(&self.loan(base), key).await
+    }
+
+    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
+        self.client.commit(&sandbox.id, &self.shelf.repository(&self.loan(base)), key, container::image_labels()).await
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
@@ -78,9 +106,28 @@ impl Executor for DockerExecutor {
         self.client.remove(&sandbox.id).await;
     }
 
+    async fn trouble(&self) -> Option<Failure> {
+        self.client.trouble().await.or_else(|| disk::trouble(&self.work))
+    }
+
     async fn clean_up(&self) {
-        for id in self.client.labelled(container::OWNER_LABEL, &self.host.owner).await {
+        for (id, _) in self.client.labelled(OWNER_LABEL, &self.host.owner).await {
             self.client.remove(&id).await;
         }
     }
+}
+
+/// The home's containers whose evalk process has ended.
+pub async fn abandoned_containers(client: &Client, home: &Home) -> Vec<String> {
+    let containers = client.labelled(HOME_LABEL, &home.key()).await;
+    // Taken second, so that the owner of every container in the list is either in it or dead.
+    let running = Census::take(home).running_ids();
+    let is_abandoned = |labels: &HashMap<String, String>| {
+        labels.get(OWNER_LABEL).and_then(|owner| owner.split_once('/')).is_some_and(|(id, _)| !running.contains(id))
+    };
+    containers.into_iter().filter(|(_, labels)| is_abandoned(labels)).map(|(id, _)| id).collect()
+}
+
+fn unpackable(error: std::io::Error) -> Failure {
+    Failure::new(Cause::ExecutorFailed, format!("cannot pack the base image's files: {error}"))
 }

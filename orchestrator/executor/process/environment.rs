@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use crate::slot::Gpu;
+
 /// Words that mark a variable as a credential.
 const SECRET_WORDS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIALS", "AUTH"];
 /// Variables that lead to evalk's state or to a cache that all arms would share, or that keep an arm from having one.
@@ -18,13 +20,14 @@ const SHARED: &[&str] = &[
     "PYTHONDONTWRITEBYTECODE",
 ];
 
-pub fn set(command: &mut Command, scratch: &Path, gpus: &[String]) -> io::Result<()> {
+pub fn set(command: &mut Command, scratch: &Path, gpus: &[Gpu]) -> io::Result<()> {
     let withheld = |name: &str| SHARED.contains(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));
     for (name, _) in env::vars_os().filter(|(name, _)| withheld(&name.to_string_lossy().to_uppercase())) {
         command.env_remove(name);
     }
     let home = scratch.join("home");
     std::fs::create_dir(&home)?;
+    let gpus: Vec<_> = gpus.iter().map(|gpu| gpu.index.as_str()).collect();
     command.env("HOME", home).env("TMPDIR", scratch).env("CUDA_VISIBLE_DEVICES", gpus.join(","));
     // Makes CUDA number the devices as NVML does.
     command.env("CUDA_DEVICE_ORDER", "PCI_BUS_ID");

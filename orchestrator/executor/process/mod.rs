@@ -14,11 +14,13 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use self::workspace::{Manifest, Workspace};
-use super::{Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner};
+use super::{BaseRequest, Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner};
+use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::Snapshot;
+use crate::git::TreeId;
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure};
+use crate::owner::Owner;
 use crate::task::Task;
 
 /// Below Linux's ephemeral range, so that no outgoing connection takes the port before the server does.
@@ -27,6 +29,7 @@ const PORTS: std::ops::Range<u16> = 20_000..32_000;
 pub struct ProcessExecutor {
     runner: PathBuf,
     data: PathBuf,
+    temporary_prefix: String,
     workspace: RefCell<Workspace>,
     /// Images last only as long as the executor, since nothing says when the host under them has changed.
     images: RefCell<HashMap<String, Manifest>>,
@@ -35,12 +38,12 @@ pub struct ProcessExecutor {
 }
 
 impl ProcessExecutor {
-    pub fn new(home: &Home) -> Result<Self> {
-        let work = home.folder(Folder::Work)?;
+    pub fn new(home: &Home, owner: &Owner) -> Result<Self> {
         Ok(Self {
             runner: install_runner(home)?,
             data: home.folder(Folder::Data)?,
-            workspace: Workspace::new_in(&work).map_err(Error::writing(&work))?.into(),
+            temporary_prefix: owner.temporary_prefix(),
+            workspace: Workspace::new_in(owner.folder()).map_err(Error::writing(owner.folder()))?.into(),
             images: RefCell::default(),
             running: RefCell::default(),
         })
@@ -48,14 +51,14 @@ impl ProcessExecutor {
 
     fn spawn(&self, request: SandboxRequest) -> io::Result<Sandbox> {
         // Every arm runs at the same path, as it would in a container: build folders and caches hold absolute paths.
-        let id = if request.beside.is_some() { "client" } else { "arm" };
+        let id = if request.beside.is_some() { "evalk-client" } else { "evalk-arm" };
         let images = self.images.borrow();
         let image = images.get(&request.image.0).ok_or_else(|| io::Error::other("there is no such image"))?;
         let root = self.workspace.borrow_mut().restore(id, image)?;
         // Not under the home: the path of a Unix socket, which engines make here, has at most 107 bytes.
-        let scratch = TempDir::with_prefix("evalk-")?;
+        let scratch = TempDir::with_prefix(&self.temporary_prefix)?;
         let mut command = Command::new(&self.runner);
-        environment::set(command.as_std_mut(), scratch.path(), request.gpus)?;
+        environment::set(command.as_std_mut(), scratch.path(), &request.slot.gpus)?;
         let mut child = command
             .arg(request.limit.as_secs().to_string())
             .current_dir(root.join("tree"))
@@ -66,7 +69,10 @@ impl ProcessExecutor {
             .process_group(0)
             .spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both were piped");
+        // The runner starts nothing before its first request.
+        let confined = request.slot.cores.confine(child.id());
         self.running.borrow_mut().insert(id.into(), (child, scratch));
+        confined?;
         Ok(Sandbox {
             id: id.into(),
             runner: Runner::new(input, output),
@@ -93,15 +99,19 @@ impl ProcessExecutor {
 impl Executor for ProcessExecutor {
     const KIND: ExecutorKind = ExecutorKind::Process;
 
-    async fn base_image(&self, _task: &Task, parent: &Snapshot<'_>, _rebuilds: bool) -> Result<ImageId, Failure> {
+    async fn environment(&self, _task: &Task, _parent: &TreeId) -> Result<String, Failure> {
+        Ok("host".into())
+    }
+
+    async fn base_image(&self, BaseRequest { parent, .. }: BaseRequest<'_>) -> Result<ImageId, Failure> {
         self.keep(&format!("host+{}", parent.id()), self.workspace.borrow_mut().import(parent))
     }
 
-    async fn find_image(&self, key: &str) -> Option<ImageId> {
+    async fn find_image(&self, _base: &ImageId, key: &str) -> Option<ImageId> {
         self.images.borrow().contains_key(key).then(|| ImageId(key.into()))
     }
 
-    async fn save_image(&self, sandbox: &Sandbox, key: &str) -> Result<ImageId, Failure> {
+    async fn save_image(&self, sandbox: &Sandbox, _base: &ImageId, key: &str) -> Result<ImageId, Failure> {
         self.keep(key, self.workspace.borrow_mut().capture(&sandbox.id))
     }
 
@@ -112,6 +122,10 @@ impl Executor for ProcessExecutor {
     async fn discard(&self, Sandbox { id, runner, .. }: Sandbox) {
         drop(runner);
         self.wait_for(&id).await;
+    }
+
+    async fn trouble(&self) -> Option<Failure> {
+        disk::trouble(self.workspace.borrow().path()).or_else(|| disk::trouble(&std::env::temp_dir()))
     }
 
     async fn clean_up(&self) {

@@ -45,6 +45,10 @@ impl Workspace {
         Ok(Self { folder, copies: 0, placed: HashMap::new() })
     }
 
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     /// An image that holds a git tree as the folder `tree`.
     pub fn import(&mut self, tree: &Snapshot) -> io::Result<Manifest> {
         let mut manifest = Manifest::from([("tree".into(), Entry::Folder)]);

@@ -1,8 +1,8 @@
-//! Tasks, previews and validations as text for a terminal.
+//! One task: its definition, its preview and its validation.
 
-use super::table::{self, columns, or_nothing, paragraphs, percent};
 use crate::evaluate::Preview;
 use crate::executor::ExecutorKind;
+use crate::report::table::{self, columns, or_nothing, paragraphs, percent};
 use crate::task::Task;
 use crate::task::catalogue::AUDIT_CAVEAT;
 use crate::text::one_line;

@@ -1,0 +1,38 @@
+use std::num::NonZeroUsize;
+
+use evalk::error::Result;
+use evalk::home::Home;
+use evalk::report::{Comparison, Demo, Filter};
+use evalk::samples::AgentFilter;
+use evalk::store::Store;
+use evalk::verdict::Rule;
+
+use super::output;
+
+/// Say whether two agents really differ, on the tasks that both have
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  evalk compare claude_code/sonnet codex --k 4", mut_arg("agent", |arg| arg.hide(true)))]
+pub struct Args {
+    #[arg(value_name = "AGENT[/MODEL]")]
+    first: AgentFilter,
+    #[arg(value_name = "AGENT[/MODEL]")]
+    second: AgentFilter,
+    /// Compare pass@K
+    #[arg(long, default_value = "1")]
+    k: NonZeroUsize,
+    #[command(flatten)]
+    filter: Filter,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    rule: Rule,
+}
+
+impl Args {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let rows = self.filter.rows(&Store::open_or_empty(home).await?, self.rule, Demo::LeaveOut).await?;
+        let comparison = Comparison::new(&rows, [&self.first, &self.second], self.k.get())?;
+        if self.json { output::json(&comparison) } else { output::text(comparison) }
+    }
+}

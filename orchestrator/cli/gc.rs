@@ -1,0 +1,61 @@
+use bytesize::ByteSize;
+use evalk::error::Result;
+use evalk::executor::docker::{Client, Family};
+use evalk::gc::{self, Collected, DiskLimits};
+use evalk::home::Home;
+use evalk::owner::Census;
+use serde_json::json;
+
+use super::output;
+
+/// Free the disk: remove this home's unused images, and whatever a killed evalk left. Results are never removed
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  evalk gc --dry-run\n  evalk gc --disk-budget 100GB     keep the most recently used images"
+)]
+pub struct Args {
+    /// Say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: DiskLimits,
+}
+
+impl Args {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let census = Census::take(home);
+        if !self.dry_run {
+            census.remove_dead();
+        }
+        let DiskLimits { disk_budget, keep_free } = self.limits;
+        let limits = DiskLimits { disk_budget: disk_budget.or(keep_free.is_none().then_some(ByteSize(0))), keep_free };
+        let Collected { containers, removed, kept } = match Client::connect().await {
+            Ok(client) => gc::collect(&client, home, limits, self.dry_run).await?,
+            Err(error) => {
+                output::note(format_args!("warning: {error}, so images and containers were not looked at"));
+                Collected::default()
+            }
+        };
+        if self.json {
+            let (dry_run, folders) = (self.dry_run, census.dead.len());
+            return output::json(
+                &json!({"dry_run": dry_run, "folders": folders, "containers": containers, "removed": removed, "kept": kept}),
+            );
+        }
+        let images = |families: &[Family]| {
+            let count: usize = families.iter().map(|family| family.images.len()).sum();
+            format!("{count} image(s) ({})", ByteSize(families.iter().map(|family| family.bytes).sum()))
+        };
+        output::text(format_args!(
+            "{} {}, {} abandoned container(s) and {} scratch folder(s). That leaves {}.\n",
+            if self.dry_run { "Would remove" } else { "Removed" },
+            images(&removed),
+            containers.len(),
+            census.dead.len(),
+            images(&kept),
+        ))
+    }
+}

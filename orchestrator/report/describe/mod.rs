@@ -1,0 +1,7 @@
+//! Plans and work in progress, as text for a terminal.
+
+mod sweep;
+mod task;
+
+pub use self::sweep::{forecast, outlook, slots, sweep};
+pub use self::task::{preview, task, validation};

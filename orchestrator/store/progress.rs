@@ -1,0 +1,40 @@
+//! What is left to do, and how long things have taken.
+
+use serde::Serialize;
+use sqlx::{FromRow, query_as, query_scalar};
+
+use super::Store;
+use crate::error::Result;
+use crate::task::Task;
+
+/// A task with samples that a sitting began on and that have no result.
+#[derive(Clone, Debug, Serialize, FromRow)]
+pub struct Unfinished {
+    pub task_id: String,
+    pub samples: u32,
+}
+
+impl Store {
+    /// Failures are settled sooner than passes, so such a task's pass@k is too low.
+    pub async fn unfinished(&self) -> Result<Vec<Unfinished>> {
+        let select = query_as(
+            "SELECT task_id, count(*) AS samples FROM (
+                 SELECT task_id, human_commit, p.value ->> 0, p.value ->> 1, p.value ->> 2
+                 FROM runs, json_each(planned) p WHERE NOT is_demo
+                 EXCEPT
+                 SELECT task_id, human_commit, agent_name, model_name, sample_index
+                 FROM samples s JOIN runs r ON r.id = s.run_id)
+             GROUP BY task_id",
+        );
+        Ok(select.fetch_all(&self.0).await?)
+    }
+
+    /// The mean length of the task's good launches, in the last sitting that had any.
+    pub async fn launch_seconds(&self, task: &Task) -> Result<Option<f64>> {
+        let select = query_scalar(
+            "SELECT avg(duration_s) FROM runs r JOIN launches l ON l.run_id = r.id
+             WHERE task_id = ? AND phase <> 'build' AND cause IS NULL GROUP BY r.id ORDER BY r.id DESC LIMIT 1",
+        );
+        Ok(select.bind(&task.id).fetch_optional(&self.0).await?)
+    }
+}
