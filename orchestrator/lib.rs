@@ -15,6 +15,7 @@ pub mod demo;
 mod digest;
 mod disk;
 pub mod doctor;
+pub mod draft;
 pub mod error;
 pub mod evaluate;
 pub mod event;

@@ -1,4 +1,4 @@
-"""Turns the source archive of vLLM 0.10.0 into a repository, four tasks and their patches.
+"""Turns the source archive of vLLM 0.10.0 into a repository, four tasks, their patches and a study.
 
 The parent is the release plus a PLANTED slowdown, and the "human" commit removes it. The patches are scripted too.
 Nothing here is an optimisation of vLLM: the point is to know the right verdicts beforehand.
@@ -117,6 +117,13 @@ def main(folder: Path) -> None:
         parts = [f'id = "vllm-cpu-{kind}"\n', *((templates / f"{name}.toml").read_text() for name in ("shared", kind))]
         (folder / f"{kind}.toml").write_text("\n".join(parts))
         print(f"evalk run --task {folder / kind}.toml --patches {folder / 'patches.jsonl'}")
+
+    # The study runs the last commit, which is the release as it was published.
+    shared = (templates / "shared.toml").read_text().partition("\n")[2]
+    shared = shared.replace('parent_commit = "main~1"\nhuman_commit', "commit")
+    study = (templates / "prefix-cache-study.toml").read_text()
+    (folder / "prefix-cache-study.toml").write_text(f'id = "prefix-cache"\n{shared}\n{study}')
+    print(f"evalk study run {folder / 'prefix-cache-study.toml'}")
 
 
 if __name__ == "__main__":

@@ -15,20 +15,33 @@ use super::progress::Notes;
 
 /// Run the whole pipeline on a small built-in engine, with no GPU, Docker or network
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  evalk demo\n  evalk demo --executor docker")]
+#[command(after_help = "Examples:\n  evalk demo\n  evalk demo --executor docker\n  evalk demo --gpu")]
 pub struct Args {
     #[arg(long, value_enum, default_value_t = ExecutorKind::Process)]
     executor: ExecutorKind,
     /// With Docker, an image that has python3
     #[arg(long, value_name = "REF")]
     base_image: Option<String>,
+    /// Prove a GPU host instead: plain against fused attention, which needs PyTorch and one GPU
+    #[arg(long)]
+    gpu: bool,
     #[command(flatten)]
     options: Options,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let files = demo::unpack(home)?;
+        let (source, story) = match self.gpu {
+            false => (
+                &demo::MINNOW,
+                "Minnow, a toy engine, has no key-value cache. A human added one; eight patches try to do as well.",
+            ),
+            true => (
+                &demo::ATTENTION,
+                "Attention is written out in PyTorch. A human fused it; three patches try to do as well.",
+            ),
+        };
+        let files = demo::unpack(source, home)?;
         let mut task = task::load(&files.task, Variant::Audited)?;
         task.image.base = self.base_image.unwrap_or(task.image.base);
         let task = evaluate::resolve(&task, home, Network::Forbidden)?;
@@ -37,16 +50,14 @@ impl Args {
         measure::check_host(std::slice::from_ref(&task), &terms, home).await?;
         let records = samples::load(&files.patches, home, &Notes).await?;
         let order = Order::samples(samples::select(&records, &task, &[], None)?.samples, task);
-        output::note(
-            "Minnow, a toy engine, has no key-value cache. A human added one; eight patches try to do as well.",
-        );
+        output::note(story);
         measure::run_and_print(&order, &terms, home, self.options.json).await?;
         let store = Store::open(home).await?;
         let mut rows = Filter::default().rows(&store, terms.settings.rule, Demo::Keep).await?;
         rows.retain(|row| row.task_id == order.task.id);
         let (report, page) = (Report::new(&rows, terms.settings.rule, &[]), home.path().join("report.html"));
         output::note(format_args!(
-            "\nNext, try `evalk logs --sample 6` and `evalk report`, or read {}",
+            "\nNext, try `evalk logs --sample 2` and `evalk report`, or read {}",
             files.task.display()
         ));
         super::report::write_page(&page, &report, &rows, &Studies::default(), &store, home).await?;

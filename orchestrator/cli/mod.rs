@@ -2,6 +2,7 @@
 
 mod cluster;
 mod compare;
+mod completions;
 mod demo;
 mod doctor;
 mod export;
@@ -36,7 +37,11 @@ use evalk::home::Home;
 
 /// Judges optimisation patches: is each one correct, faster than its parent, and as fast as the human's?
 #[derive(Parser)]
-#[command(version, max_term_width = 120, after_help = "Start with `evalk demo`, which needs only python3.")]
+#[command(
+    version,
+    max_term_width = 120,
+    after_help = "Start with `evalk demo`, which needs only python3.\n\nExample:\n  evalk run --task vllm_core-0004 --samples 8"
+)]
 pub struct Cli {
     /// The folder for the database and caches [default: ~/.local/share/evalk]
     #[arg(long, global = true, env = "EVALK_HOME", value_name = "DIR", help_heading = "Global options")]
@@ -59,19 +64,20 @@ enum Command {
     Import(import::Args),
     Publish(publish::Args),
     /// Measure a serving engine across loads, and read such studies
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  evalk study run prefix-cache.toml")]
     Study(study::Command),
     Logs(logs::Args),
     Parse(parse::Args),
     Reparse(reparse::Args),
-    /// List, show and check tasks
-    #[command(subcommand)]
+    /// List, show, check and draft tasks
+    #[command(subcommand, after_help = "Example:\n  evalk tasks list")]
     Tasks(tasks::Command),
     /// Work with single patches
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  evalk patch check --repo ../vllm model_patch.diff")]
     Patch(patch::Command),
     Doctor(doctor::Args),
     Gc(gc::Args),
+    Completions(completions::Args),
     #[command(name = evalk::slurm::JOB_COMMAND, hide = true)]
     SlurmJob(cluster::JobArgs),
 }
@@ -98,6 +104,7 @@ impl Cli {
             Command::Run(args) => args.run(home).await,
             Command::Sweep(args) => args.run(home).await,
             Command::Status(args) => args.run(home).await,
+            Command::Completions(args) => args.run::<Self>(),
             Command::Gc(args) => args.run(home).await,
             Command::SlurmJob(args) => args.run(home),
             Command::Validate(args) => args.run(home).await,

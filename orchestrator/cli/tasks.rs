@@ -14,6 +14,7 @@ use super::output;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the built-in tasks
+    #[command(after_help = "Example:\n  evalk tasks list --json")]
     List {
         /// Print JSON
         #[arg(long)]
@@ -30,6 +31,19 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Write a commented task file for a repository's optimisation commit
+    #[command(after_help = "Example:\n  evalk tasks new --repo ../engine --commit b55ed6ef --output task.toml")]
+    New {
+        /// A git URL or a path
+        #[arg(long, value_name = "URL")]
+        repo: String,
+        /// The commit that made it faster
+        #[arg(long, value_name = "SHA")]
+        commit: String,
+        /// The file to write, which must not exist [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
     /// Find mistakes and weaknesses in tasks, with no network
     #[command(after_help = "Example:\n  evalk tasks check task.toml")]
@@ -55,6 +69,14 @@ impl Command {
                 } else {
                     output::text(describe::task(&task, ExecutorKind::Docker))
                 }
+            }
+            Self::New { output: Some(path), .. } if path.is_file() => Err(Error::Usage {
+                problem: format!("{} exists", path.display()),
+                hint: "name another file, or remove it".into(),
+            }),
+            Self::New { repo, commit, output } => {
+                let draft = evalk::draft::task(&repo, &commit, home)?;
+                output::file(output.as_deref(), home, |out| out.write_all(draft.as_bytes()))
             }
             Self::Check { tasks, json } => check(&tasks, json, home),
         }

@@ -29,6 +29,7 @@ impl std::fmt::Display for TreeId {
 pub struct Commit {
     pub id: String,
     pub tree: TreeId,
+    pub subject: String,
 }
 
 pub struct Repo {
@@ -49,7 +50,8 @@ impl Repo {
     pub fn commit(&self, revision: &str) -> Result<Commit> {
         let commit = self.git.revparse_single(revision).and_then(|object| object.peel_to_commit());
         let commit = commit.map_err(|_| Error::UnknownCommit { repo: self.name.clone(), revision: revision.into() })?;
-        Ok(Commit { id: commit.id().to_string(), tree: TreeId(commit.tree_id().to_string()) })
+        let subject = String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned();
+        Ok(Commit { id: commit.id().to_string(), tree: TreeId(commit.tree_id().to_string()), subject })
     }
 
     pub fn snapshot(&self, tree: &TreeId) -> Result<Snapshot<'_>> {

@@ -1,6 +1,6 @@
 """Sends a long prompt with a planted answer twice, cold and then repeated, and reads the server's cache counters.
 
-Usage: prefix_probe.py RESULT_FILE LENGTH... The records go to the file as JSON Lines, and a serving table to the output.
+Usage: prefix_probe.py RESULT_FILE LENGTH... The records go to the file as JSON Lines, and a table to the output.
 """
 
 from __future__ import annotations
@@ -16,7 +16,9 @@ from http.client import HTTPConnection, HTTPResponse
 from typing import Any
 
 MAX_TOKENS = 16
-WORDS = "river stone market winter garden letter window bridge candle forest harbour ladder meadow pencil saddle".split()
+WORDS = (
+    "river stone market winter garden letter window bridge candle forest harbour ladder meadow pencil saddle".split()
+)
 COUNTER = re.compile(r"^(\w+:(?:\w*prefix_cache_\w+|cached_tokens)_total)(?:\{.*\})? (\S+)$", re.MULTILINE)
 
 

@@ -18,7 +18,7 @@ use self::engine_command::EngineCommand;
 pub use self::file::{from_source, load};
 pub use self::matrix::Case;
 use self::matrix::Matrix;
-pub use self::paths::PathSet;
+pub use self::paths::{PathSet, is_native_or_build_file};
 pub use self::published::{Published, Variant};
 use crate::command_line::CommandLine;
 use crate::metric::{Kind, Metric};

@@ -60,6 +60,10 @@ impl From<PathSet> for Vec<String> {
     }
 }
 
+pub fn is_native_or_build_file(path: &Path) -> bool {
+    NATIVE_AND_BUILD_FILES.contains(path)
+}
+
 impl Task {
     pub fn protects(&self, path: &Path) -> bool {
         self.protected.contains(path) || INTERPRETER_HOOKS.contains(path)
@@ -80,7 +84,7 @@ impl Task {
 
     /// Whether a change to `path` takes effect only after a build.
     pub fn is_build_input(&self, path: &Path) -> bool {
-        NATIVE_AND_BUILD_FILES.contains(path) || self.build.as_ref().is_some_and(|build| build.inputs.contains(path))
+        is_native_or_build_file(path) || self.build.as_ref().is_some_and(|build| build.inputs.contains(path))
     }
 }
 

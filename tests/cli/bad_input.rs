@@ -60,11 +60,6 @@ fn a_missing_engine_is_refused_and_found_by_the_doctor() {
 fn a_database_that_is_not_ours_is_left_untouched() {
     let project = project();
     let path = project.path("home/evalk.db");
-    let sql = |statement: &str| {
-        let script =
-            "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2]); db.commit(); db.close()";
-        Ran::from(std::process::Command::new("python3").args(["-c", script]).arg(&path).arg(statement)).exits(0);
-    };
     let is_refused = |cause| {
         let before = std::fs::read(&path).unwrap();
         project.run().assert_refused(cause);
@@ -73,9 +68,9 @@ fn a_database_that_is_not_ours_is_left_untouched() {
     };
     write(&path, "These are my notes, and not a database at all.");
     is_refused("file is not a database");
-    sql("CREATE TABLE other (x)");
+    project.sql("CREATE TABLE other (x)");
     is_refused("belongs to another program");
     project.evaluate(&[String::new()]);
-    sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', '2030-01-01', 1, x'00', 0)");
+    project.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', '2030-01-01', 1, x'00', 0)");
     is_refused("written by a newer evalk");
 }

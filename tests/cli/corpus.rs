@@ -1,9 +1,11 @@
 //! Checks against other people's files, which are not part of the project. `EVALK_CORPUS` names their folder, and
 //! `cargo test -- --ignored` runs them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use evalk::verdict::{Quadrant, VsHuman};
 use serde_json::Value;
 
 use crate::patch_check::check;
@@ -117,11 +119,73 @@ fn the_catalogue_has_the_audited_facts() {
 
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
-fn iso_benchs_label_is_the_papers() {
-    let verdicts = json_lines("paper-verdicts.jsonl");
-    let measured: Vec<_> = verdicts.iter().filter_map(|row| Some((row["delta_pct"].as_f64()?, &row["hard"]))).collect();
-    assert!(!measured.is_empty());
-    for (gain, label) in measured {
-        assert_eq!(*label, evalk::verdict::VsHuman::from_percent(gain).to_string(), "{gain}");
+fn iso_benchs_labels_and_table_are_the_papers() {
+    let (verdicts, mut table) = (json_lines("paper-verdicts.jsonl"), BTreeMap::<_, [usize; 4]>::new());
+    assert_eq!(verdicts.len(), 216);
+    for row in &verdicts {
+        let result = row["delta_pct"].as_f64().map_or(VsHuman::Failed, VsHuman::from_percent);
+        let quadrant = Quadrant::new(serde_json::from_value(row["target"].clone()).unwrap(), result);
+        // The paper files a failure under `worse`.
+        assert_eq!(row["hard"], result.to_string().replace("failed", "worse"), "{row}");
+        assert!(row["quadrant"].as_str().unwrap().starts_with(&format!("{quadrant:?}")), "{row}");
+        table.entry((row["repo"].to_string(), row["agent"].to_string())).or_default()[quadrant as usize] += 1;
     }
+    let sglang = [[4, 8, 3, 0], [12, 3, 0, 0], [13, 2, 0, 0], [12, 3, 0, 0]];
+    let vllm = [[18, 15, 4, 2], [8, 20, 5, 6], [7, 27, 1, 4], [11, 20, 2, 6]];
+    assert_eq!(Vec::from_iter(table.into_values()), [sglang, vllm].concat());
+}
+
+#[test]
+#[ignore = "needs EVALK_CORPUS"]
+fn the_published_rows_come_back_value_for_value_through_every_format() {
+    let (project, published) = (Project::new(LATENCY), json_lines("published-results.jsonl"));
+    project.evalk(&["import", corpus("published-results.jsonl").to_str().unwrap()]).exits(0);
+    let rows = project.rows();
+    assert_eq!((rows.len(), published.len()), (86, 86));
+    for theirs in &published {
+        assert!(
+            rows.iter().any(|ours| theirs.as_object().unwrap().iter().all(|(name, value)| ours[name] == *value)),
+            "{theirs}"
+        );
+    }
+    for format in ["csv", "parquet"] {
+        project.evalk(&["export", "--format", format, "--output", "rows"]).exits(0);
+        project.evalk(&["import", "rows", "--home", format]).exits(0);
+        assert_eq!(project.evalk(&["export", "--home", format]).stdout, project.evalk(&["export"]).stdout);
+    }
+    let report = project.evalk(&["report", "--json"]).json();
+    let task = |id: &str| report["tasks"].as_array().unwrap().iter().find(|task| task["item_id"] == id).unwrap();
+    let figures = |id| format!("{} {:.1}", task(id)["successful"], task(id)["mean_throughput_tok_s"].as_f64().unwrap());
+    assert_eq!(["vllm_core-0004", "vllm_core-0009"].map(figures), ["8 2891.3", "10 6268.7"]);
+    assert_eq!(
+        ["vllm_core-0000", "vllm_core-0009"]
+            .iter()
+            .map(|id| task(id)["contradict_command"].as_u64().unwrap())
+            .sum::<u64>(),
+        15
+    );
+}
+
+#[test]
+#[ignore = "needs EVALK_CORPUS"]
+fn the_serving_evidence_imports_and_the_studys_summaries_follow_from_its_rounds() {
+    let (project, mut study) = (Project::new(LATENCY), read_json(&corpus("serving-study.json")));
+    let theirs = study["summary"].take();
+    write(&project.path("study.json"), study.to_string());
+    let others = ["run-report.json", "prefix-probe.jsonl", "reference-table.csv"].map(corpus);
+    let imported = Ran::from(project.command(&["import", "--json", "study.json"]).args(others)).json();
+    assert_eq!([0, 1, 2, 3].map(|at| imported[at]["rows"].as_u64().unwrap()), [108, 12, 2, 80]);
+    let found = project.evalk(&["study", "report", "--json"]).json();
+    assert_eq!(theirs.as_array().unwrap().len(), 36);
+    for theirs in theirs.as_array().unwrap() {
+        let is_same = |ours: &Value| theirs.as_object().unwrap().iter().all(|(name, value)| ours[name] == *value);
+        assert!(found["summary"].as_array().unwrap().iter().any(is_same), "{theirs}");
+    }
+    assert!(
+        found["probes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|probe| probe["finding"].as_str().unwrap().contains("never used"))
+    );
 }

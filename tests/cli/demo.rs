@@ -6,6 +6,7 @@ fn the_demo_runs_and_gives_way_to_real_results() {
     let project = Project::new(LATENCY);
     let ran = project.evalk(&["demo", "--max-launches", "2"]).exits(0);
     assert!(ran.stdout.contains("pass@8"), "{}", ran.stdout);
+    assert!(project.path("home/report.html").is_file());
     let rows = project.rows();
     assert!(rows[..4].iter().all(|row| row["speedup"].is_f64() && row["reason"] != "incorrect"));
     let faults = [

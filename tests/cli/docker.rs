@@ -22,17 +22,15 @@ fn a_container_has_no_network_no_privileges_and_no_way_to_the_runner() {
 fn images_are_reused_and_containers_removed() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
-    // A parent of its own, so that no other test builds the same images at the same time.
-    project.add_files(&[("unique", project.path("").to_str().unwrap())]);
+    project.make_unique();
     let first = project.evaluate(&[project.steps(10)]);
     let image = first[0]["image"].as_str().unwrap();
-    assert!(docker(&["image", "inspect", "--format={{.RepoTags}}", image]).starts_with("[evalk-arm:"));
+    assert!(docker(&["image", "inspect", "--format={{.RepoTags}}", image]).starts_with("[evalk/"));
     assert_eq!(docker(&["ps", "--all", "--quiet", &format!("--filter=ancestor={image}")]), "");
 
     let again = Ran::from(project.run_command().arg("--remeasure")).exits(0);
     assert!(again.stderr.contains("timed launch") && !again.stderr.contains(": image"), "{}", again.stderr);
     assert_eq!(project.rows()[0]["image"], image);
-    docker(&["image", "rm", image]);
 }
 
 #[test]
@@ -100,7 +98,7 @@ fn a_dockerfile_learns_the_commit_and_whether_any_arm_is_rebuilt() {
     let project = Project::with_image(Some(image), &body);
     let dockerfile = "ARG BASE\nFROM ${BASE}\nARG COMMIT\nARG NATIVE\nARG OWN\nCOPY tree /evalk/tree\nRUN echo $COMMIT $NATIVE $OWN > /built-with";
     write(&project.path("Dockerfile"), dockerfile);
-    project.add_files(&[("unique", project.path("").to_str().unwrap())]);
+    project.make_unique();
     let parent = git_line(&project.path("repo"), &["rev-parse", "main~1"]);
     for (patch, native) in [(project.steps(10), 0), (project.append("kernel.cu", "//"), 1)] {
         project.evaluate(&[patch]);

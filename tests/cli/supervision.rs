@@ -1,6 +1,6 @@
 //! Time limits, strays, floods and interruptions.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use crate::support::*;
 
@@ -10,10 +10,6 @@ fn stubborn(marker: &str) -> String {
         "import signal, subprocess, sys, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\
          subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600) # {marker}'], start_new_session=True)\n"
     )
-}
-
-fn marker(test: &str) -> String {
-    format!("evalk-test-{test}-{}", std::process::id())
 }
 
 #[test]
@@ -72,7 +68,7 @@ fn ctrl_c_ends_everything_and_keeps_what_was_finished() {
     let marker = marker("interrupt");
     for project in Project::under_both_executors(SERVING) {
         let mut evalk = hanging_run(&project, &marker);
-        Ran::from(Command::new("sh").args(["-c", &format!("kill -INT {}", evalk.id())])).exits(0);
+        interrupt(&evalk);
         assert_eq!(evalk.wait().unwrap().code(), Some(130));
         assert!(!is_running(&marker));
         assert_eq!(outcomes(&project.rows()), ["empty_patch no_change"]);

@@ -1,27 +1,20 @@
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::Helper;
+
 /// A local Hub, with a cache of its own for whoever uses it.
 pub struct Hub {
+    server: Helper,
     folder: TempDir,
-    server: Child,
-    port: String,
 }
 
 impl Hub {
     pub fn start() -> Self {
         let folder = TempDir::new().unwrap();
-        let mut server = Command::new("python3")
-            .arg(super::fixture("hub.py"))
-            .arg(folder.path())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { folder, server, port }
+        Self { server: Helper::python("hub.py", folder.path()), folder }
     }
 
     /// Such as `models/OWNER/NAME/FILE`.
@@ -31,7 +24,7 @@ impl Hub {
 
     pub fn serve<'c>(&self, command: &'c mut Command) -> &'c mut Command {
         command
-            .env("HF_ENDPOINT", format!("http://127.0.0.1:{}", self.port))
+            .env("HF_ENDPOINT", format!("http://127.0.0.1:{}", self.server.greeting))
             .env("HF_HOME", self.path("cache"))
             .env_remove("HF_HUB_OFFLINE")
     }
@@ -44,12 +37,6 @@ impl Hub {
     }
 
     pub fn stop(&mut self) {
-        let _ = self.server.kill().and_then(|()| self.server.wait());
-    }
-}
-
-impl Drop for Hub {
-    fn drop(&mut self) {
-        self.stop();
+        self.server.stop();
     }
 }

@@ -1,21 +1,34 @@
 mod docker;
+mod helper;
 mod hub;
+mod nvml;
 mod project;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub use docker::{docker, docker_image};
+pub use helper::Helper;
 pub use hub::Hub;
+pub use nvml::Gpus;
 pub use project::*;
 use serde_json::Value;
 
 /// The binary, cut off from the user's own home, GPUs, token and Hub.
 pub fn evalk() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
-    for name in ["EVALK_HOME", "CUDA_VISIBLE_DEVICES", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE"] {
+    for name in [
+        "EVALK_HOME",
+        "CUDA_VISIBLE_DEVICES",
+        "HF_TOKEN",
+        "HF_TOKEN_PATH",
+        "HF_HUB_CACHE",
+        "HUGGING_FACE_HUB_TOKEN",
+        "SLURM_JOB_ID",
+        "OPENAI_API_KEY",
+    ] {
         command.env_remove(name);
     }
     command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"));
@@ -108,6 +121,34 @@ pub fn is_running(marker: &str) -> bool {
     let command_lines =
         std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
     command_lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(marker))
+}
+
+/// Whether a program that a test needs is there. If not the test is skipped, unless `.ci/run` has promised it.
+pub fn has(program: &str, arguments: &[&str]) -> bool {
+    let works = Command::new(program).args(arguments).output().is_ok_and(|ran| ran.status.success());
+    if !works {
+        assert!(std::env::var_os("EVALK_TEST_ALL").is_none(), "{program} {arguments:?} fails");
+        say_skipped(&format!("`{program} {}` fails", arguments.join(" ")));
+    }
+    works
+}
+
+/// Starts a command whose output is taken at its end, and so must be short.
+pub fn spawn(command: &mut Command) -> Child {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+pub fn finish(child: Child) -> Ran {
+    child.wait_with_output().unwrap().into()
+}
+
+pub fn interrupt(child: &Child) {
+    Ran::from(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
+}
+
+/// A word for a command line, by which a test knows its own processes.
+pub fn marker(test: &str) -> String {
+    format!("evalk-test-{test}-{}", std::process::id())
 }
 
 /// Writes past the test harness's capture, so that a skipped test is seen.

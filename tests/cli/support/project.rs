@@ -89,13 +89,57 @@ impl Project {
         self.append(CORE, &format!("STEPS = {steps}"))
     }
 
+    /// A patch that gains, and that waits in a process with this marker until [`Self::open_gate`].
+    pub fn gated(&self, marker: &str) -> String {
+        let wait = format!(
+            "import os, time\\nwhile not os.path.exists(os.environ['EVALK_DATA'] + '/go'): time.sleep(0.02) # {marker}"
+        );
+        self.append(
+            CORE,
+            &format!("import subprocess, sys\nsubprocess.check_call([sys.executable, '-c', \"{wait}\"])\nSTEPS = 10"),
+        )
+    }
+
+    pub fn open_gate(&self) {
+        write(&self.path("home/data/go"), "");
+    }
+
     pub fn set_patches(&self, patches: &[String]) -> &Self {
+        write(&self.path("patches.jsonl"), "");
+        self.add_patches("tiny", "a", patches)
+    }
+
+    pub fn add_patches(&self, task: &str, agent: &str, patches: &[String]) -> &Self {
         let row = |(index, patch)| {
-            let row = json!({"item_id": "tiny", "sample_index": index, "agent_name": "a", "model_name": "m", "model_patch": patch});
+            let row = json!({"item_id": task, "sample_index": index, "agent_name": agent, "model_name": "m", "model_patch": patch});
             format!("{row}\n")
         };
-        write(&self.path("patches.jsonl"), patches.iter().enumerate().map(row).collect::<String>());
+        let earlier = fs::read_to_string(self.path("patches.jsonl")).unwrap_or_default();
+        write(&self.path("patches.jsonl"), earlier + &patches.iter().enumerate().map(row).collect::<String>());
         self
+    }
+
+    /// Copies the task under another id, as a file of that name.
+    pub fn add_task(&self, id: &str) -> &Self {
+        let task = fs::read_to_string(self.path("task.toml")).unwrap();
+        write(&self.path(&format!("{id}.toml")), task.replacen("tiny", id, 1));
+        self
+    }
+
+    /// Gives the parent a tree of its own, so that no other test has the same images.
+    pub fn make_unique(&self) -> &Self {
+        self.add_files(&[("unique", self.path("").to_str().unwrap())])
+    }
+
+    /// The rows that a query finds in the home's database.
+    pub fn sql(&self, query: &str) -> Value {
+        let script = "import json, sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60)\n\
+                      print(json.dumps(db.execute(sys.argv[2]).fetchall())); db.commit(); db.close()";
+        Ran::from(Command::new("python3").args(["-c", script]).arg(self.path("home/evalk.db")).arg(query)).json()
+    }
+
+    pub fn count(&self, rows: &str) -> u64 {
+        self.sql(&format!("SELECT count(*) FROM {rows}"))[0][0].as_u64().unwrap()
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -109,8 +153,19 @@ impl Project {
     }
 
     pub fn run_command(&self) -> Command {
-        let executor = if self.image.is_some() { "docker" } else { "process" };
-        self.command(&["run", "--task", "task.toml", "--patches", "patches.jsonl", "--executor", executor])
+        self.command(&["run", "--task", "task.toml", "--patches", "patches.jsonl", "--executor", self.executor()])
+    }
+
+    /// Of every task file that there is.
+    pub fn sweep(&self, arguments: &[&str]) -> Command {
+        self.command(
+            &[&["sweep", "--task", "*.toml", "--patches", "patches.jsonl", "--executor", self.executor()], arguments]
+                .concat(),
+        )
+    }
+
+    pub fn executor(&self) -> &'static str {
+        if self.image.is_some() { "docker" } else { "process" }
     }
 
     pub fn run(&self) -> Ran {
@@ -127,6 +182,14 @@ impl Project {
     pub fn rows(&self) -> Vec<Value> {
         let export = self.evalk(&["export", "--format", "jsonl"]).exits(0);
         export.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+impl Drop for Project {
+    fn drop(&mut self) {
+        if self.image.is_some() {
+            let _ = self.command(&["gc"]).output();
+        }
     }
 }
 

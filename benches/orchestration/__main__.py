@@ -1,0 +1,37 @@
+"""Measures evalk's own costs, each beside what it is held against, and prints a table. Exits 1 if a target is missed.
+
+It needs Docker, Chromium, and the `swebench` package in this Python.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from launches import docker, flood, idle, process, readiness, swebench
+from project import Project, make_image
+from reading import page, scale
+
+MEASURES = {measure.__name__: measure for measure in (docker, process, idle, readiness, swebench, flood, scale, page)}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("evalk", help="a release build")
+parser.add_argument("--base", default="debian:bookworm-slim", help="a Debian image")
+parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+args = parser.parse_args()
+
+evalk = str(Path(shutil.which(args.evalk) or args.evalk).resolve())
+make_image(args.base)
+print("| Measure | Target | Found | Met |\n| --- | --- | --- | --- |")
+all_met = True
+for name in args.only:
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(evalk, Path(folder), files=5000 if name == "process" else 0)
+        try:
+            for finding in MEASURES[name](project):
+                print("|", " | ".join([*finding[:3], "yes" if finding.is_met else "**no**"]), "|", flush=True)
+                all_met &= finding.is_met
+        finally:
+            project.evalk("gc")
+sys.exit(not all_met)

@@ -1,0 +1,75 @@
+//! Drafts a task file for any repository's optimisation commit, from what the commit shows.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use minijinja::{Environment, context};
+
+use crate::error::{Error, Result};
+use crate::git::{self, Network};
+use crate::home::{Folder, Home};
+use crate::task::is_native_or_build_file;
+use crate::text::one_line;
+
+const TEMPLATE: &str = include_str!("../tasks/draft.toml.jinja");
+const LISTED_FILES: usize = 8;
+
+pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
+    let unreadable = |error: std::io::Error| Error::BadRepository { repo: repo.into(), problem: error.to_string() };
+    let repo = match repo.contains("://") || repo.starts_with("git@") {
+        true => repo.to_owned(),
+        false => std::fs::canonicalize(repo).map_err(unreadable)?.display().to_string(),
+    };
+    let mirror = git::mirror(&home.folder(Folder::Repos)?, &repo, &[commit], Network::Allowed)?;
+    let human = mirror.commit(commit)?;
+    let first = |_| Error::Usage {
+        problem: format!("{} has no parent", human.id),
+        hint: "give the commit that made it faster".into(),
+    };
+    let parent = mirror.commit(&format!("{}^", human.id)).map_err(first)?;
+    let before = mirror.snapshot(&parent.tree)?;
+    let changed: Vec<_> = before.changes_to(&mirror.snapshot(&human.tree)?)?.into_keys().collect();
+    let paths = before.paths()?;
+
+    let name = repo
+        .trim_end_matches('/')
+        .rsplit(['/', ':'])
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(".git")
+        .to_lowercase();
+    let is_benchmark =
+        |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("bench"));
+    let benchmarks: BTreeSet<_> =
+        paths.iter().filter_map(|path| path.ancestors().skip(1).filter(is_benchmark).last()).collect();
+    let script = paths
+        .iter()
+        .find(|path| crate::python::is_source(path) && benchmarks.iter().any(|folder| path.starts_with(folder)));
+    let package = changed.iter().find_map(|path| package(path, &paths));
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let context = context! {
+        repo,
+        id => format!("{name}-{}", &human.id[..8]),
+        profile => ["vllm", "sglang"].into_iter().find(|engine| *engine == name),
+        parent => parent.id,
+        human => human.id,
+        subject => one_line(&human.subject, 110),
+        changed => changed.iter().take(LISTED_FILES).map(|path| one_line(&text(path), 110)).collect::<Vec<_>>(),
+        more => changed.len().saturating_sub(LISTED_FILES),
+        protected => benchmarks.iter().map(|folder| globset::escape(&text(folder))).collect::<Vec<_>>(),
+        script => script.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned())),
+        module => package.and_then(Path::file_name).map(|name| name.to_string_lossy()),
+        python_path => package.and_then(Path::parent).map(text).filter(|folder| !folder.is_empty()),
+        is_native => changed.iter().any(|path| is_native_or_build_file(path)),
+    };
+    let mut templates = Environment::new();
+    templates.set_trim_blocks(true);
+    templates.add_filter("quoted", |text: String| toml::Value::from(text).to_string());
+    Ok(templates.render_str(TEMPLATE, context).expect("a valid template").trim_end().to_owned() + "\n")
+}
+
+/// The outermost Python package that holds a file.
+fn package<'p>(file: &'p Path, paths: &[PathBuf]) -> Option<&'p Path> {
+    let is_tests = |folder: &Path| folder.file_name().is_none_or(|name| name.to_string_lossy().starts_with("test"));
+    file.ancestors().skip(1).filter(|folder| !is_tests(folder) && paths.contains(&folder.join("__init__.py"))).last()
+}
