@@ -10,7 +10,7 @@ use super::output;
 
 /// Show what is running in this home, here and on Slurm, and what is unfinished. Takes in the results of ended jobs
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  watch evalk status")]
+#[command(after_help = "Examples:\n  evalk status --json\n  watch evalk status")]
 pub struct Args {
     /// Print JSON
     #[arg(long)]

@@ -15,6 +15,7 @@ const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Slurm")]
+#[group(skip)]
 pub struct Options {
     /// Submit a job array, one task to a job, and wait for it
     #[arg(long, conflicts_with_all = ["budget", "gpus"])]

@@ -79,7 +79,7 @@ fn telemetry_is_stored_and_a_disturbed_launch_is_repeated() {
          (folder / 'count').open('a').write('x')\nturn = len((folder / 'count').read_text())\n\
          (folder / 'throttle').write_text('64' if turn == 2 else '4')\n\
          (folder / 'process').write_text(str({} if turn == 3 else os.getpid()))\n\
-         import signal\nsignal.signal(signal.SIGTERM, lambda *_: ((folder / 'process').write_text('0'), os._exit(0)))",
+         (folder / 'while').write_text(str(os.getpid()))",
         std::process::id()
     );
     Ran::from(gpus.serve(&mut project.set_patches(&[project.append(CORE, &disturb)]).run_command())).exits(0);

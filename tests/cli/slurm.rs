@@ -96,9 +96,8 @@ fn a_job_that_is_cancelled_killed_or_requeued_resumes() {
 
     let (sweep, job) = start();
     cluster.ask(&format!("scontrol requeue {job}"));
-    wait_until("it is back in the queue", || cluster.ask("squeue --noheader --format=%T") == "PENDING\n");
+    wait_until("its sample has ended", || !is_running(&marker));
     project.open_gate();
-    cluster.ask(&format!("scontrol update JobId={job} StartTime=now"));
     finish(sweep).exits(0);
     assert_eq!(outcomes(&project.rows()), ["pass reaches_human"; 2]);
     assert_eq!(project.count("samples WHERE status = 'success'"), 2);
