@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::command_line::CommandLine;
+use crate::error::HubError;
 use crate::event::{Event, Listener};
 use crate::home::{Folder, Home};
-use crate::hub::{DATASET_SCHEME, Hub, HubError, Wanted};
+use crate::hub::{DATASET_SCHEME, Hub, Wanted};
 use crate::outcome::{Cause, Failure};
 use crate::task::{Data, Task};
 

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use crate::assets;
 use crate::disk::Disk;
-use crate::error::Error;
+use crate::error::{Error, HubError};
 use crate::executor::docker::{Client, Engine};
 use crate::executor::{ExecutorKind, install_runner};
 use crate::home::Home;
-use crate::hub::{self, Hub, HubError};
+use crate::hub::{self, Hub};
 use crate::slot::Gpus;
 use crate::store::Store;
 use crate::task::Task;

@@ -4,8 +4,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-
-use crate::hub::HubError;
+use std::time::Duration;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -59,6 +58,22 @@ pub enum Error {
     NotReady(String),
     #[error("interrupted")]
     Interrupted,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HubError {
+    #[error("the Hub refuses access ({0}): it is gated or private, or the token is not valid")]
+    Denied(u16),
+    #[error("the Hub has no such repository or file")]
+    NotFound,
+    #[error("the Hub cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the Hub keeps refusing requests as too many")]
+    RateLimited(Option<Duration>),
+    #[error("the repository changed while the commit was being made (412)")]
+    Moved,
+    #[error("{0}")]
+    Other(String),
 }
 
 impl Error {

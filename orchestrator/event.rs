@@ -1,8 +1,8 @@
 //! What an evaluation says about itself while it runs.
 
 use crate::metric::Metric;
-use crate::observation::Phase;
 use crate::outcome::{Failure, Status};
+use crate::phase::Phase;
 
 #[derive(Clone, Debug)]
 pub enum Event<'a> {

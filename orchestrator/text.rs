@@ -1,12 +1,14 @@
 //! Reads the files that people hand to evalk, however their editor or shell saved them.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use globset::{Glob, GlobMatcher};
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer};
 
 use crate::error::{Error, Result};
 
@@ -109,6 +111,16 @@ pub fn suggest(message: &str) -> String {
         return format!("unknown {noun} `{}` (did you mean `{nearest}`?)", one_line(word, 60));
     }
     one_line(&message.replace("missing field", "missing key"), 300)
+}
+
+/// Lets `[env]` say `VLLM_USE_V1 = 1` as well as `"1"`.
+pub fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let as_text = |(name, value)| match value {
+        toml::Value::String(text) => Ok((name, text)),
+        toml::Value::Integer(number) => Ok((name, number.to_string())),
+        _ => Err(de::Error::custom(format!("the value of `{name}` needs quotes"))),
+    };
+    BTreeMap::<String, toml::Value>::deserialize(input)?.into_iter().map(as_text).collect()
 }
 
 /// A name, which may also be read as a glob.

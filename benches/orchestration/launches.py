@@ -54,7 +54,7 @@ def idle(project: Project) -> Iterator[Finding]:
 
 
 def readiness(project: Project) -> Iterator[Finding]:
-    listen = "s = socket.create_server(('127.0.0.1', 8000)); print(time.time()); time.sleep(60)"
+    listen = "print(time.time()); s = socket.create_server(('127.0.0.1', 8000)); time.sleep(60)"
     server = json.dumps(f'python3 -c "import socket, time; {listen}"')
     project.add_task("t", f"date +%s.%N; {REPORT}", more=f"[server]\ncommand = {server}\n")
     project.evalk("validate", "--task=t.toml", "--max-launches=10")
@@ -85,7 +85,10 @@ def swebench(project: Project) -> Iterator[Finding]:
     project.add_task("t", REPORT, samples=SAMPLES)
     ours = project.sweep().seconds
     yield ratio("A sample with all its launches, against the SWE-bench harness", ours / SAMPLES, theirs, 0.5)
-    yield ratio("The same time for each launch, images included", ours / len(project.launches()), theirs, 0.5)
+    launches = project.launches()
+    yield ratio("One of those launches, against the same", mean(launch.seconds for launch in launches), theirs, 0.5)
+    images = mean(launch.seconds for launch in project.launches("phase = 'build'"))
+    print(f"A sample had {len(launches) / SAMPLES:.1f} launches, and its image took {images:.2f} s.", file=sys.stderr)
 
 
 def flood(project: Project) -> Iterator[Finding]:

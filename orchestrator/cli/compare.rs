@@ -2,12 +2,12 @@ use std::num::NonZeroUsize;
 
 use evalk::error::Result;
 use evalk::home::Home;
-use evalk::report::{Comparison, Demo, Filter};
+use evalk::report::Comparison;
 use evalk::samples::AgentFilter;
 use evalk::store::Store;
-use evalk::verdict::Rule;
 
 use super::output;
+use super::scoring::Scoring;
 
 /// Say whether two agents really differ, on the tasks that both have
 #[derive(clap::Args)]
@@ -21,18 +21,13 @@ pub struct Args {
     #[arg(long, default_value = "1")]
     k: NonZeroUsize,
     #[command(flatten)]
-    filter: Filter,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    rule: Rule,
+    scoring: Scoring,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let rows = self.filter.rows(&Store::open_or_empty(home).await?, self.rule, Demo::LeaveOut).await?;
+        let rows = self.scoring.rows(&Store::open_or_empty(home).await?).await?;
         let comparison = Comparison::new(&rows, [&self.first, &self.second], self.k.get())?;
-        if self.json { output::json(&comparison) } else { output::text(comparison) }
+        if self.scoring.json { output::json(&comparison) } else { output::text(comparison) }
     }
 }

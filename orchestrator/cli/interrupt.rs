@@ -1,20 +1,22 @@
-//! Turns Ctrl-C and SIGTERM into an orderly stop. A second Ctrl-C does not wait for it.
+//! Ctrl-C and SIGTERM. They end evalk at once until there is something to clean up, and then ask for an orderly stop.
 
 use std::io;
+use std::sync::OnceLock;
 
 use evalk::error::Error;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// If the signals cannot be caught they still end evalk, and its runners then end the launches.
-pub fn catch() -> CancellationToken {
-    let stop = CancellationToken::new();
-    let _ = listen(stop.clone());
-    stop
+static ORDERLY: OnceLock<CancellationToken> = OnceLock::new();
+
+/// From now on a signal cancels this, and only a second Ctrl-C ends evalk at once.
+pub fn catch() -> &'static CancellationToken {
+    ORDERLY.get_or_init(CancellationToken::new)
 }
 
-/// On a thread of its own, since the caller's is blocked while it waits for a sweep.
-fn listen(stop: CancellationToken) -> io::Result<()> {
+/// On a thread of its own, since the main one is blocked while it waits for a sweep. If this fails, a signal still ends
+/// evalk, and its runners then end the launches.
+pub fn listen() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let (mut interrupt, mut terminate) = {
         let _inside = runtime.enter();
@@ -25,8 +27,10 @@ fn listen(stop: CancellationToken) -> io::Result<()> {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
-        stop.cancel();
-        interrupt.recv().await;
+        if let Some(stop) = ORDERLY.get() {
+            stop.cancel();
+            interrupt.recv().await;
+        }
         std::process::exit(Error::Interrupted.exit_code().into())
     };
     std::thread::Builder::new().spawn(move || runtime.block_on(wait)).map(drop)

@@ -49,7 +49,7 @@ pub async fn check_host(tasks: &[Task], terms: &Terms, home: &Home) -> Result<()
 }
 
 pub fn run(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Result<Done>>> {
-    Sweep { home, terms, observer: &Progress::new(), stop: &interrupt::catch() }.run(orders)
+    Sweep { home, terms, observer: &Progress::new(), stop: interrupt::catch() }.run(orders)
 }
 
 pub fn run_one(order: &Order, terms: &Terms, home: &Home) -> Result<Done> {

@@ -21,6 +21,7 @@ mod publish;
 mod reparse;
 mod report;
 mod run;
+mod scoring;
 mod status;
 mod study;
 mod sweep;
@@ -98,6 +99,7 @@ impl Cli {
     }
 
     pub async fn run(self) -> Result<()> {
+        let _ = interrupt::listen();
         let home = &Home::new(self.home);
         match self.command {
             Command::Demo(args) => args.run(home).await,

@@ -38,7 +38,7 @@ impl Progress {
             [whole].into_iter().chain(snapshot.slots.iter().map(|_| bar("  {wide_msg}"))).collect()
         });
         bars[0].set_length(snapshot.tasks.iter().map(|task| task.samples as u64).sum());
-        bars[0].set_position(snapshot.tasks.iter().map(|task| task.settled.len() as u64).sum());
+        bars[0].set_position(snapshot.tasks.iter().map(|task| task.settled as u64).sum());
         bars[0].set_message(describe::outlook(snapshot));
         bars[1..].iter().zip(describe::slots(snapshot)).for_each(|(bar, line)| bar.set_message(line));
     }

@@ -5,13 +5,13 @@ use evalk::error::{Error, Result};
 use evalk::home::Home;
 use evalk::hub::{self, DATASET_SCHEME, Hub};
 use evalk::mask::Mask;
-use evalk::report::{Demo, Filter, table};
+use evalk::report::table;
 use evalk::store::Store;
 use evalk::text::one_line;
-use evalk::verdict::Rule;
 use serde_json::json;
 
 use super::output;
+use super::scoring::Scoring;
 
 /// Publish the results, their launches and a card as a Hugging Face data set, in one commit
 #[derive(clap::Args)]
@@ -34,12 +34,7 @@ pub struct Args {
     #[arg(long, short, value_name = "DIR", requires = "dry_run")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    filter: Filter,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    rule: Rule,
+    scoring: Scoring,
 }
 
 impl Args {
@@ -49,7 +44,7 @@ impl Args {
             || usage(format!("`{}` is not the name of a data set", one_line(&self.repo, 80)), "give OWNER/NAME");
         let (owner, name) = hub::split_dataset(self.repo.trim_start_matches(DATASET_SCHEME)).ok_or_else(unnamed)?;
         let store = Store::open_or_empty(home).await?;
-        let rows = self.filter.rows(&store, self.rule, Demo::LeaveOut).await?;
+        let rows = self.scoring.rows(&store).await?;
         if rows.is_empty() {
             return Err(usage("there are no results to publish".into(), "`evalk run` or `evalk import` makes some"));
         }
@@ -57,7 +52,7 @@ impl Args {
             output::note(format_args!("warning: {warning}"));
         }
         let (repo, mask) = (format!("{owner}/{name}"), Mask::new(home, &store).await?);
-        let publication = Publication::new(repo.clone(), rows, self.rule, &store, &mask).await?;
+        let publication = Publication::new(repo.clone(), rows, self.scoring.rule, &store, &mask).await?;
         if self.dry_run {
             return self.preview(publication, home);
         } else if !hub::has_token() {
@@ -77,7 +72,7 @@ impl Args {
         let what = if published.committed { "Published" } else { "No commit was needed: it already has these" };
         let (rows, url, access) =
             (published.rows, &published.url, if published.private { "private" } else { "public" });
-        if self.json {
+        if self.scoring.json {
             output::json(&published)
         } else {
             output::text(format_args!("{what} {rows} row(s) at {url} ({access}).\n"))
@@ -92,7 +87,7 @@ impl Args {
             std::fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(Error::writing(&path))?;
             output::file(Some(&path), home, |out| out.write_all(bytes))?;
         }
-        if self.json {
+        if self.scoring.json {
             return output::json(
                 &json!({"committed": false, "rows": publication.rows.len(), "files": Vec::from_iter(files.keys())}),
             );

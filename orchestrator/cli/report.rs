@@ -3,20 +3,18 @@ use std::path::{Path, PathBuf};
 use evalk::error::Result;
 use evalk::home::Home;
 use evalk::mask::Mask;
-use evalk::report::{Demo, Filter, Report, Row, Style, html, table};
+use evalk::report::{Report, Row, Style, html, table};
 use evalk::store::Store;
 use evalk::study::{Goals, Studies};
-use evalk::verdict::Rule;
 
 use super::output;
+use super::scoring::Scoring;
 
 /// Print pass@k for each agent and a line for each task, or write it all as one HTML page
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  evalk report --k 1,2,4,8\n  evalk report --task demo --samples
   evalk report --html report.html\n  evalk report --human-share 0.8 --json")]
 pub struct Args {
-    #[command(flatten)]
-    filter: Filter,
     /// The values of k [default: powers of two, and the largest]
     #[arg(long, value_name = "K,K", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     k: Vec<u32>,
@@ -29,24 +27,21 @@ pub struct Args {
     /// Print Markdown
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    rule: Rule,
+    scoring: Scoring,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let store = Store::open_or_empty(home).await?;
-        let rows = self.filter.rows(&store, self.rule, Demo::LeaveOut).await?;
-        let mut report = Report::new(&rows, self.rule, &self.k.iter().map(|k| *k as usize).collect::<Vec<_>>());
+        let rows = self.scoring.rows(&store).await?;
+        let mut report = Report::new(&rows, self.scoring.rule, &self.k.iter().map(|k| *k as usize).collect::<Vec<_>>());
         report.unfinished = store.unfinished().await?;
-        report
-            .unfinished
-            .retain(|task| self.filter.is_empty() || report.tasks.iter().any(|shown| shown.task_id == task.task_id));
+        report.unfinished.retain(|task| {
+            self.scoring.filter.is_empty() || report.tasks.iter().any(|shown| shown.task_id == task.task_id)
+        });
         if let Some(path) = &self.html {
-            let studies = if self.filter.is_empty() {
+            let studies = if self.scoring.filter.is_empty() {
                 Studies::load(&store, &Goals::default()).await?
             } else {
                 Studies::default()
@@ -54,7 +49,7 @@ impl Args {
             write_page(path, &report, &rows, &studies, &store, home).await?;
         }
         let style = if self.markdown { Style::Markdown } else { Style::Plain };
-        if self.json {
+        if self.scoring.json {
             output::json(&report)
         } else if self.html.is_none() || self.markdown || self.samples {
             let tasks = rows.chunk_by(|a, b| a.task_id == b.task_id).filter(|_| self.samples);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use minijinja::{Environment, context};
 
-use super::columns::{Column, LAUNCHES, RESULTS};
-use super::publication::{LAUNCHES_FILE, RESULTS_FILE};
+use super::columns::{LAUNCHES, RESULTS};
+use super::{LAUNCHES_FILE, RESULTS_FILE};
 use crate::report::{Report, Row, Style, table};
+use crate::tabular::{Column, Type};
 use crate::task::catalogue;
 use crate::verdict::Rule;
 
@@ -19,7 +20,7 @@ pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
         Style::Markdown.table([heading, "rows"], counts.into_iter().map(|(key, count)| vec![key, count.to_string()]))
     };
     let columns = |columns: &[Column]| -> String {
-        columns.iter().map(|(name, kind, meaning)| format!("| `{name}` | {} | {meaning} |\n", kind.dtype())).collect()
+        columns.iter().map(|(name, kind, meaning)| format!("| `{name}` | {} | {meaning} |\n", dtype(*kind))).collect()
     };
     let context = context! {
         repo, launches, rule,
@@ -39,4 +40,15 @@ pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.render_str(TEMPLATE, context).expect("a valid template") + "\n"
+}
+
+/// As the `datasets` package calls it.
+fn dtype(kind: Type) -> &'static str {
+    match kind {
+        Type::Text | Type::Exact | Type::Word | Type::Time => "string",
+        Type::Count => "int64",
+        Type::Number => "float64",
+        Type::Truth => "bool",
+        Type::List => "list of string",
+    }
 }

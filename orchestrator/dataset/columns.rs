@@ -1,39 +1,7 @@
 //! The columns of the data set's two tables. Their names, order and types are fixed: add only at the end.
 
-use Type::*;
-
-/// A name, a type, and a line for the data set's card.
-pub type Column = (&'static str, Type, &'static str);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    /// A name, whose surrounding spaces mean nothing.
-    Text,
-    /// Text that is kept to the character.
-    Exact,
-    /// One of a few known words.
-    Word,
-    /// Written as text.
-    Time,
-    Count,
-    Number,
-    Truth,
-    /// Of texts.
-    List,
-}
-
-impl Type {
-    /// As the `datasets` package calls it.
-    pub fn dtype(self) -> &'static str {
-        match self {
-            Text | Exact | Word | Time => "string",
-            Count => "int64",
-            Number => "float64",
-            Truth => "bool",
-            List => "list of string",
-        }
-    }
-}
+use crate::tabular::Column;
+use crate::tabular::Type::*;
 
 /// The fields of [`crate::report::Row`].
 #[rustfmt::skip]

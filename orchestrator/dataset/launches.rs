@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Record;
 use super::write::record;
 use crate::error::Result;
 use crate::report::Row;
 use crate::store::{LaunchRecord, Store, StoredRun};
+use crate::tabular::Record;
 
 /// The launches of the rows' own arms, and of the references in the same sittings.
 pub async fn of(rows: &[Row], store: &Store) -> Result<Vec<Record>> {

@@ -1,7 +1,7 @@
 //! The results as a data set: its columns, its file formats, and the files that are published.
 
 mod card;
-pub mod columns;
+mod columns;
 mod launches;
 mod parquet;
 mod publication;
@@ -9,7 +9,7 @@ pub mod read;
 mod write;
 
 pub use self::publication::{Publication, Published, publish};
-pub use self::write::{Format, csv, export};
+pub use self::write::{Format, export};
 
-/// One row of a table, by column.
-pub type Record = serde_json::Map<String, serde_json::Value>;
+const RESULTS_FILE: &str = "data/train-00000-of-00001.parquet";
+const LAUNCHES_FILE: &str = "launches/train-00000-of-00001.parquet";

@@ -10,8 +10,7 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
 use serde_json::Value;
 
-use super::Record;
-use super::columns::{Column, Type};
+use crate::tabular::{Column, Record, Type};
 
 const GROUP_ROWS: usize = 4096;
 

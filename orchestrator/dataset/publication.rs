@@ -7,20 +7,18 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::columns::{LAUNCHES, RESULTS};
-use super::read::{self, Results};
+use super::read::Results;
 use super::write::record;
-use super::{Record, card, launches, parquet};
+use super::{LAUNCHES_FILE, RESULTS_FILE, card, launches, parquet};
 use crate::digest;
-use crate::error::{Error, Result};
-use crate::hub::{Hub, HubError};
+use crate::error::{Error, HubError, Result};
+use crate::hub::Hub;
 use crate::mask::Mask;
 use crate::report::Row;
 use crate::store::Store;
-use crate::tabular;
+use crate::tabular::{self, Record};
 use crate::verdict::Rule;
 
-pub const RESULTS_FILE: &str = "data/train-00000-of-00001.parquet";
-pub const LAUNCHES_FILE: &str = "launches/train-00000-of-00001.parquet";
 const CARD_FILE: &str = "README.md";
 const MANIFEST_FILE: &str = "manifest.json";
 
@@ -74,11 +72,7 @@ impl Publication {
     fn keep(&mut self, path: &str, table: Bytes) -> Result<usize, String> {
         if path.starts_with("launches/") {
             let mut published = Vec::new();
-            tabular::parquet::read(
-                table,
-                |_| true,
-                tabular::collect(&mut published, |mut row| read::record(LAUNCHES, &mut row)),
-            )?;
+            tabular::parquet::read(table, |_| true, tabular::collect(&mut published, |mut row| row.record(LAUNCHES)))?;
             let ours: HashSet<_> = self.launches.iter().map(|launch| launch["launch_id"].clone()).collect();
             self.launches.extend(published.into_iter().filter(|launch| !ours.contains(&launch["launch_id"])));
             return Ok(0);

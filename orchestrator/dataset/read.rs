@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::Record;
-use super::columns::{Column, RESULTS, Type};
+use super::columns::RESULTS;
 use crate::outcome::Flag;
 use crate::report::{Row, contradiction};
-use crate::tabular::{Fields, Sink};
+use crate::tabular::{Fields, Record, Sink};
 use crate::task::catalogue;
 use crate::text::{one_line, suggest};
 
@@ -28,7 +27,7 @@ impl Results {
     }
 
     fn add(&mut self, place: &str, mut fields: Fields) -> Result<(), String> {
-        let row = row(record(RESULTS, &mut fields)?)?;
+        let row = row(fields.record(RESULTS)?)?;
         self.unknown.extend(fields.names().map(String::from));
         match self.seen.get(&row.sample_key()) {
             Some((_, at)) if json!(self.rows[*at]) == json!(row) => {}
@@ -42,24 +41,6 @@ impl Results {
         }
         Ok(())
     }
-}
-
-/// Takes each of these columns out of `fields`, as its type.
-pub fn record(columns: &[Column], fields: &mut Fields) -> Result<Record, String> {
-    let cell = |(name, kind, _): &Column| {
-        let value = match kind {
-            Type::Text => fields.text(name)?.into(),
-            Type::Exact => fields.exact_text(name)?.into(),
-            Type::Word => fields.text(name)?.map(|word| word.to_lowercase()).into(),
-            Type::Time => fields.time(name)?.into(),
-            Type::Count => fields.count(name)?.into(),
-            Type::Number => fields.number(name)?.into(),
-            Type::Truth => fields.truth(name)?.into(),
-            Type::List => fields.list(name)?.into(),
-        };
-        Ok((name.to_string(), value))
-    };
-    columns.iter().map(cell).collect()
 }
 
 fn row(mut record: Record) -> Result<Row, String> {

@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::columns::RESULTS;
-use super::{Record, parquet};
+use super::parquet;
 use crate::report::Row;
-use crate::tabular::csv::defused;
+use crate::tabular::{Record, csv};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -31,32 +31,10 @@ pub fn export(rows: &[Row], format: Format, out: &mut (dyn Write + Send)) -> io:
             writeln!(out)
         }),
         Format::Csv => {
-            csv(RESULTS.iter().map(|(name, ..)| *name), rows.iter().map(|row| record(row).into_values()), out)
+            csv::write(RESULTS.iter().map(|(name, ..)| *name), rows.iter().map(|row| record(row).into_values()), out)
         }
         Format::Parquet => parquet::write(RESULTS, rows.iter().map(record), out),
     }
-}
-
-/// Null is an empty cell, and a list is JSON.
-pub fn csv<'h>(
-    header: impl IntoIterator<Item = &'h str>,
-    rows: impl IntoIterator<Item = impl IntoIterator<Item = Value>>,
-    out: impl Write,
-) -> io::Result<()> {
-    let cell = |value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => defused(&text),
-        other => other.to_string(),
-    };
-    // The writer's own error would hide that the reader of a pipe has gone.
-    let plain = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
-    };
-    let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(header).map_err(plain)?;
-    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(cell))).map_err(plain)?;
-    writer.flush()
 }
 
 pub(super) fn record(row: &impl Serialize) -> Record {

@@ -95,6 +95,9 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let changes = plan.changes(arm)?;
         let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
         let build = plan.task.build.as_ref().filter(|_| needs_build);
+        if changes.is_empty() && build.is_none() {
+            return Ok(Ok(from));
+        }
         let key = digest::key(&(&from, arm, build.map(|build| (&build.command, &plan.task.env))));
         if let Some(image) = self.books.evaluation.executor.find_image(&self.base, &key).await {
             return Ok(Ok(image));

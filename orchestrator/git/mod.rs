@@ -6,7 +6,7 @@ mod tree;
 
 use std::path::Path;
 
-use git2::{ObjectType, Oid, Repository};
+use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
 pub use self::history::commit_all;
@@ -57,10 +57,6 @@ impl Repo {
     pub fn snapshot(&self, tree: &TreeId) -> Result<Snapshot<'_>> {
         Ok(Snapshot::new(&self.git, self.git.find_tree(Oid::from_str(&tree.0)?)?))
     }
-}
-
-pub fn blob_id(contents: &[u8]) -> String {
-    Oid::hash_object(ObjectType::Blob, contents).map(|id| id.to_string()).unwrap_or_default()
 }
 
 fn bad_repository(name: &str, error: &git2::Error) -> Error {

@@ -15,6 +15,7 @@ use tokio::io::AsyncWriteExt;
 
 pub use self::model::{Model, Wanted, is_known_to_be_gated};
 pub use self::upload::Remote;
+use crate::error::HubError;
 use crate::home::{Folder, Home};
 
 pub const DATASET_SCHEME: &str = "hf://datasets/";
@@ -23,22 +24,6 @@ pub const DATASET_SCHEME: &str = "hf://datasets/";
 const RATE_LIMIT_WAITS: u32 = 12;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
-
-#[derive(Debug, thiserror::Error)]
-pub enum HubError {
-    #[error("the Hub refuses access ({0}): it is gated or private, or the token is not valid")]
-    Denied(u16),
-    #[error("the Hub has no such repository or file")]
-    NotFound,
-    #[error("the Hub cannot be reached: {0}")]
-    Unreachable(String),
-    #[error("the Hub keeps refusing requests as too many")]
-    RateLimited(Option<Duration>),
-    #[error("the repository changed while the commit was being made (412)")]
-    Moved,
-    #[error("{0}")]
-    Other(String),
-}
 
 type HubResult<T> = Result<T, HubError>;
 

@@ -78,7 +78,7 @@ fn rewrite(FilePatch { header, body }: &FilePatch, old: File, repairs: &mut Repa
         Body::Text(hunks) => place::apply_hunks(&old.contents, hunks, repairs)?,
         // Binary hunks have no context, so the blob's id is all that ties them to the file.
         _ if !is_new
-            && header.old_id.as_ref().is_some_and(|id| !crate::git::blob_id(&old.contents).starts_with(id)) =>
+            && header.old_id.as_ref().is_some_and(|id| !crate::digest::git_blob(&old.contents).starts_with(id)) =>
         {
             return Err("its binary hunk was made for another version of the file".into());
         }

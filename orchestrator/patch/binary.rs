@@ -4,8 +4,7 @@ use std::io::Read;
 
 use flate2::read::ZlibDecoder;
 
-use super::split::Rest;
-use super::{SIZE_LIMIT, bare};
+use super::{Rest, SIZE_LIMIT, bare};
 
 const DIGITS: &[u8; 85] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const CORRUPT: &str = "its binary hunk is corrupt or too large";

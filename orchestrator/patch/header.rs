@@ -4,8 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::split::Rest;
-use super::{MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs, bare, quoted};
+use super::{MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs, Rest, bare, quoted};
 
 const NO_FILE: &[u8] = b"/dev/null";
 /// Linux's limits on a path and on one name in it.

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::split::Rest;
-use super::{Repair, Repairs, bare, header};
+use super::{Repair, Repairs, Rest, bare, header};
 
 pub const MAIL_SIGNATURE: &[u8] = b"-- ";
 

@@ -50,6 +50,9 @@ pub struct Applied {
     pub repairs: Repairs,
 }
 
+/// The lines that have not been read yet, without their `\n`.
+type Rest<'l, 'a> = &'l [&'a [u8]];
+
 pub type Repairs = BTreeSet<Repair>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

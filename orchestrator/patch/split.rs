@@ -3,7 +3,7 @@
 use super::binary::BinaryPatch;
 use super::header::{self, Header};
 use super::hunk::{self, Hunk};
-use super::{Refusal, Repair, Repairs, bare, quoted};
+use super::{Refusal, Repair, Repairs, Rest, bare, quoted};
 
 pub struct FilePatch<'a> {
     pub header: Header,
@@ -16,9 +16,6 @@ pub enum Body<'a> {
     /// "Binary files differ", with no data.
     Stub,
 }
-
-/// The lines that have not been read yet, without their `\n`.
-pub type Rest<'l, 'a> = &'l [&'a [u8]];
 
 /// The file patches, grouped by commit. Only a series of mails has more than one.
 pub fn into_commits<'a>(patch: &'a [u8], repairs: &mut Repairs) -> Result<Vec<Vec<FilePatch<'a>>>, Refusal> {

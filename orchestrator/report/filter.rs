@@ -77,7 +77,7 @@ impl Filter {
     }
 
     fn names(&self) -> impl Fn(&str, &str) -> bool + use<> {
-        let aliased = catalogue::all().filter(|task| task.aliases.iter().any(|alias| self.task.contains(alias)));
+        let aliased = self.task.iter().filter_map(|name| catalogue::all().find(|task| task.aliases.contains(name)));
         let patterns: Vec<_> =
             self.task.iter().chain(aliased.map(|task| &task.id)).map(|name| Pattern::new(name)).collect();
         move |task_id, item_id| {

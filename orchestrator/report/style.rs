@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
+use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use super::table;
 use crate::text::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub struct Section {
 
 impl Style {
     pub fn section(self, Section { header, rows, notes }: Section) -> String {
-        table::paragraphs([if rows.is_empty() { String::new() } else { self.table(header, rows) }, self.notes(notes)])
+        paragraphs([if rows.is_empty() { String::new() } else { self.table(header, rows) }, self.notes(notes)])
     }
 
     pub fn table(
@@ -32,7 +32,7 @@ impl Style {
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> String {
         if self == Self::Plain {
-            return table::columns(header, rows);
+            return columns(header, rows);
         }
         let header: Vec<_> = header.into_iter().map(|name| escape(&name.to_string())).collect();
         let width = header.len();
@@ -54,6 +54,19 @@ impl Style {
     pub fn heading(self, text: &str) -> String {
         if self == Self::Plain { one_line(text, 200) + "\n" } else { format!("### {}\n", escape(text)) }
     }
+}
+
+/// Aligned columns with no rules or colour, so that they survive a pipe or a paste.
+pub fn columns(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header.into_iter().map(|name| name.to_string()).collect::<Vec<_>>());
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell, 200)).collect::<Vec<_>>()));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt() + "\n"
+}
+
+pub fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Names and errors come from users' files and from patches, and stay text. An underscore within a word means nothing.

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use comfy_table::{Table, presets};
-
 use super::style::Section;
+pub use super::style::{columns, paragraphs};
 use super::{AgentSummary, Report, Row, Style, summary};
 use crate::metric::{Kind, Metric};
 use crate::store::Unfinished;
@@ -14,15 +13,6 @@ use crate::text::one_line;
 const NOTHING: &str = "-";
 const QUADRANTS: [&str; 4] =
     ["Q1 right target, fast", "Q2 right target, slow", "Q3 other target, fast", "Q4 other target, slow"];
-
-/// Aligned columns with no rules or colour, so that they survive a pipe or a paste.
-pub fn columns(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header.into_iter().map(|name| name.to_string()).collect::<Vec<_>>());
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell, 200)).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt() + "\n"
-}
 
 /// The samples of one task, under the references that they were measured beside, and then why any of them failed.
 pub fn samples(rows: &[Row], style: Style) -> String {
@@ -223,10 +213,6 @@ pub fn speedup(estimate: Option<f64>, interval: Option<(f64, f64)>) -> String {
 /// At least four significant digits.
 pub fn figure(value: Option<f64>) -> String {
     or_nothing(value.map(|value| format!("{value:.*}", (3.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)))
-}
-
-pub fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
-    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 pub fn percent(share: Option<&f64>) -> String {

@@ -20,8 +20,9 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const RELEASE_PATIENCE: Duration = Duration::from_secs(60);
 /// A GPU counts as free up to this much, or a twentieth of its memory: the driver and a display take some.
 const IDLE_MEMORY: u64 = 1 << 30;
-/// A power cap is not among these: a GPU under full load runs at its cap.
-const DISTURBING: [&str; 4] = ["sw_thermal_slowdown", "hw_thermal_slowdown", "hw_slowdown", "hw_power_brake_slowdown"];
+/// Not the power cap, at which any GPU under full load runs, nor the general `hw_slowdown`, which NVML may also report
+/// for a mere change of clocks.
+const DISTURBING: [&str; 3] = ["sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown"];
 /// The inode that Linux gives the host's own PID namespace.
 const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 

@@ -29,9 +29,9 @@ impl Store {
     /// The runs that have rounds to show in a study: a study's own, and those of a task with a matrix or a probe.
     pub async fn study_runs(&self) -> Result<Vec<StoredRun>> {
         let select = query_as(
-            "SELECT * FROM runs WHERE study IS NOT NULL OR EXISTS (
+            "SELECT * FROM runs WHERE id IN (SELECT run_id FROM launches) AND (study IS NOT NULL OR EXISTS (
                  SELECT 1 FROM json_each(task, '$.workload')
-                 WHERE coalesce(value ->> 'case', value ->> 'prefix_probe') IS NOT NULL)
+                 WHERE coalesce(value ->> 'case', value ->> 'prefix_probe') IS NOT NULL))
              ORDER BY id",
         );
         Ok(select.fetch_all(&self.0).await?)

@@ -8,10 +8,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Setting, Study};
-use crate::dataset::columns::{Column, Type::*};
-use crate::dataset::{self, Record};
+use crate::tabular::Type::*;
 use crate::tabular::csv::Table;
-use crate::tabular::{self, Fields};
+use crate::tabular::{self, Column, Fields, Record};
 
 /// The column that tells this table from others.
 pub const MARK: &str = "Tokens_per_sec";
@@ -36,7 +35,7 @@ pub struct Reference(pub Record);
 pub fn read(text: &str) -> Result<Vec<Reference>, String> {
     let read_row = |mut fields: Fields| match COLUMNS.iter().take(8).find(|(name, ..)| !fields.has(name)) {
         Some((name, ..)) => Err(format!("the table has no column `{name}`")),
-        None => dataset::read::record(&COLUMNS, &mut fields).map(Reference),
+        None => fields.record(&COLUMNS).map(Reference),
     };
     let mut rows = Vec::new();
     Table::find(text, MARK).ok_or("it has no header")?.read(tabular::collect(&mut rows, read_row))?;
@@ -44,7 +43,7 @@ pub fn read(text: &str) -> Result<Vec<Reference>, String> {
 }
 
 pub fn write(rows: &[Reference], out: impl Write) -> io::Result<()> {
-    dataset::csv(COLUMNS.map(|(name, ..)| name), rows.iter().map(|row| row.0.values().cloned()), out)
+    tabular::csv::write(COLUMNS.map(|(name, ..)| name), rows.iter().map(|row| row.0.values().cloned()), out)
 }
 
 impl Reference {

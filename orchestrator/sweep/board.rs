@@ -43,9 +43,12 @@ pub struct TaskProgress {
     pub activity: String,
     /// Less those with a stored result, once that is known.
     pub samples: usize,
-    pub settled: BTreeSet<String>,
+    pub settled: usize,
     pub launches: usize,
     pub gpu_seconds: f64,
+    /// A sample can be settled again.
+    #[serde(skip)]
+    settled_names: BTreeSet<String>,
     slots_needed: usize,
     earlier_launch_s: Option<f64>,
 }
@@ -151,7 +154,7 @@ impl Listener for Entry<'_> {
                 task.launches += 1;
                 task.gpu_seconds += seconds * task.slots_needed as f64;
             }
-            Event::Settled { sample, .. } => drop(task.settled.insert(sample.into())),
+            Event::Settled { sample, .. } => task.settled += usize::from(task.settled_names.insert(sample.into())),
         });
     }
 }
@@ -163,7 +166,7 @@ impl Snapshot {
         let usual = (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)?;
         let (mut longest, mut total) = (0.0_f64, 0.0);
         for task in self.tasks.iter().filter(|task| !task.stage.is_over()) {
-            let open = task.samples.saturating_sub(task.settled.len());
+            let open = task.samples.saturating_sub(task.settled);
             let launches = (usual_launches(task.samples) - task.launches as f64).max(open.max(1) as f64);
             let seconds = launches * task.launch_s().unwrap_or(usual);
             (longest, total) = (longest.max(seconds), total + seconds * task.slots_needed as f64);

@@ -56,6 +56,10 @@ impl Budget {
         }
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.state().is_closed
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -11,6 +11,7 @@ use crate::evaluate::Preview;
 use crate::executor::ExecutorKind;
 use crate::home::Home;
 use crate::outcome::Status;
+use crate::samples::Sample;
 use crate::slot::Layout;
 use crate::store::Store;
 use crate::task::Task;
@@ -76,13 +77,9 @@ impl Forecast {
 }
 
 impl TaskForecast {
-    async fn new(Order { task, samples, .. }: &Order, terms: &Terms, store: &Store, home: &Home) -> Result<Self> {
-        let mut stored = store.latest_samples(task).await?;
-        stored.retain(|sample| sample.status != Status::InfraError && !terms.settings.remeasure);
-        let stored: BTreeSet<_> =
-            stored.into_iter().map(|sample| (sample.agent, sample.sample_index, sample.patch)).collect();
-        let mut open = samples.clone();
-        open.retain(|sample| !stored.contains(&(sample.agent.clone(), sample.index, digest::sha256(&sample.patch))));
+    async fn new(order: &Order, terms: &Terms, store: &Store, home: &Home) -> Result<Self> {
+        let Order { task, samples, .. } = order;
+        let open = without_result(order, terms, store).await?;
         let (stored, max_launches) = (samples.len() - open.len(), terms.settings.max_launches);
         let arms = Preview::new(task.clone(), home, max_launches, |_| Ok(open))?.launches.arms as f64;
         let measured = store.launch_seconds(task).await?;
@@ -113,4 +110,19 @@ pub(super) fn usual_launches(samples: usize) -> f64 {
 
 pub(super) fn worst_case_launches(arms: usize, max_launches: u32) -> f64 {
     if arms == 0 { 0.0 } else { (arms + 2) as f64 * f64::from(1 + max_launches) }
+}
+
+/// The samples whose patch has no stored result, whatever setup that was found under.
+pub(super) async fn without_result(
+    Order { task, samples, .. }: &Order,
+    terms: &Terms,
+    store: &Store,
+) -> Result<Vec<Sample>> {
+    let mut stored = store.latest_samples(task).await?;
+    stored.retain(|sample| sample.status != Status::InfraError && !terms.settings.remeasure);
+    let stored: BTreeSet<_> =
+        stored.into_iter().map(|sample| (sample.agent, sample.sample_index, sample.patch)).collect();
+    let mut open = samples.clone();
+    open.retain(|sample| !stored.contains(&(sample.agent.clone(), sample.index, digest::sha256(&sample.patch))));
+    Ok(open)
 }

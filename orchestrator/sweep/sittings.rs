@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::board::{Entry, Stage};
-use super::forecast::{guessed_launch_s, worst_case_launches};
+use super::forecast::{guessed_launch_s, without_result, worst_case_launches};
 use super::{Done, Order, Shared};
 use crate::error::{Error, Result};
 use crate::evaluate::{Evaluation, Fate, Plan, PlannedSample, sit_side_by_side};
@@ -29,6 +29,12 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
     /// One sitting, unless the budget or a batch size allows only some of each agent's samples at a time.
     pub async fn of_samples(&mut self, order: &Order) -> Result<Done> {
         let (Shared { sweep, budget, .. }, need) = (self.shared, self.need);
+        if budget.is_closed() {
+            return Ok(Done {
+                unaffordable: without_result(order, sweep.terms, self.store).await?.len(),
+                ..Done::default()
+            });
+        }
         let plan = &self.plan(order.task.clone(), order.samples.clone()).await?;
         let evaluation = self.evaluation(plan, &need.hardware, None);
         let provisions = evaluation.provide(sweep.home).await;

@@ -1,6 +1,7 @@
 //! Rows in CSV, with any usual separator and with or without a title above the header.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::Value;
@@ -99,8 +100,30 @@ impl<'t> Table<'t> {
     }
 }
 
+/// Null is an empty cell, and a list is JSON.
+pub fn write<'h>(
+    header: impl IntoIterator<Item = &'h str>,
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = Value>>,
+    out: impl Write,
+) -> io::Result<()> {
+    let cell = |value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => defused(&text),
+        other => other.to_string(),
+    };
+    // The writer's own error would hide that the reader of a pipe has gone.
+    let plain = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(header).map_err(plain)?;
+    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(cell))).map_err(plain)?;
+    writer.flush()
+}
+
 /// Text as a cell that no spreadsheet runs: an apostrophe goes before a formula's first character. Reading undoes it.
-pub fn defused(text: &str) -> String {
+fn defused(text: &str) -> String {
     if is_formula(text) { format!("'{text}") } else { text.into() }
 }
 

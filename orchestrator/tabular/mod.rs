@@ -2,12 +2,14 @@
 //!
 //! Each reader hands its rows to a function, one at a time, with the words that an error names the row by.
 
+mod column;
 pub mod csv;
 mod fields;
 pub mod json;
 pub mod parquet;
 mod time;
 
+pub use self::column::{Column, Record, Type};
 pub use self::fields::{Fields, normalised};
 
 /// The function that takes the rows. Its error ends the reading.

@@ -1,9 +1,7 @@
 //! Reads a task file and refuses one that could not run as meant.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
-
-use serde::{Deserialize, Deserializer, de};
 
 use super::{BUILT_IN_DOCKERFILES, PROBE_PATH, Task, Variant, matrix, profile, published};
 use crate::error::{Error, Result};
@@ -148,16 +146,6 @@ fn is_file_name(name: &str) -> bool {
 
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Lets `[env]` say `VLLM_USE_V1 = 1` as well as `"1"`.
-pub(super) fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let as_text = |(name, value)| match value {
-        toml::Value::String(text) => Ok((name, text)),
-        toml::Value::Integer(number) => Ok((name, number.to_string())),
-        _ => Err(de::Error::custom(format!("the value of `{name}` needs quotes"))),
-    };
-    BTreeMap::<String, toml::Value>::deserialize(input)?.into_iter().map(as_text).collect()
 }
 
 #[cfg(test)]

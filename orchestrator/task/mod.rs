@@ -58,7 +58,7 @@ pub struct Task {
     pub models: Vec<String>,
     #[serde(default)]
     pub data: Vec<Data>,
-    #[serde(default, deserialize_with = "file::scalars_as_text")]
+    #[serde(default, deserialize_with = "crate::text::scalars_as_text")]
     pub env: BTreeMap<String, String>,
     #[serde(default)]
     pub image: Image,
@@ -92,7 +92,7 @@ pub struct Image {
     /// Builds on `base`: `vllm`, `sglang`, or a path.
     pub dockerfile: Option<String>,
     /// For the Dockerfile's `ARG`s.
-    #[serde(deserialize_with = "file::scalars_as_text")]
+    #[serde(deserialize_with = "crate::text::scalars_as_text")]
     pub args: BTreeMap<String, String>,
     /// `base` has the parent commit installed already.
     pub ready_made: bool,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Build, Builtin, Check, Data, PathSet, Task, file};
+use super::{Build, Builtin, Check, Data, PathSet, Task};
 
 const PROFILES: &[(&str, &str)] = &[
     ("vllm", include_str!("../../tasks/profiles/vllm.toml")),
@@ -25,7 +25,7 @@ struct Profile {
     protected: PathSet,
     dockerfile: String,
     ready: String,
-    #[serde(deserialize_with = "file::scalars_as_text")]
+    #[serde(deserialize_with = "crate::text::scalars_as_text")]
     env: BTreeMap<String, String>,
     build: Build,
 }

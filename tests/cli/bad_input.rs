@@ -74,3 +74,28 @@ fn a_database_that_is_not_ours_is_left_untouched() {
     project.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', '2030-01-01', 1, x'00', 0)");
     is_refused("written by a newer evalk");
 }
+
+#[test]
+fn a_file_past_its_limit_is_refused_without_being_read() {
+    let project = project();
+    std::fs::File::create(project.path("huge")).unwrap().set_len(3 << 30).unwrap();
+    write(&project.path("deep"), format!("a = {}", "[".repeat(100_000)));
+    for (arguments, problem) in [
+        ("tasks check ./huge", "the limit of 1 MiB"),
+        ("sweep huge", "the limit of 1 MiB"),
+        ("study run huge", "the limit of 1 MiB"),
+        ("patch check --repo repo huge", "the limit of 64 MiB"),
+        ("parse --kind serving huge", "the limit of 256 MiB"),
+        ("import huge", "the limit of 512 MiB"),
+        ("run --task task.toml --patches huge --dry-run", "the limit of 2048 MiB"),
+        ("tasks check ./deep", "recurs"),
+    ] {
+        let mut capped = std::process::Command::new("sh");
+        capped.args([
+            "-c",
+            &format!("ulimit -d 200000; ulimit -t 20; exec \"$0\" --home home {arguments}"),
+            env!("CARGO_BIN_EXE_evalk"),
+        ]);
+        Ran::from(capped.current_dir(project.path(""))).assert_refused(problem);
+    }
+}

@@ -64,7 +64,7 @@ fn published_rows_stay_unless_they_are_replaced_and_nothing_goes_public_unasked(
         json!([found["rows"], found["committed"], found["private"]])
     };
     assert_eq!(rows(&[]), json!([2, true, true]));
-    assert!(fs::read_to_string(hub.path("datasets/lab/results/manifest.json")).unwrap().contains("\"launches\": 12"));
+    assert!(fs::read_to_string(hub.path("datasets/lab/results/manifest.json")).unwrap().contains("\"launches\": 11"));
     assert_eq!(publish(&theirs, &hub, "hf_right", &[]).json()["committed"], false);
     assert_eq!(rows(&["--public"]), json!([2, false, false]));
     publish(&ours, &hub, "hf_right", &["--replace"]).assert_refused("is public, and --public was not given");
@@ -118,7 +118,7 @@ fn the_hubs_own_packages_load_every_format_and_can_upload_to_the_stand_in() {
     }
     assert_eq!(
         (&found["rows"], &found["launches"], &found["configs"]),
-        (&json!(rows), &json!(12), &json!(["default", "launches"]))
+        (&json!(rows), &json!(11), &json!(["default", "launches"]))
     );
     let types = ["sample_index", "duration_s", "latency_p50_ms", "error", "timestamp"]
         .map(|name| found["types"][name].as_str().unwrap());

@@ -125,7 +125,7 @@ fn gc_takes_only_this_homes_unused_images_and_no_result_with_them() {
     let run = spawn(&mut project.run_command());
     wait_until("the sample runs", || is_running(&marker));
     let during = project.evalk(&["gc", "--json"]).json();
-    assert_eq!((images(&during["removed"]), images(&during["kept"]), &during["containers"]), (0, 4, &json!([])));
+    assert_eq!((images(&during["removed"]), images(&during["kept"]), &during["containers"]), (0, 3, &json!([])));
     project.open_gate();
     finish(run).exits(0);
 
@@ -136,8 +136,8 @@ fn gc_takes_only_this_homes_unused_images_and_no_result_with_them() {
         docker(&["image", "ls", "--all", "--quiet", "--no-trunc"])
             .contains(project.rows()[0]["image"].as_str().unwrap())
     };
-    assert_eq!(images(&project.evalk(&["gc", "--dry-run", "--json"]).json()["removed"]), 4);
-    assert_eq!(images(&project.evalk(&["gc", "--json", "--home", "second"]).json()["removed"]), 4);
+    assert_eq!(images(&project.evalk(&["gc", "--dry-run", "--json"]).json()["removed"]), 3);
+    assert_eq!(images(&project.evalk(&["gc", "--json", "--home", "second"]).json()["removed"]), 3);
     assert!(is_there());
 
     let launches = project.count("launches");

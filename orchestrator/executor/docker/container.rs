@@ -52,6 +52,7 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         image: Some(request.image.0.clone()),
         entrypoint: Some(vec![RUNNER.into()]),
         cmd: Some(vec![request.limit.as_secs().to_string()]),
+        user: Some("0".into()),
         working_dir: Some(TREE.into()),
         env: Some(vec![format!("NVIDIA_VISIBLE_DEVICES={visible}")]),
         labels: Some(HashMap::from([(HOME_LABEL.into(), host.home.clone()), (OWNER_LABEL.into(), host.owner.clone())])),

@@ -30,6 +30,8 @@ impl Recipe {
         let Image { dockerfile, setup, args, ready_made, .. } = &task.image;
         let mut args = args.clone();
         let mut text = match dockerfile {
+            // Each step costs a layer's worth of time, and a container names its own user and folder.
+            None if setup.is_empty() && !ready_made => format!("FROM {}\nCOPY tree {TREE}\n", from.0),
             None => format!("FROM {}\nUSER 0\nCOPY tree {TREE}\nWORKDIR {TREE}\n", from.0),
             Some(name) => {
                 let native = u8::from(any_arm_rebuilds).to_string();

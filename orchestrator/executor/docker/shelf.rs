@@ -114,7 +114,11 @@ impl Shelf {
 }
 
 /// Adds up each layer once, down to the first image that is not evalk's.
-fn own_size<'i>(images: impl Iterator<Item = &'i Image>, by_id: &HashMap<&str, &'i Image>) -> u64 {
+fn own_size<'i>(images: impl Iterator<Item = &'i Image> + Clone, by_id: &HashMap<&str, &'i Image>) -> u64 {
+    // An engine need not say what an image was built on.
+    if images.clone().all(|image| !by_id.contains_key(image.parent.as_str())) {
+        return images.map(|image| image.size).max().unwrap_or(0);
+    }
     let parent = |image: &&'i Image| by_id.get(image.parent.as_str()).copied();
     let is_ours = |image: &&Image| {
         image.names.iter().all(|name| name.starts_with("evalk/")) && by_id.contains_key(image.parent.as_str())

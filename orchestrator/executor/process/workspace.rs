@@ -3,9 +3,9 @@
 //! Copying a tree for every launch would take longer than a short launch does. Instead a few folders are reused, and
 //! before a launch only the files that differ from the image are put back.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
-use std::fs::{self, File, Metadata, Permissions};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirEntry, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -13,29 +13,29 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tempfile::TempDir;
-use walkdir::WalkDir;
 
 use crate::git::Snapshot;
 use crate::patch::MODE_SYMLINK;
 
-pub type Manifest = BTreeMap<PathBuf, Entry>;
+/// What a folder holds, by name.
+pub type Manifest = BTreeMap<OsString, Entry>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
-    Folder,
+    Folder(Manifest),
     Link(PathBuf),
     /// The number of a pristine copy, and the time to give the file.
     File(usize, SystemTime),
 }
 
-/// Changes whenever a file is written to, replaced or given another mode.
-type Stamp = (u64, u64, [i64; 4]);
+/// Changes whenever a file is written to, moved or given another mode.
+type Stamp = (u64, [i64; 4]);
 
 pub struct Workspace {
     folder: TempDir,
     copies: usize,
-    /// The files as they were put in place, by their full path.
-    placed: HashMap<PathBuf, (Entry, Stamp)>,
+    /// The files as they were put in place, by inode.
+    placed: HashMap<u64, (Entry, Stamp)>,
 }
 
 impl Workspace {
@@ -51,12 +51,9 @@ impl Workspace {
 
     /// An image that holds a git tree as the folder `tree`.
     pub fn import(&mut self, tree: &Snapshot) -> io::Result<Manifest> {
-        let mut manifest = Manifest::from([("tree".into(), Entry::Folder)]);
+        let mut root = Manifest::new();
         for entry in tree.files().map_err(io::Error::other)? {
             let (path, file) = entry.map_err(io::Error::other)?;
-            let path = Path::new("tree").join(path);
-            let folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-            manifest.extend(folders.map(|folder| (folder.into(), Entry::Folder)));
             let entry = match file.mode {
                 MODE_SYMLINK => Entry::Link(OsStr::from_bytes(&file.contents).into()),
                 mode => self.add_pristine(crate::clock::long_ago(), |copy| {
@@ -64,74 +61,84 @@ impl Workspace {
                     fs::set_permissions(copy, Permissions::from_mode(mode & 0o777))
                 })?,
             };
-            manifest.insert(path, entry);
+            let folder = path.parent().into_iter().flatten().try_fold(&mut root, |folder, name| {
+                match folder.entry(name.into()).or_insert(Entry::Folder(Manifest::new())) {
+                    Entry::Folder(inner) => Ok(inner),
+                    _ => Err(io::Error::other(format!("{} lies below a file", path.display()))),
+                }
+            });
+            folder?.insert(path.file_name().unwrap_or_default().into(), entry);
         }
-        Ok(manifest)
+        Ok([("tree".into(), Entry::Folder(root))].into())
     }
 
-    /// An image of the folder `name` as it is now.
-    pub fn capture(&mut self, name: &str) -> io::Result<Manifest> {
-        let root = self.folder.path().join(name);
+    /// An image of a folder in the workspace, as it is now.
+    pub fn capture(&mut self, folder: impl AsRef<Path>) -> io::Result<Manifest> {
         let mut manifest = Manifest::new();
-        for found in WalkDir::new(&root).min_depth(1) {
-            let found = found?;
+        for found in read_folder(&self.path().join(folder))? {
             let entry = match self.recognise(&found)? {
                 Some(entry) => entry,
-                None if !found.file_type().is_file() => continue,
+                None if found.file_type()?.is_dir() => Entry::Folder(self.capture(found.path())?),
+                None if !found.file_type()?.is_file() => continue,
                 None => {
                     self.add_pristine(found.metadata()?.modified()?, |copy| fs::copy(found.path(), copy).map(drop))?
                 }
             };
-            manifest.insert(relative(&found, &root).into(), entry);
+            manifest.insert(found.file_name(), entry);
         }
         Ok(manifest)
     }
 
     /// Makes the folder `name` hold the image and nothing else. Returns its path.
     pub fn restore(&mut self, name: &str, image: &Manifest) -> io::Result<PathBuf> {
-        let root = self.folder.path().join(name);
+        let root = self.path().join(name);
         fs::create_dir_all(&root)?;
-        let mut missing: BTreeMap<_, _> = image.iter().map(|(path, entry)| (path.as_path(), entry)).collect();
-        unlock_folders(&root)?;
-        for found in WalkDir::new(&root).min_depth(1).contents_first(true) {
-            let found = found?;
-            let path = relative(&found, &root);
-            match self.recognise(&found)? {
-                Some(entry) if image.get(path) == Some(&entry) => drop(missing.remove(path)),
-                Some(Entry::Folder) => fs::remove_dir(found.path())?,
-                _ => fs::remove_file(found.path())?,
-            }
-        }
-        for (path, entry) in missing {
-            self.place(root.join(path), entry)?;
-        }
-        Ok(root)
+        self.restore_folder(&root, image).map(|()| root)
     }
 
-    fn place(&mut self, path: PathBuf, entry: &Entry) -> io::Result<()> {
+    fn restore_folder(&mut self, folder: &Path, wanted: &Manifest) -> io::Result<()> {
+        let mut sound = HashSet::new();
+        for found in read_folder(folder)? {
+            match (wanted.get_key_value(&found.file_name()), found.file_type()?.is_dir()) {
+                (Some((name, Entry::Folder(inner))), true) => {
+                    self.restore_folder(&found.path(), inner)?;
+                    sound.insert(name);
+                }
+                (_, true) => {
+                    self.restore_folder(&found.path(), &Manifest::new()).and_then(|()| fs::remove_dir(found.path()))?
+                }
+                (Some((name, entry)), false) if self.recognise(&found)?.as_ref() == Some(entry) => {
+                    sound.insert(name);
+                }
+                (_, false) => fs::remove_file(found.path())?,
+            }
+        }
+        let mut missing = wanted.iter().filter(|(name, _)| !sound.contains(name));
+        missing.try_for_each(|(name, entry)| self.place(&folder.join(name), entry))
+    }
+
+    fn place(&mut self, path: &Path, entry: &Entry) -> io::Result<()> {
         match entry {
-            Entry::Folder => fs::create_dir(path),
+            Entry::Folder(inner) => fs::create_dir(path).and_then(|()| self.restore_folder(path, inner)),
             Entry::Link(target) => symlink(target, path),
             Entry::File(number, modified) => {
-                fs::copy(self.pristine(*number), &path)?;
-                let file = File::open(&path)?;
+                fs::copy(self.pristine(*number), path)?;
+                let file = File::open(path)?;
                 file.set_modified(*modified)?;
-                self.placed.insert(path, (entry.clone(), stamp(&file.metadata()?)));
+                let placed = file.metadata()?;
+                self.placed.insert(placed.ino(), (entry.clone(), stamp(&placed)));
                 Ok(())
             }
         }
     }
 
-    /// What is at a path, unless it is a file that has changed since it was placed.
-    fn recognise(&self, found: &walkdir::DirEntry) -> io::Result<Option<Entry>> {
-        Ok(match found.file_type() {
-            kind if kind.is_dir() => Some(Entry::Folder),
-            kind if kind.is_symlink() => Some(Entry::Link(fs::read_link(found.path())?)),
-            _ => {
-                let now = stamp(&found.metadata()?);
-                self.placed.get(found.path()).filter(|(_, then)| *then == now).map(|(entry, _)| entry.clone())
-            }
-        })
+    /// A link, or a file that has not changed since it was placed.
+    fn recognise(&self, found: &DirEntry) -> io::Result<Option<Entry>> {
+        if found.file_type()?.is_symlink() {
+            return Ok(Some(Entry::Link(fs::read_link(found.path())?)));
+        }
+        let now = found.metadata()?;
+        Ok(self.placed.get(&now.ino()).filter(|(_, then)| *then == stamp(&now)).map(|(entry, _)| entry.clone()))
     }
 
     fn add_pristine(&mut self, modified: SystemTime, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Entry> {
@@ -141,27 +148,20 @@ impl Workspace {
     }
 
     fn pristine(&self, number: usize) -> PathBuf {
-        self.folder.path().join(format!("pristine/{number}"))
+        self.path().join(format!("pristine/{number}"))
     }
 }
 
 /// A launch that took away the rights to one of its folders must not thereby fail the launches after it.
-fn unlock_folders(folder: &Path) -> io::Result<()> {
+fn read_folder(folder: &Path) -> io::Result<Vec<DirEntry>> {
     if fs::metadata(folder)?.mode() & 0o700 != 0o700 {
         fs::set_permissions(folder, Permissions::from_mode(0o755))?;
     }
-    fs::read_dir(folder)?.try_for_each(|entry| {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() { unlock_folders(&entry.path()) } else { Ok(()) }
-    })
-}
-
-fn relative<'a>(found: &'a walkdir::DirEntry, root: &Path) -> &'a Path {
-    found.path().strip_prefix(root).expect("the walk started there")
+    fs::read_dir(folder)?.collect()
 }
 
 fn stamp(file: &Metadata) -> Stamp {
-    (file.ino(), file.size(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+    (file.size(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
 }
 
 #[cfg(test)]

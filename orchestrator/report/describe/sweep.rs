@@ -35,7 +35,7 @@ pub fn sweep(snapshot: &Snapshot) -> String {
     let (pid, since) = (snapshot.pid, snapshot.started_at.get(..19).unwrap_or_default().replace('T', " "));
     let lines = slots(snapshot).into_iter().map(|line| format!("  {line}\n")).collect::<String>();
     let tasks = snapshot.tasks.iter().map(|task| {
-        let (settled, time) = (format!("{}/{}", task.settled.len(), task.samples), duration(task.gpu_seconds));
+        let (settled, time) = (format!("{}/{}", task.settled, task.samples), duration(task.gpu_seconds));
         vec![
             task.task_id.clone(),
             task.stage.to_string(),

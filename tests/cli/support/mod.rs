@@ -7,6 +7,7 @@ mod project;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use docker::{docker, docker_image};
@@ -15,6 +16,14 @@ pub use hub::Hub;
 pub use nvml::Gpus;
 pub use project::*;
 use serde_json::Value;
+
+/// With Python's own folder first. A version manager's shim would take longer to start than most launches take.
+static PATH: LazyLock<String> = LazyLock::new(|| {
+    let folder =
+        Ran::from(Command::new("python3").args(["-c", "import os, sys; print(os.path.dirname(sys.executable))"]))
+            .exits(0);
+    format!("{}:{}", folder.stdout.trim(), std::env::var("PATH").unwrap())
+});
 
 /// The binary, cut off from the user's own home, GPUs, token and Hub.
 pub fn evalk() -> Command {
@@ -31,6 +40,7 @@ pub fn evalk() -> Command {
     ] {
         command.env_remove(name);
     }
+    command.env("PATH", &*PATH);
     command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"));
     command
 }

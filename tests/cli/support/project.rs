@@ -135,7 +135,14 @@ impl Project {
     pub fn sql(&self, query: &str) -> Value {
         let script = "import json, sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60)\n\
                       print(json.dumps(db.execute(sys.argv[2]).fetchall())); db.commit(); db.close()";
-        Ran::from(Command::new("python3").args(["-c", script]).arg(self.path("home/evalk.db")).arg(query)).json()
+        Ran::from(
+            Command::new("python3")
+                .env("PATH", &*super::PATH)
+                .args(["-c", script])
+                .arg(self.path("home/evalk.db"))
+                .arg(query),
+        )
+        .json()
     }
 
     pub fn count(&self, rows: &str) -> u64 {

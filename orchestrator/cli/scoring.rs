@@ -1,0 +1,23 @@
+//! The options of the commands that read result rows.
+
+use evalk::error::Result;
+use evalk::report::{Demo, Filter, Row};
+use evalk::store::Store;
+use evalk::verdict::Rule;
+
+#[derive(clap::Args)]
+pub struct Scoring {
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub rule: Rule,
+}
+
+impl Scoring {
+    pub async fn rows(&self, store: &Store) -> Result<Vec<Row>> {
+        self.filter.rows(store, self.rule, Demo::LeaveOut).await
+    }
+}

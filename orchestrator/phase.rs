@@ -1,0 +1,27 @@
+//! What a launch is for.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(rename_all = "snake_case")]
+pub enum Phase {
+    /// Makes the arm's image.
+    Build,
+    /// The arm's first launch, which checks its answers and fills its caches.
+    Untimed,
+    Timed,
+    /// A launch of the parent that only shows that the host still works.
+    Control,
+}
+
+impl Phase {
+    pub fn describe(self, block: u32) -> String {
+        match self {
+            Self::Build => "image".into(),
+            Self::Timed => format!("timed launch in block {block}"),
+            Self::Untimed | Self::Control => format!("{self} launch"),
+        }
+    }
+}
