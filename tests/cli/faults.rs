@@ -19,7 +19,7 @@ fn containers(project: &Project) -> usize {
 /// `EVALK_KILLS=200` makes this the long experiment. Whenever the sweep gets to its end, one more agent is added.
 #[test]
 fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
-    let kills = std::env::var("EVALK_KILLS").map_or(4, |count| count.parse().unwrap());
+    let kills: usize = std::env::var("EVALK_KILLS").map_or(4, |count| count.parse().unwrap());
     let project = Project::with_image(docker_image(), LATENCY);
     project.make_unique();
     let add_agent = |number: u32| {
@@ -29,7 +29,7 @@ fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
             &[project.append(CORE, &format!("STEPS = 10 # {number}")), String::new()],
         )
     };
-    let (mut random, mut agents, started) = (StdRng::seed_from_u64(5), 1, Instant::now());
+    let (mut random, mut agents, started) = (StdRng::seed_from_u64(kills as u64), 1, Instant::now());
     Ran::from(&mut add_agent(0).sweep(&[])).exits(0);
     let (span, mut finished, mut killed) = (started.elapsed(), project.rows(), 0);
     project.evalk(&["gc"]).exits(0);

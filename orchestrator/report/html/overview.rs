@@ -37,9 +37,11 @@ pub fn curves(report: &Report) -> Option<Chart> {
         .filter(|(k, _)| **k as f64 <= largest)
         .map(|(k, score)| point("chance", *k, *score, None, 1.0));
     let chance = Line { name: "chance, at most".into(), colour: None, points: chance.collect() };
+    let has_intervals = judged.iter().any(|agent| !agent.pass_at_interval.is_empty());
+    let title = if has_intervals { "pass@k, with 95% intervals over tasks" } else { "pass@k" };
     let x = Axis::logarithmic("k", (0.88, largest / 0.88), report.shown.iter().map(|k| *k as f64), "");
     Some(Chart::new(
-        "pass@k, with 95% intervals over tasks".into(),
+        title.into(),
         x,
         Axis::linear("%", 100.0),
         [chance].into_iter().chain(lines).collect(),

@@ -19,8 +19,8 @@ const LEAST_DIFF_BYTES: usize = 2000;
 const LOG_LINES: usize = 15;
 /// Enough for those lines. The first, which may be cut in the middle of a secret, is never shown.
 const LOG_BYTES: u32 = 3000;
-const TICKS: [f64; 21] = [
-    0.01, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0, 1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0,
+const TICKS: [f64; 22] = [
+    0.01, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0, 1.05, 1.1, 1.25, 1.5, 2.0, 3.0, 4.0, 5.0, 10.0, 20.0, 50.0, 100.0,
     1000.0,
 ];
 /// An interval may stretch the axis this far past the estimates, and is cut off there.
