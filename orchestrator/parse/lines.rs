@@ -6,12 +6,12 @@ use regex::Regex;
 
 static ESCAPE_SEQUENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").unwrap());
 
-/// Output without colour, in which each redraw of a progress bar is a line of its own.
+/// Output without colour or no-break spaces, in which each redraw of a progress bar is a line of its own.
 pub struct Lines(String);
 
 impl Lines {
     pub fn new(output: &[u8]) -> Self {
-        Self(ESCAPE_SEQUENCE.replace_all(&String::from_utf8_lossy(output), "").into_owned())
+        Self(ESCAPE_SEQUENCE.replace_all(&String::from_utf8_lossy(output), "").replace('\u{a0}', " "))
     }
 
     pub fn text(&self) -> &str {

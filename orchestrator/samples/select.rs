@@ -5,6 +5,7 @@ use std::convert::Infallible;
 
 use super::{Agent, Record, Sample};
 use crate::error::{Error, Result};
+use crate::tabular::normalised;
 use crate::task::Task;
 use crate::text::{Pattern, one_line};
 
@@ -81,14 +82,20 @@ pub fn select(all: &[Record], task: &Task, agents: &[AgentFilter], limit: Option
         }
         selection.samples.extend(records.into_iter().take(limit.unwrap_or(usize::MAX)).map(|(index, record)| {
             let item_id = record.item_id.unwrap_or_else(|| task.id.clone());
-            let by_alias = record.human_commit.is_none() && item_id != task.id;
+            let by_alias = record.human_commit.is_none() && !item_id.eq_ignore_ascii_case(&task.id);
             Sample { item_id, agent: record.agent, index, by_alias, patch: record.patch }
         }));
     }
     let misnamed = others.iter().filter(|record| record.item_id.is_some() && is_named(record, task)).count();
+    let is_misspelt = |id: &String| names(task).any(|name| normalised(name) == normalised(id));
+    let misspelt = others
+        .iter()
+        .filter(|record| !is_named(record, task) && record.item_id.as_ref().is_some_and(is_misspelt))
+        .count();
     let by_alias = selection.samples.iter().filter(|sample| sample.by_alias).count();
     let counted = [
         (misnamed, "row(s) have this task's id but another human_commit, and were left out"),
+        (misspelt, "row(s) have an item_id that differs from this task's only in punctuation, and were left out"),
         (duplicates, "duplicate row(s) were left out: a patch wins over a blank, then the latest"),
         (by_alias, "sample(s) have no human_commit and match by an alias alone, which differs between collections"),
     ];
@@ -121,7 +128,11 @@ fn belongs(record: &Record, task: &Task) -> bool {
 }
 
 fn is_named(record: &Record, task: &Task) -> bool {
-    record.item_id.as_ref().is_none_or(|id| *id == task.id || task.aliases.contains(id))
+    record.item_id.as_ref().is_none_or(|id| names(task).any(|name| name.eq_ignore_ascii_case(id)))
+}
+
+fn names(task: &Task) -> impl Iterator<Item = &String> {
+    task.aliases.iter().chain([&task.id])
 }
 
 fn precedence(record: &Record) -> (bool, Option<&String>) {
@@ -172,6 +183,14 @@ mod tests {
         assert_eq!(selection.warnings[0], "a/o/n has only 1 of the 2 samples asked for");
         assert!(selection.samples[0].by_alias && selection.warnings[1].starts_with("1 sample(s) have no human_commit"));
         assert_eq!(patches(&select(&all, &task(), &["a/o/n".parse().unwrap()], None).unwrap()), ["c"]);
+    }
+
+    #[test]
+    fn letter_case_means_nothing_in_an_id_and_a_near_miss_is_counted_aloud() {
+        let selection =
+            select(&[sample("T", "m", 0, "ours"), sample("t.", "m", 1, "near")], &task(), &[], None).unwrap();
+        assert_eq!(patches(&selection), ["ours"]);
+        assert!(matches!(&selection.warnings[..], [warning] if warning.contains("only in punctuation")));
     }
 
     #[test]

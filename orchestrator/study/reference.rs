@@ -35,7 +35,12 @@ pub struct Reference(pub Record);
 pub fn read(text: &str) -> Result<Vec<Reference>, String> {
     let read_row = |mut fields: Fields| match COLUMNS.iter().take(8).find(|(name, ..)| !fields.has(name)) {
         Some((name, ..)) => Err(format!("the table has no column `{name}`")),
-        None => fields.record(&COLUMNS).map(Reference),
+        None => match fields.record(&COLUMNS)? {
+            row if row["GPU_Type"].is_null() && row["Serving_Engine"].is_null() => {
+                Err("it names no GPU and no engine; if it is a total, remove it".into())
+            }
+            row => Ok(Reference(row)),
+        },
     };
     let mut rows = Vec::new();
     Table::find(text, MARK).ok_or("it has no header")?.read(tabular::collect(&mut rows, read_row))?;
@@ -103,6 +108,9 @@ mod tests {
         let header = COLUMNS.map(|(name, ..)| name).join(",");
         let row = &read(&format!("{header}\nLlama-3.1,8B,,NVIDIA H100,1,vLLM (v1),,9.5,,,,,,,,")).unwrap()[0];
         assert_eq!((&row.0["Concurrency"], &row.0[MARK]), (&Value::Null, &json!(9.5)));
+        assert!(
+            read(&format!("{header}\nTotal,,,,5,,,9.5,,,,,,,,")).unwrap_err().starts_with("line 2: it names no GPU")
+        );
         let matches = |[model, gpu, software]: [&str; 3]| {
             row.matches(&Setting {
                 model: Some(model.into()),

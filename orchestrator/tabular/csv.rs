@@ -47,6 +47,8 @@ impl<'t> Table<'t> {
         {
             return Err(format!("line {}: two columns are named `{twice}`", self.title_lines + 1));
         }
+        let is_spaced = header.iter().skip(1).all(|name| name.starts_with(' '));
+        let unspaced = |cell: &str| value(cell.strip_prefix(' ').filter(|_| is_spaced).unwrap_or(cell));
         let width = header.len() - header.iter().rev().take_while(|name| name.trim().is_empty()).count();
         let (mut line, mut counted) = (self.title_lines + 1, 0);
         let mut records = records.peekable();
@@ -68,7 +70,7 @@ impl<'t> Table<'t> {
                 return Err(format!("line {line}: it is cut short within quotes"));
             }
             let cells = header.iter().zip(&record).filter(|(name, _)| !name.trim().is_empty());
-            sink(&format!("line {line}"), Fields::new(cells.map(|(name, cell)| (name.into(), value(cell))), mark))?;
+            sink(&format!("line {line}"), Fields::new(cells.map(|(name, cell)| (name.into(), unspaced(cell))), mark))?;
         }
         Ok(())
     }
@@ -169,6 +171,14 @@ mod tests {
         ] {
             assert_eq!(read(text), Ok(vec![("a".into(), Some(3164.59)), ("b".into(), None)]), "{text}");
         }
+    }
+
+    #[test]
+    fn a_space_after_each_separator_is_no_part_of_a_cell() {
+        let mut rows = Vec::new();
+        let table = Table::find("item_id, command\na, bench  x ", "item_id").unwrap();
+        table.read(collect(&mut rows, |mut row| row.exact_text("command"))).unwrap();
+        assert_eq!(rows, [Some("bench  x ".into())]);
     }
 
     #[test]

@@ -63,7 +63,7 @@ fn an_empty_home_reads_as_empty_and_stays_so() {
 #[test]
 fn parse_exits_0_for_a_good_log_and_a_bad_one() {
     let project = Project::new(LATENCY);
-    let log = "\u{feff}Successful requests: 7\r\nMean TTFT (ms): 2.50\r\n";
+    let log = "\u{feff}Successful requests: 7\r\nMean\u{a0}TTFT (ms): 2.50\r\n";
     write(&project.path("log"), log.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let good = project.evalk(&["parse", "--kind", "serving", "log"]).json();
     assert_eq!((&good["outcome"], &good["metrics"]), (&json!("ok"), &json!({"ttft_mean_ms": 2.5})));

@@ -40,12 +40,7 @@ pub fn curves(report: &Report) -> Option<Chart> {
     let has_intervals = judged.iter().any(|agent| !agent.pass_at_interval.is_empty());
     let title = if has_intervals { "pass@k, with 95% intervals over tasks" } else { "pass@k" };
     let x = Axis::logarithmic("k", (0.88, largest / 0.88), report.shown.iter().map(|k| *k as f64), "");
-    Some(Chart::new(
-        title.into(),
-        x,
-        Axis::linear("%", 100.0),
-        [chance].into_iter().chain(lines).collect(),
-    ))
+    Some(Chart::new(title.into(), x, Axis::linear("%", 100.0), [chance].into_iter().chain(lines).collect()))
 }
 
 pub fn grid(report: &Report, rows: &[Row]) -> Value {
