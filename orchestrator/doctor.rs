@@ -7,7 +7,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::assets;
-use crate::disk::Disk;
 use crate::error::{Error, HubError};
 use crate::executor::docker::{Client, Engine};
 use crate::executor::{ExecutorKind, install_runner};
@@ -148,7 +147,7 @@ fn runner(home: &Home) -> Finding {
 
 fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
     let remedy = "free 60 GB: an engine's image takes about 22, and its model and layers the rest";
-    let Some(Disk { free, .. }) = Disk::of(folder) else {
+    let Some(free) = crate::disk::free(folder) else {
         return Finding::lacking(check, Health::Warning, "the free space is unknown", remedy);
     };
     let detail = format!("{} GB free in {}", free / GB, folder.display());

@@ -3,14 +3,15 @@
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::Disk;
+use crate::disk;
 use crate::error::{Error, Result};
 use crate::executor::docker::{Client, Family, Shelf, abandoned_containers};
 use crate::home::Home;
 use crate::outcome::Failure;
 
-/// Room for two engines' images, at 22 GB each, and their builds.
-const USUAL_KEEP_FREE: ByteSize = ByteSize::gb(60);
+/// Room is kept for this many more images like the largest: those being built, and their builds' own layers.
+const IMAGES_TO_COME: u64 = 3;
+const LEAST_KEPT_FREE: ByteSize = ByteSize::gb(1);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Disk")]
@@ -18,7 +19,7 @@ pub struct DiskLimits {
     /// Remove the least recently used images while this home's take more than this, such as 200GB
     #[arg(long, value_name = "SIZE")]
     pub disk_budget: Option<ByteSize>,
-    /// Remove them while Docker's disk has less than this free [default: 60GB, or a quarter of the disk]
+    /// Remove them while Docker's disk has less than this free [default: three times the largest]
     #[arg(long, value_name = "SIZE")]
     pub keep_free: Option<ByteSize>,
 }
@@ -40,9 +41,13 @@ pub async fn collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: 
     let shelf = Shelf::new(client.clone(), home)?;
     let families = shelf.families().await.map_err(failed)?;
     let taken: u64 = families.iter().map(|family| family.bytes).sum();
-    let lacking = client.engine().root_folder.as_deref().and_then(Disk::of).map_or(0, |disk| {
-        limits.keep_free.map_or(USUAL_KEEP_FREE.0.min(disk.size / 4), |size| size.0).saturating_sub(disk.free)
-    });
+    let usual = families.iter().map(|family| family.bytes * IMAGES_TO_COME).fold(LEAST_KEPT_FREE.0, u64::max);
+    let lacking = client
+        .engine()
+        .root_folder
+        .as_deref()
+        .and_then(disk::free)
+        .map_or(0, |free| limits.keep_free.map_or(usual, |size| size.0).saturating_sub(free));
     let mut excess = limits.disk_budget.map_or(0, |budget| taken.saturating_sub(budget.0)).max(lacking);
     for family in families {
         let is_due = !family.in_use && (excess > 0 || limits.disk_budget == Some(ByteSize(0)));
