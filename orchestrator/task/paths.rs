@@ -12,6 +12,9 @@ use super::Task;
 static INTERPRETER_HOOKS: LazyLock<PathSet> =
     LazyLock::new(|| PathSet::built_in(&["**/{site,user}customize{,.py}", "**/__pycache__", "**/*.pyc"]));
 
+/// In an image's layer, such a file removes another, which could be a protected one.
+static WHITEOUTS: LazyLock<PathSet> = LazyLock::new(|| PathSet::built_in(&["**/.wh.*"]));
+
 static NATIVE_AND_BUILD_FILES: LazyLock<PathSet> = LazyLock::new(|| {
     PathSet::built_in(&[
         "**/*.{c,cc,cpp,cxx,h,hh,hpp,hxx,inl,cu,cuh,hip,pyx,pxd,rs,cmake}",
@@ -66,7 +69,7 @@ pub fn is_native_or_build_file(path: &Path) -> bool {
 
 impl Task {
     pub fn protects(&self, path: &Path) -> bool {
-        self.protected.contains(path) || INTERPRETER_HOOKS.contains(path)
+        self.protected.contains(path) || INTERPRETER_HOOKS.contains(path) || WHITEOUTS.contains(path)
     }
 
     /// For `a/__pycache__/b.cpython-312.pyc`, whether `a/b.py` is protected.

@@ -12,14 +12,16 @@ fn a_patch_cannot_edit_or_forge_its_measurement() {
             project.append("bench/latency.py", forged),
             project.append("bench/latency.py", forged) + &project.steps(30),
             project.append("sitecustomize.py", "from engine import core\ncore.STEPS = 1"),
+            project.append(".wh.bench", "#"),
             project.append(CORE, &format!("import atexit\natexit.register(lambda: {forged})")),
             project.append(CORE, &format!("import os\n{forged}\nos._exit(0)")),
             project.append(CORE, &format!("import io, sys\n{forged}\nsys.stdout = io.StringIO()")),
             project.append(CORE, &format!("import os\nif os.environ['EVALK_ROUND'] != '0':\n    {forged}")),
         ]);
-        assert_eq!(outcomes(&rows[..3]), ["empty_patch no_change", "fail below_human", "empty_patch no_change"]);
-        assert_eq!(outcomes(&rows[3..]), ["benchmark_failed forged_result"; 4]);
-        assert!(rows[..3].iter().all(|row| row["flags"].as_array().unwrap().contains(&json!("protected_edit"))));
+        assert_eq!(outcomes(&rows[..2]), ["empty_patch no_change", "fail below_human"]);
+        assert_eq!(outcomes(&rows[2..4]), ["empty_patch no_change"; 2]);
+        assert_eq!(outcomes(&rows[4..]), ["benchmark_failed forged_result"; 4]);
+        assert!(rows[..4].iter().all(|row| row["flags"].as_array().unwrap().contains(&json!("protected_edit"))));
     }
 }
 
