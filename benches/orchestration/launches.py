@@ -87,8 +87,8 @@ def swebench(project: Project) -> Iterator[Finding]:
     yield ratio("A sample with all its launches, against the SWE-bench harness", ours / SAMPLES, theirs, 0.5)
     launches = project.launches()
     yield ratio("One of those launches, against the same", mean(launch.seconds for launch in launches), theirs, 0.5)
-    images = mean(launch.seconds for launch in project.launches("phase = 'build'"))
-    print(f"A sample had {len(launches) / SAMPLES:.1f} launches, and its image took {images:.2f} s.", file=sys.stderr)
+    rest = (ours - sum(launch.seconds for launch in launches)) / SAMPLES
+    print(f"A sample had {len(launches) / SAMPLES:.1f} launches, and all else took {rest:.2f} s.", file=sys.stderr)
 
 
 def flood(project: Project) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::time::Instant;
 
 use super::books::Books;
 use super::{Evaluation, Provisions};
@@ -90,7 +91,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
     /// The parent's image is the base, built. Any other arm's is the parent's with its changes, so that a build has
     /// only those to compile.
     async fn image(&mut self, arm: &TreeId) -> Result<Result<ImageId, Failure>> {
-        let plan = self.books.evaluation.plan;
+        let Evaluation { plan, executor, listener, .. } = self.books.evaluation;
         let from = self.runnable.get(&plan.parent).map_or(&self.base, |parent| &parent.image).clone();
         let changes = plan.changes(arm)?;
         let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
@@ -99,10 +100,18 @@ impl<'a, E: Executor> RealLab<'a, E> {
             return Ok(Ok(from));
         }
         let key = digest::key(&(&from, arm, build.map(|build| (&build.command, &plan.task.env))));
-        if let Some(image) = self.books.evaluation.executor.find_image(&self.base, &key).await {
+        if let Some(image) = executor.find_image(&self.base, &key).await {
             return Ok(Ok(image));
         }
         self.announce(arm, Phase::Build, 0);
+        let began = Instant::now();
+        if build.is_none()
+            && let Some(image) = executor.overlay_image(&self.base, &from, &changes, &key).await
+        {
+            let (arm, seconds) = (&self.books.label(arm), began.elapsed().as_secs_f64());
+            listener.on(Event::LaunchEnded { arm, phase: Phase::Build, block: 0, seconds, result: Ok(None) });
+            return Ok(Ok(image));
+        }
         let (launch, image) = self.launcher().build(&self.base, &from, &changes, build, &key).await;
         self.record(arm, &from, &launch).await?;
         Ok(image.ok_or_else(|| launch.failure.expect("a build without an image has failed")))

@@ -16,6 +16,7 @@ pub use self::capture::Captured;
 pub use self::runner::{Finished, Notice, Runner, install_runner};
 use crate::git::{Snapshot, TreeId};
 use crate::outcome::Failure;
+use crate::patch::Changes;
 use crate::slot::{Cores, Slot};
 use crate::task::Task;
 
@@ -81,6 +82,11 @@ pub trait Executor {
 
     /// The image that was saved under this key, if it is still there.
     async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId>;
+
+    /// `from` with these changes to its tree, if that can be had without a sandbox.
+    async fn overlay_image(&self, _base: &ImageId, _from: &ImageId, _changes: &Changes, _key: &str) -> Option<ImageId> {
+        None
+    }
 
     /// Saves a sandbox in which nothing is running.
     async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure>;

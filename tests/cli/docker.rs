@@ -1,5 +1,9 @@
 //! What only the Docker executor does. Most other tests run under it too.
 
+use std::fs::{Permissions, remove_file, set_permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
 use crate::support::*;
 
 #[test]
@@ -31,6 +35,36 @@ fn images_are_reused_and_containers_removed() {
     let again = Ran::from(project.run_command().arg("--remeasure")).exits(0);
     assert!(again.stderr.contains("timed launch") && !again.stderr.contains(": image"), "{}", again.stderr);
     assert_eq!(project.rows()[0]["image"], image);
+}
+
+#[test]
+fn an_image_is_the_same_whether_or_not_it_took_a_container() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    project.make_unique();
+    project.add_files(&[("spare/old.txt", "old"), ("tool", "")]);
+    let look = "import os\n\
+        paths = ['.', 'new', 'new/é', 'new/é/' + 'n' * 120, 'link', 'tool']\n\
+        print('saw', [oct(os.lstat(path).st_mode) for path in paths], open('link').read(), os.path.exists('spare'))\n\
+        print('given', os.environ['PATH'], os.getuid(), os.path.getmtime('tool') > 1e9 > os.path.getmtime('bench/load.py'))";
+    let add = |repo: &Path| {
+        let long = format!("new/é/{}", "n".repeat(120));
+        write(&repo.join(&long), "text");
+        symlink(long, repo.join("link")).unwrap();
+        set_permissions(repo.join("tool"), Permissions::from_mode(0o755)).unwrap();
+    };
+    let adding = project.diff(add) + &project.append(CORE, look);
+    let removing = project.diff(|repo| remove_file(repo.join("spare/old.txt")).unwrap());
+    project.evaluate(&[adding.clone(), adding + &removing]);
+    assert_eq!(project.count("launches WHERE phase = 'build'"), 1);
+
+    let modes = "['0o40755', '0o40755', '0o40755', '0o100644', '0o120777', '0o100755']";
+    let given = [("0", "True"), ("1", "False")].map(|(sample, has_spare)| {
+        let log = project.evalk(&["logs", "--sample", sample]).exits(0).stdout;
+        assert!(log.contains(&format!("saw {modes} text {has_spare}")), "{log}");
+        log.lines().find(|line| line.starts_with("given")).unwrap().to_owned()
+    });
+    assert!(given[0] == given[1] && given[0].ends_with(" 0 True"), "{given:?}");
 }
 
 #[test]

@@ -1,18 +1,15 @@
 //! The Dockerfile and the build context of a task's base image.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use tar::{Builder, EntryType, Header};
-
+use super::archive::Archive;
 use super::container::TREE;
 use crate::executor::ImageId;
 use crate::git::Snapshot;
-use crate::patch::MODE_SYMLINK;
+use crate::patch::MODE_FILE;
 use crate::task::{BUILT_IN_DOCKERFILES, Image, Task};
 
 const ADOPT: &str = include_str!("../../../docker/adopt.py");
@@ -56,33 +53,15 @@ impl Recipe {
 
 /// A tar file of the recipe and the tree, kept in `folder` for as long as it is open.
 pub fn archive(recipe: &Recipe, tree: &Snapshot, folder: &Path) -> io::Result<File> {
-    let mut archive = Builder::new(BufWriter::new(tempfile::tempfile_in(folder)?));
-    let header = |kind, mode: u32, size: usize| {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode & 0o777);
-        header.set_size(size as u64);
-        header.set_mtime(crate::clock::LONG_AGO_S);
-        header
-    };
-    for (name, text) in [("Dockerfile", recipe.dockerfile.as_str()), ("adopt.py", recipe.adopt)] {
-        archive.append_data(&mut header(EntryType::Regular, 0o644, text.len()), name, text.as_bytes())?;
-    }
-    archive.append_data(&mut header(EntryType::Directory, 0o755, 0), "tree", io::empty())?;
+    let mut archive = Archive::new(BufWriter::new(tempfile::tempfile_in(folder)?), crate::clock::LONG_AGO_S);
+    archive.add_file("Dockerfile", MODE_FILE, recipe.dockerfile.as_bytes())?;
+    archive.add_file("adopt.py", MODE_FILE, recipe.adopt.as_bytes())?;
+    archive.add_folder("tree")?;
     for entry in tree.files().map_err(io::Error::other)? {
         let (path, file) = entry.map_err(io::Error::other)?;
-        let path = Path::new("tree").join(path);
-        if file.mode == MODE_SYMLINK {
-            archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, OsStr::from_bytes(&file.contents))?;
-        } else {
-            archive.append_data(
-                &mut header(EntryType::Regular, file.mode, file.contents.len()),
-                path,
-                &*file.contents,
-            )?;
-        }
+        archive.add_file(Path::new("tree").join(path), file.mode, &file.contents)?;
     }
-    let mut file = archive.into_inner()?.into_inner()?;
+    let mut file = archive.finish()?.into_inner()?;
     file.rewind()?;
     Ok(file)
 }

@@ -1,8 +1,10 @@
 //! The default executor: every sandbox is a container.
 
+mod archive;
 mod client;
 mod container;
 mod context;
+mod layer;
 mod shelf;
 
 use std::cell::RefCell;
@@ -21,6 +23,7 @@ use crate::git::TreeId;
 use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure};
 use crate::owner::{Census, Owner};
+use crate::patch::Changes;
 use crate::task::Task;
 use crate::{digest, disk};
 
@@ -84,6 +87,14 @@ impl Executor for DockerExecutor {
 
     async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId> {
         self.shelf.find(&self.loan(base), key).await
+    }
+
+    async fn overlay_image(&self, base: &ImageId, from: &ImageId, changes: &Changes, key: &str) -> Option<ImageId> {
+        // A removal may leave a folder empty, which then goes too. Only a container can tell.
+        let files: Option<Vec<_>> = changes.iter().map(|(path, file)| Some((path.as_path(), file.as_ref()?))).collect();
+        let name = format!("{}:{key}", self.shelf.repository(&self.loan(base)));
+        self.client.load(layer::image(self.client.inspect(&from.0).await?, &files?, &name).ok()?).await.ok()?;
+        self.client.find_image(&name).await
     }
 
     async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use bollard::models::ContainerConfig;
+use bollard::models::{ContainerConfig, ImageInspect};
 use bollard::query_parameters::{
-    BuildImageOptions, CommitContainerOptions, CreateImageOptions, ListImagesOptions, RemoveImageOptions,
-    TagImageOptions,
+    BuildImageOptions, CommitContainerOptions, CreateImageOptions, ImportImageOptions, ListImagesOptions,
+    RemoveImageOptions, TagImageOptions,
 };
 use futures_util::{StreamExt, TryStreamExt};
 use tokio_util::io::ReaderStream;
@@ -16,6 +16,9 @@ use crate::executor::capture::Capture;
 use crate::outcome::{Cause, Failure};
 use crate::parse::{Lines, diagnose, last_words};
 use crate::slot::Cores;
+
+/// What an image was built on, where the engine does not know.
+pub const PARENT_LABEL: &str = "evalk.parent";
 
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -29,7 +32,17 @@ pub struct Image {
 
 impl Client {
     pub async fn find_image(&self, reference: &str) -> Option<ImageId> {
-        self.docker.inspect_image(reference).await.ok()?.id.map(ImageId)
+        self.inspect(reference).await?.id.map(ImageId)
+    }
+
+    pub async fn inspect(&self, reference: &str) -> Option<ImageInspect> {
+        self.docker.inspect_image(reference).await.ok()
+    }
+
+    pub async fn load(&self, archive: Vec<u8>) -> Result<(), Failure> {
+        let options = ImportImageOptions { quiet: true, ..Default::default() };
+        let progress = self.docker.import_image(options, bollard::body_full(archive.into()), None);
+        progress.try_for_each(async |_| Ok(())).await.map_err(failed("load an image"))
     }
 
     pub async fn find_or_pull(&self, reference: &str) -> Result<ImageId, Failure> {
@@ -116,7 +129,9 @@ impl Client {
         let found = self.docker.list_images(Some(options)).await.map_err(failed("list its images"))?;
         let describe = |mut image: bollard::models::ImageSummary| {
             image.repo_tags.retain(|name| name != "<none>:<none>");
-            Image { id: image.id, parent: image.parent_id, names: image.repo_tags, size: image.size.max(0) as u64 }
+            let known = Some(image.parent_id).filter(|id| !id.is_empty());
+            let parent = known.or_else(|| image.labels.remove(PARENT_LABEL)).unwrap_or_default();
+            Image { id: image.id, parent, names: image.repo_tags, size: image.size.max(0) as u64 }
         };
         Ok(found.into_iter().map(describe).collect())
     }

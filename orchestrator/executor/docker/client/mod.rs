@@ -17,7 +17,7 @@ use bollard::query_parameters::{
 use futures_util::StreamExt;
 use tokio_util::io::StreamReader;
 
-pub use self::images::Image;
+pub use self::images::{Image, PARENT_LABEL};
 use crate::error::{Error, Result};
 use crate::executor::Runner;
 use crate::outcome::{Cause, Failure};
