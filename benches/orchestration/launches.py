@@ -59,8 +59,8 @@ def readiness(project: Project) -> Iterator[Finding]:
     project.add_task("t", f"date +%s.%N; {REPORT}", more=f"[server]\ncommand = {server}\n")
     project.evalk("validate", "--task=t.toml", "--max-launches=10")
     times = project.query(
-        "SELECT CAST(bytes AS REAL) FROM steps JOIN blobs ON sha256 = log WHERE role IN ('round', 'server')"
-        " ORDER BY launch_id, role"
+        "SELECT CAST(bytes AS REAL) FROM steps JOIN blobs ON sha256 = log JOIN launches ON launches.id = launch_id"
+        " WHERE phase = 'timed' AND role IN ('round', 'server') ORDER BY launch_id, role"
     )
     gaps = [1000 * (started - ready) for (started,), (ready,) in zip(times[::2], times[1::2], strict=True)]
     found = f"{median(gaps):.0f} ms, at worst {max(gaps):.0f}"
