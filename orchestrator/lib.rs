@@ -8,6 +8,7 @@
 
 pub mod arm;
 mod assets;
+mod cli;
 mod clock;
 mod command_line;
 pub mod dataset;
@@ -53,3 +54,6 @@ pub mod tabular;
 pub mod task;
 pub mod text;
 pub mod verdict;
+
+#[doc(hidden)]
+pub use self::cli::main;

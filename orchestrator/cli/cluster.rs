@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::slurm::{Assignment, Cluster, Desk, Job, Options};
-use evalk::sweep::{Order, Terms};
-use evalk::text::one_line;
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::slurm::{Assignment, Cluster, Desk, Job, Options};
+use crate::sweep::{Order, Terms};
+use crate::text::one_line;
 
 use super::progress::Notes;
 use super::{interrupt, measure, output};

@@ -1,10 +1,10 @@
 use std::num::NonZeroUsize;
 
-use evalk::error::Result;
-use evalk::home::Home;
-use evalk::report::Comparison;
-use evalk::samples::AgentFilter;
-use evalk::store::Store;
+use crate::error::Result;
+use crate::home::Home;
+use crate::report::Comparison;
+use crate::samples::AgentFilter;
+use crate::store::Store;
 
 use super::output;
 use super::scoring::Scoring;

@@ -1,6 +1,6 @@
+use crate::error::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
-use evalk::error::Result;
 
 use super::output;
 

@@ -1,13 +1,13 @@
-use evalk::error::Result;
-use evalk::executor::ExecutorKind;
-use evalk::git::Network;
-use evalk::home::Home;
-use evalk::report::{Demo, Filter, Report};
-use evalk::store::Store;
-use evalk::study::Studies;
-use evalk::sweep::Order;
-use evalk::task::Variant;
-use evalk::{demo, evaluate, samples, task};
+use crate::error::Result;
+use crate::executor::ExecutorKind;
+use crate::git::Network;
+use crate::home::Home;
+use crate::report::{Demo, Filter, Report};
+use crate::store::Store;
+use crate::study::Studies;
+use crate::sweep::Order;
+use crate::task::Variant;
+use crate::{demo, evaluate, samples, task};
 
 use super::measure::{self, Options};
 use super::output;

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use evalk::doctor::{self, Health};
-use evalk::error::{Error, Result};
-use evalk::executor::ExecutorKind;
-use evalk::home::Home;
-use evalk::report::table;
-use evalk::task::{Variant, catalogue};
+use crate::doctor::{self, Health};
+use crate::error::{Error, Result};
+use crate::executor::ExecutorKind;
+use crate::home::Home;
+use crate::report::table;
+use crate::task::{Variant, catalogue};
 
 use super::output;
 

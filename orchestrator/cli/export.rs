@@ -1,12 +1,12 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use evalk::dataset::{self, Format};
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::report::{Demo, Filter};
-use evalk::store::Store;
-use evalk::verdict::Rule;
+use crate::dataset::{self, Format};
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::report::{Demo, Filter};
+use crate::store::Store;
+use crate::verdict::Rule;
 
 use super::output;
 

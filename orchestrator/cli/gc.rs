@@ -1,9 +1,9 @@
+use crate::error::Result;
+use crate::executor::docker::{Client, Family};
+use crate::gc::{self, Collected, DiskLimits};
+use crate::home::Home;
+use crate::owner::Census;
 use bytesize::ByteSize;
-use evalk::error::Result;
-use evalk::executor::docker::{Client, Family};
-use evalk::gc::{self, Collected, DiskLimits};
-use evalk::home::Home;
-use evalk::owner::Census;
 use serde_json::json;
 
 use super::output;

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::hub::{DATASET_SCHEME, Hub};
-use evalk::import::Import;
-use evalk::store::Store;
-use evalk::text::one_line;
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::hub::{DATASET_SCHEME, Hub};
+use crate::import::Import;
+use crate::store::Store;
+use crate::text::one_line;
 use serde_json::json;
 
 use super::output;

@@ -1,8 +1,8 @@
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::label::{Endpoint, Labeller};
-use evalk::report::Filter;
-use evalk::store::Store;
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::label::{Endpoint, Labeller};
+use crate::report::Filter;
+use crate::store::Store;
 
 use super::output;
 use super::progress::Notes;

@@ -1,14 +1,14 @@
 use std::io::{self, IsTerminal, Write};
 
-use evalk::error::Result;
-use evalk::git::TreeId;
-use evalk::home::Home;
-use evalk::observation::{Phase, Role};
-use evalk::outcome::Status;
-use evalk::parse::Lines;
-use evalk::report::Filter;
-use evalk::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
-use evalk::text::one_line;
+use crate::error::Result;
+use crate::git::TreeId;
+use crate::home::Home;
+use crate::observation::{Phase, Role};
+use crate::outcome::Status;
+use crate::parse::Lines;
+use crate::report::Filter;
+use crate::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
+use crate::text::one_line;
 use serde::Serialize;
 
 use super::output;

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use evalk::error::{Error, Result};
-use evalk::evaluate::Settings;
-use evalk::executor::ExecutorKind;
-use evalk::executor::docker::Client;
-use evalk::gc::DiskLimits;
-use evalk::home::Home;
-use evalk::report::{self, Report, Row, Style, table};
-use evalk::slot::{Layout, Split};
-use evalk::store::Store;
-use evalk::sweep::{Done, Order, Sweep, Terms};
-use evalk::task::Task;
+use crate::error::{Error, Result};
+use crate::evaluate::Settings;
+use crate::executor::ExecutorKind;
+use crate::executor::docker::Client;
+use crate::gc::DiskLimits;
+use crate::home::Home;
+use crate::report::{self, Report, Row, Style, table};
+use crate::slot::{Layout, Split};
+use crate::store::Store;
+use crate::sweep::{Done, Order, Sweep, Terms};
+use crate::task::Task;
 
 use super::progress::Progress;
 use super::{interrupt, output};

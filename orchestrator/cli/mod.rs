@@ -12,7 +12,7 @@ mod interrupt;
 mod judge;
 mod logs;
 mod measure;
-pub mod output;
+mod output;
 mod parse;
 mod patch;
 mod patch_choice;
@@ -31,10 +31,23 @@ mod tasks;
 mod validate;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
+use crate::error::Result;
+use crate::home::Home;
 use clap::{CommandFactory, Parser, Subcommand};
-use evalk::error::Result;
-use evalk::home::Home;
+
+/// The whole program. It is public only so that the binary can call it.
+#[tokio::main(flavor = "current_thread")]
+pub async fn main() -> ExitCode {
+    match async { Cli::read()?.run().await }.await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("error: {error}\nhint: {}", error.hint()));
+            ExitCode::from(error.exit_code())
+        }
+    }
+}
 
 /// Judges optimisation patches: is each one correct, faster than its parent, and as fast as the human's?
 #[derive(Parser)]
@@ -43,7 +56,7 @@ use evalk::home::Home;
     max_term_width = 120,
     after_help = "Start with `evalk demo`, which needs only python3.\n\nExample:\n  evalk run --task vllm_core-0004 --samples 8"
 )]
-pub struct Cli {
+struct Cli {
     /// The folder for the database and caches [default: ~/.local/share/evalk]
     #[arg(long, global = true, env = "EVALK_HOME", value_name = "DIR", help_heading = "Global options")]
     home: Option<PathBuf>,
@@ -79,13 +92,13 @@ enum Command {
     Doctor(doctor::Args),
     Gc(gc::Args),
     Completions(completions::Args),
-    #[command(name = evalk::slurm::JOB_COMMAND, hide = true)]
+    #[command(name = crate::slurm::JOB_COMMAND, hide = true)]
     SlurmJob(cluster::JobArgs),
 }
 
 impl Cli {
     /// The command line, and the sweep file if it names one.
-    pub fn read() -> Result<Self> {
+    fn read() -> Result<Self> {
         let mut arguments: Vec<_> = std::env::args_os().collect();
         if let Ok(first_look) = Self::command().ignore_errors(true).try_get_matches()
             && let Some(("sweep", given)) = first_look.subcommand()
@@ -98,7 +111,7 @@ impl Cli {
         Ok(Self::parse_from(arguments))
     }
 
-    pub async fn run(self) -> Result<()> {
+    async fn run(self) -> Result<()> {
         if matches!(self.command, Command::Patch(_)) {
             // libgit2 parses every root certificate as it starts, which takes twice as long as checking a patch.
             // SAFETY: the runtime is on this thread, and no other has been started yet.

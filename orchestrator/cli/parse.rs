@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use evalk::error::Result;
-use evalk::metric::{Kind, Metric};
-use evalk::parse::{self, Expected, Parsed};
-use evalk::text;
+use crate::error::Result;
+use crate::metric::{Kind, Metric};
+use crate::parse::{self, Expected, Parsed};
+use crate::text;
 use serde_json::json;
 
 use super::output;

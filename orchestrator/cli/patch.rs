@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use evalk::error::Result;
-use evalk::git::Repo;
-use evalk::{arm, patch, text};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::{arm, patch, text};
 use serde_json::json;
 
 use super::output;

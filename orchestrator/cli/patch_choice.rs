@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::samples::{self, AgentFilter, Record, Selection};
-use evalk::task::{Task, catalogue};
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::samples::{self, AgentFilter, Record, Selection};
+use crate::task::{Task, catalogue};
 
 use super::progress::Notes;
 

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use evalk::event::{Event, Listener};
-use evalk::report::describe;
-use evalk::report::table::figure;
-use evalk::sweep::{Observer, Snapshot, Stage};
-use evalk::text::one_line;
+use crate::event::{Event, Listener};
+use crate::report::describe;
+use crate::report::table::figure;
+use crate::sweep::{Observer, Snapshot, Stage};
+use crate::text::one_line;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output;

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use evalk::dataset::{self, Publication};
-use evalk::error::{Error, Result};
-use evalk::home::Home;
-use evalk::hub::{self, DATASET_SCHEME, Hub};
-use evalk::mask::Mask;
-use evalk::report::table;
-use evalk::store::Store;
-use evalk::text::one_line;
+use crate::dataset::{self, Publication};
+use crate::error::{Error, Result};
+use crate::home::Home;
+use crate::hub::{self, DATASET_SCHEME, Hub};
+use crate::mask::Mask;
+use crate::report::table;
+use crate::store::Store;
+use crate::text::one_line;
 use serde_json::json;
 
 use super::output;

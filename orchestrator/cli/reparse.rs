@@ -1,8 +1,8 @@
-use evalk::error::Result;
-use evalk::home::Home;
-use evalk::reparse::{self, Reparsed};
-use evalk::store::Store;
-use evalk::text::one_line;
+use crate::error::Result;
+use crate::home::Home;
+use crate::reparse::{self, Reparsed};
+use crate::store::Store;
+use crate::text::one_line;
 
 use super::output;
 

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use evalk::error::Result;
-use evalk::home::Home;
-use evalk::mask::Mask;
-use evalk::report::{Report, Row, Style, html, table};
-use evalk::store::Store;
-use evalk::study::{Goals, Studies};
+use crate::error::Result;
+use crate::home::Home;
+use crate::mask::Mask;
+use crate::report::{Report, Row, Style, html, table};
+use crate::store::Store;
+use crate::study::{Goals, Studies};
 
 use super::output;
 use super::scoring::Scoring;

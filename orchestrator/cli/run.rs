@@ -1,11 +1,11 @@
-use evalk::error::{Error, Result};
-use evalk::evaluate::{self, Preview};
-use evalk::git::Network;
-use evalk::home::Home;
-use evalk::report::describe;
-use evalk::samples::{Record, Sample};
-use evalk::sweep::{Order, Terms};
-use evalk::task::Task;
+use crate::error::{Error, Result};
+use crate::evaluate::{self, Preview};
+use crate::git::Network;
+use crate::home::Home;
+use crate::report::describe;
+use crate::samples::{Record, Sample};
+use crate::sweep::{Order, Terms};
+use crate::task::Task;
 
 use super::measure::{self, Options};
 use super::output;

@@ -1,9 +1,9 @@
 //! The options of the commands that read result rows.
 
-use evalk::error::Result;
-use evalk::report::{Demo, Filter, Row};
-use evalk::store::Store;
-use evalk::verdict::Rule;
+use crate::error::Result;
+use crate::report::{Demo, Filter, Row};
+use crate::store::Store;
+use crate::verdict::Rule;
 
 #[derive(clap::Args)]
 pub struct Scoring {

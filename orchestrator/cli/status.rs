@@ -1,9 +1,9 @@
-use evalk::error::Result;
-use evalk::home::Home;
-use evalk::report::{describe, table};
-use evalk::slurm::Cluster;
-use evalk::store::Store;
-use evalk::sweep;
+use crate::error::Result;
+use crate::home::Home;
+use crate::report::{describe, table};
+use crate::slurm::Cluster;
+use crate::store::Store;
+use crate::sweep;
 use serde_json::json;
 
 use super::output;

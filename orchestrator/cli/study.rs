@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 
-use evalk::error::{Error, Result};
-use evalk::executor::ExecutorKind;
-use evalk::git::Network;
-use evalk::home::Home;
-use evalk::report::{Style, describe, study, table};
-use evalk::store::Store;
-use evalk::study::reference::{self, Reference};
-use evalk::study::{Design, Goals, Studies};
-use evalk::sweep::Order;
-use evalk::text::{Pattern, one_line};
+use crate::error::{Error, Result};
+use crate::executor::ExecutorKind;
+use crate::git::Network;
+use crate::home::Home;
+use crate::report::{Style, describe, study, table};
+use crate::store::Store;
+use crate::study::reference::{self, Reference};
+use crate::study::{Design, Goals, Studies};
+use crate::sweep::Order;
+use crate::text::{Pattern, one_line};
 
 use super::measure::{self, Options};
 use super::output;

@@ -2,15 +2,15 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use evalk::error::{Error, Result};
-use evalk::executor::ExecutorKind;
-use evalk::git::Network;
-use evalk::home::Home;
-use evalk::report::{Report, Style, describe, table};
-use evalk::sweep::{Forecast, Order, Terms};
-use evalk::task::{Task, Variant, catalogue};
-use evalk::text::one_line;
-use evalk::{evaluate, slurm};
+use crate::error::{Error, Result};
+use crate::executor::ExecutorKind;
+use crate::git::Network;
+use crate::home::Home;
+use crate::report::{Report, Style, describe, table};
+use crate::sweep::{Forecast, Order, Terms};
+use crate::task::{Task, Variant, catalogue};
+use crate::text::one_line;
+use crate::{evaluate, slurm};
 
 use super::measure::{self, Options};
 use super::patch_choice::PatchChoice;

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::error::{Error, Result};
+use crate::task::catalogue;
+use crate::text::{self, MIB};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
-use evalk::error::{Error, Result};
-use evalk::task::catalogue;
-use evalk::text::{self, MIB};
 use toml::{Table, Value};
 
 /// The options that the file adds to those `given`. Its paths start from its own folder.

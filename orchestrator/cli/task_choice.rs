@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use evalk::error::{Error, Result};
-use evalk::executor::ExecutorKind;
-use evalk::task::{Task, Variant, catalogue};
+use crate::error::{Error, Result};
+use crate::executor::ExecutorKind;
+use crate::task::{Task, Variant, catalogue};
 
 #[derive(clap::Args)]
 pub struct TaskChoice {
@@ -29,7 +29,7 @@ impl TaskChoice {
                 ExecutorKind::Docker => task.use_ready_made_image(image.clone()),
                 ExecutorKind::Process => Err("the process executor uses no image".into()),
             };
-            usable.map_err(|problem| Error::WrongImage { image: evalk::text::one_line(image, 200), problem })?;
+            usable.map_err(|problem| Error::WrongImage { image: crate::text::one_line(image, 200), problem })?;
         }
         Ok(task)
     }

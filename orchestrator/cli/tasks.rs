@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
-use evalk::error::{Error, Result};
-use evalk::evaluate::Preview;
-use evalk::executor::ExecutorKind;
-use evalk::home::Home;
-use evalk::report::{describe, table};
-use evalk::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches};
-use evalk::task::{Task, Variant};
+use crate::error::{Error, Result};
+use crate::evaluate::Preview;
+use crate::executor::ExecutorKind;
+use crate::home::Home;
+use crate::report::{describe, table};
+use crate::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches};
+use crate::task::{Task, Variant};
 use serde_json::{Value, json};
 
 use super::output;
@@ -75,7 +75,7 @@ impl Command {
                 hint: "name another file, or remove it".into(),
             }),
             Self::New { repo, commit, output } => {
-                let draft = evalk::draft::task(&repo, &commit, home)?;
+                let draft = crate::draft::task(&repo, &commit, home)?;
                 output::file(output.as_deref(), home, |out| out.write_all(draft.as_bytes()))
             }
             Self::Check { tasks, json } => check(&tasks, json, home),
@@ -120,7 +120,7 @@ fn list() -> String {
 fn check(names: &[PathBuf], json: bool, home: &Home) -> Result<()> {
     let mut tasks: Vec<Task> =
         names.iter().map(|name| catalogue::find(name, Variant::Audited)).collect::<Result<_, Error>>()?;
-    for task in tasks.iter().filter(|task| !evalk::git::is_remote(&task.repo)) {
+    for task in tasks.iter().filter(|task| !crate::git::is_remote(&task.repo)) {
         // Finds an unknown commit, and a human's change that could not be built.
         Preview::new(task.clone(), home, 0, |_| Ok(Vec::new()))?;
     }
@@ -137,7 +137,7 @@ fn check(names: &[PathBuf], json: bool, home: &Home) -> Result<()> {
         ["valid".to_owned()]
             .into_iter()
             .chain(warnings)
-            .map(|line| evalk::text::one_line(&format!("{}: {line}", task.id), 400) + "\n")
+            .map(|line| crate::text::one_line(&format!("{}: {line}", task.id), 400) + "\n")
     });
     output::text(lines.collect::<String>())
 }

@@ -1,10 +1,10 @@
-use evalk::error::{Error, Result};
-use evalk::evaluate;
-use evalk::git::Network;
-use evalk::home::Home;
-use evalk::report::describe;
-use evalk::sweep::Order;
-use evalk::verdict::{Judge, Validation};
+use crate::error::{Error, Result};
+use crate::evaluate;
+use crate::git::Network;
+use crate::home::Home;
+use crate::report::describe;
+use crate::sweep::Order;
+use crate::verdict::{Judge, Validation};
 
 use super::measure::{self, Options};
 use super::output;
