@@ -5,8 +5,8 @@ use std::path::Path;
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::dataset::read::Results;
 use crate::error::{Error, Result};
+use crate::results::dataset::read::Results;
 use crate::store::{ImportKind, Store};
 use crate::study::{Studies, reference};
 use crate::tabular::csv::Table;

@@ -11,7 +11,6 @@ mod assets;
 mod cli;
 mod clock;
 mod command_line;
-pub mod dataset;
 pub mod demo;
 mod digest;
 mod disk;
@@ -41,7 +40,7 @@ mod python;
 mod python_json;
 pub mod reach;
 pub mod reparse;
-pub mod report;
+mod results;
 mod retry;
 pub mod samples;
 pub mod schedule;
@@ -57,3 +56,4 @@ pub mod verdict;
 
 #[doc(hidden)]
 pub use self::cli::main;
+pub use self::results::{dataset, report};

@@ -2,7 +2,7 @@ use std::num::NonZeroUsize;
 
 use crate::error::Result;
 use crate::home::Home;
-use crate::report::Comparison;
+use crate::results::report::Comparison;
 use crate::samples::AgentFilter;
 use crate::store::Store;
 

@@ -2,7 +2,7 @@ use crate::error::Result;
 use crate::executor::ExecutorKind;
 use crate::git::Network;
 use crate::home::Home;
-use crate::report::{Demo, Filter, Report};
+use crate::results::report::{Demo, Filter, Report};
 use crate::store::Store;
 use crate::study::Studies;
 use crate::sweep::Order;

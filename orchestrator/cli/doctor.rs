@@ -4,7 +4,7 @@ use crate::doctor::{self, Health};
 use crate::error::{Error, Result};
 use crate::executor::ExecutorKind;
 use crate::home::Home;
-use crate::report::table;
+use crate::results::report::table;
 use crate::task::{Variant, catalogue};
 
 use super::output;

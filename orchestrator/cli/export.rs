@@ -1,10 +1,10 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use crate::dataset::{self, Format};
 use crate::error::{Error, Result};
 use crate::home::Home;
-use crate::report::{Demo, Filter};
+use crate::results::dataset::{self, Format};
+use crate::results::report::{Demo, Filter};
 use crate::store::Store;
 use crate::verdict::Rule;
 

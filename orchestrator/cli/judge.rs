@@ -1,7 +1,7 @@
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::label::{Endpoint, Labeller};
-use crate::report::Filter;
+use crate::results::report::Filter;
 use crate::store::Store;
 
 use super::output;

@@ -6,7 +6,7 @@ use crate::home::Home;
 use crate::observation::{Phase, Role};
 use crate::outcome::Status;
 use crate::parse::Lines;
-use crate::report::Filter;
+use crate::results::report::Filter;
 use crate::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
 use crate::text::one_line;
 use serde::Serialize;

@@ -8,7 +8,7 @@ use crate::executor::ExecutorKind;
 use crate::executor::docker::Client;
 use crate::gc::DiskLimits;
 use crate::home::Home;
-use crate::report::{self, Report, Row, Style, table};
+use crate::results::report::{self, Report, Row, Style, table};
 use crate::slot::{Layout, Split};
 use crate::store::Store;
 use crate::sweep::{Done, Order, Sweep, Terms};

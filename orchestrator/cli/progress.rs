@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::event::{Event, Listener};
-use crate::report::describe;
-use crate::report::table::figure;
+use crate::results::report::describe;
+use crate::results::report::table::figure;
 use crate::sweep::{Observer, Snapshot, Stage};
 use crate::text::one_line;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use crate::dataset::{self, Publication};
 use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::hub::{self, DATASET_SCHEME, Hub};
 use crate::mask::Mask;
-use crate::report::table;
+use crate::results::dataset::{self, Publication};
+use crate::results::report::table;
 use crate::store::Store;
 use crate::text::one_line;
 use serde_json::json;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::home::Home;
 use crate::mask::Mask;
-use crate::report::{Report, Row, Style, html, table};
+use crate::results::report::{Report, Row, Style, html, table};
 use crate::store::Store;
 use crate::study::{Goals, Studies};
 

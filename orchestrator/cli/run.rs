@@ -2,7 +2,7 @@ use crate::error::{Error, Result};
 use crate::evaluate::{self, Preview};
 use crate::git::Network;
 use crate::home::Home;
-use crate::report::describe;
+use crate::results::report::describe;
 use crate::samples::{Record, Sample};
 use crate::sweep::{Order, Terms};
 use crate::task::Task;

@@ -1,7 +1,7 @@
 //! The options of the commands that read result rows.
 
 use crate::error::Result;
-use crate::report::{Demo, Filter, Row};
+use crate::results::report::{Demo, Filter, Row};
 use crate::store::Store;
 use crate::verdict::Rule;
 

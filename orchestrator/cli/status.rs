@@ -1,6 +1,6 @@
 use crate::error::Result;
 use crate::home::Home;
-use crate::report::{describe, table};
+use crate::results::report::{describe, table};
 use crate::slurm::Cluster;
 use crate::store::Store;
 use crate::sweep;

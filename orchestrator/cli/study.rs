@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::executor::ExecutorKind;
 use crate::git::Network;
 use crate::home::Home;
-use crate::report::{Style, describe, study, table};
+use crate::results::report::{Style, describe, study, table};
 use crate::store::Store;
 use crate::study::reference::{self, Reference};
 use crate::study::{Design, Goals, Studies};

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::executor::ExecutorKind;
 use crate::git::Network;
 use crate::home::Home;
-use crate::report::{Report, Style, describe, table};
+use crate::results::report::{Report, Style, describe, table};
 use crate::sweep::{Forecast, Order, Terms};
 use crate::task::{Task, Variant, catalogue};
 use crate::text::one_line;

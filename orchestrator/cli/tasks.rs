@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::evaluate::Preview;
 use crate::executor::ExecutorKind;
 use crate::home::Home;
-use crate::report::{describe, table};
+use crate::results::report::{describe, table};
 use crate::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches};
 use crate::task::{Task, Variant};
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@ use crate::error::{Error, Result};
 use crate::evaluate;
 use crate::git::Network;
 use crate::home::Home;
-use crate::report::describe;
+use crate::results::report::describe;
 use crate::sweep::Order;
 use crate::verdict::{Judge, Validation};
 

@@ -6,7 +6,7 @@ use minijinja::{Environment, context};
 
 use super::columns::{LAUNCHES, RESULTS};
 use super::{LAUNCHES_FILE, RESULTS_FILE};
-use crate::report::{Report, Row, Style, table};
+use crate::results::report::{Report, Row, Style, table};
 use crate::tabular::{Column, Type};
 use crate::task::catalogue;
 use crate::verdict::Rule;

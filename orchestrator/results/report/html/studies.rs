@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::chart::{Axis, COLOURS, Chart, Line, Point};
-use crate::report::study::{columns, sections, title};
-use crate::report::table::figure;
+use crate::results::report::study::{columns, sections, title};
+use crate::results::report::table::figure;
 use crate::study::{Studies, Study, Summary};
 
 pub fn describe(all: &Studies) -> Vec<Value> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::columns::RESULTS;
 use super::parquet;
-use crate::report::Row;
+use crate::results::report::Row;
 use crate::tabular::{Record, csv};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

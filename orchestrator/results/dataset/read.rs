@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::columns::RESULTS;
 use crate::outcome::Flag;
-use crate::report::{Row, contradiction};
+use crate::results::report::{Row, contradiction};
 use crate::tabular::{Fields, Record, Sink};
 use crate::task::catalogue;
 use crate::text::{one_line, suggest};

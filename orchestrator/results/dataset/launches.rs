@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::write::record;
 use crate::error::Result;
-use crate::report::Row;
+use crate::results::report::Row;
 use crate::store::{LaunchRecord, Store, StoredRun};
 use crate::tabular::Record;
 

@@ -8,9 +8,9 @@ use crate::mask::Mask;
 use crate::observation::Phase;
 use crate::outcome::Status;
 use crate::parse::Lines;
-use crate::report::Row;
-use crate::report::summary::{group, references, task_key};
-use crate::report::table::{figure, or_nothing, speedup};
+use crate::results::report::Row;
+use crate::results::report::summary::{group, references, task_key};
+use crate::results::report::table::{figure, or_nothing, speedup};
 use crate::store::{LaunchRecord, RunId, Store};
 
 /// The diffs share this many bytes, so that the page stays quick to open, though none gets less than the least.

@@ -1,6 +1,6 @@
 //! A sweep: what it will take, and where it stands.
 
-use crate::report::table::{columns, or_nothing, paragraphs};
+use crate::results::report::table::{columns, or_nothing, paragraphs};
 use crate::sweep::{Forecast, Snapshot, Stage, TaskProgress};
 use crate::text::one_line;
 

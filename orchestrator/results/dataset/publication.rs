@@ -14,7 +14,7 @@ use crate::digest;
 use crate::error::{Error, HubError, Result};
 use crate::hub::Hub;
 use crate::mask::Mask;
-use crate::report::Row;
+use crate::results::report::Row;
 use crate::store::Store;
 use crate::tabular::{self, Record};
 use crate::verdict::Rule;

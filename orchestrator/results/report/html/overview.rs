@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::chart::{Axis, COLOURS, Chart, Line, Point};
 use crate::outcome::Status;
-use crate::report::scores::Tally;
-use crate::report::summary::{group, references, task_key};
-use crate::report::table::percent;
-use crate::report::{Report, Row};
+use crate::results::report::scores::Tally;
+use crate::results::report::summary::{group, references, task_key};
+use crate::results::report::table::percent;
+use crate::results::report::{Report, Row};
 use crate::verdict::Verdict;
 
 pub fn curves(report: &Report) -> Option<Chart> {

@@ -2,7 +2,7 @@
 
 use crate::evaluate::Preview;
 use crate::executor::ExecutorKind;
-use crate::report::table::{self, columns, or_nothing, paragraphs, percent};
+use crate::results::report::table::{self, columns, or_nothing, paragraphs, percent};
 use crate::task::Task;
 use crate::task::catalogue::AUDIT_CAVEAT;
 use crate::text::one_line;

@@ -3,7 +3,7 @@
 use crate::tabular::Column;
 use crate::tabular::Type::*;
 
-/// The fields of [`crate::report::Row`].
+/// The fields of [`crate::results::report::Row`].
 #[rustfmt::skip]
 pub const RESULTS: &[Column] = &[
     ("item_id", Text, "The patch source's own name for the task"),
