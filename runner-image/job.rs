@@ -28,7 +28,13 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn start(kind: JobKind, command: &str, env: &[(String, String)], answer: bool) -> io::Result<Self> {
+    pub fn start(
+        kind: JobKind,
+        command: &str,
+        env: &[(String, String)],
+        answer: bool,
+        stdin: Stdio,
+    ) -> io::Result<Self> {
         // One pipe for both streams keeps a benchmark's markers and its progress bars in order.
         let (log, stderr) = io::pipe()?;
         let (answer, stdout) = match answer {
@@ -40,7 +46,7 @@ impl Job {
         let pid = Command::new("/bin/sh")
             .args(["-c", command])
             .envs(env.iter().cloned())
-            .stdin(Stdio::null())
+            .stdin(stdin)
             .stdout(stdout)
             .stderr(stderr)
             .process_group(0)

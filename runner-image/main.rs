@@ -3,6 +3,9 @@
 //! It starts commands in the current folder as evalk requests them, reports their output, readiness and end, and stops
 //! them SECONDS after the first began. When its standard input closes it kills everything that it started and exits.
 
+mod channel;
+#[allow(dead_code, reason = "evalk compiles this file too, and each side uses one half")]
+mod dialogue;
 mod files;
 mod job;
 #[allow(dead_code, reason = "evalk compiles this file too, and each side uses one half")]
@@ -36,7 +39,11 @@ fn main() -> ExitCode {
 }
 
 fn send(reply: &Reply) -> io::Result<()> {
+    send_frame(&reply.encode())
+}
+
+fn send_frame(frame: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(&reply.encode())?;
+    stdout.write_all(frame)?;
     stdout.flush()
 }

@@ -187,7 +187,7 @@ pub fn split_prefixed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(u32::from_be_bytes(*length) as usize)
 }
 
-fn frame(fields: &[&[u8]]) -> Vec<u8> {
+pub(super) fn frame(fields: &[&[u8]]) -> Vec<u8> {
     let length: usize = fields.iter().map(|field| 4 + field.len()).sum();
     let mut frame = Vec::with_capacity(4 + length);
     frame.extend((length as u32).to_be_bytes());
@@ -198,7 +198,7 @@ fn frame(fields: &[&[u8]]) -> Vec<u8> {
     frame
 }
 
-fn fields(mut body: &[u8]) -> Option<Vec<&[u8]>> {
+pub(super) fn fields(mut body: &[u8]) -> Option<Vec<&[u8]>> {
     let mut fields = Vec::new();
     while !body.is_empty() {
         let (field, rest) = split_prefixed(body)?;
@@ -208,7 +208,7 @@ fn fields(mut body: &[u8]) -> Option<Vec<&[u8]>> {
     Some(fields)
 }
 
-fn parse<T: FromStr>(field: &[u8]) -> Option<T> {
+pub(super) fn parse<T: FromStr>(field: &[u8]) -> Option<T> {
     str::from_utf8(field).ok()?.parse().ok()
 }
 

@@ -3,13 +3,16 @@
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use crate::channel::Channel;
+use crate::dialogue::Call;
 use crate::job::Job;
 use crate::protocol::{Ending, JobKind, Reply, Request, split_prefixed};
 use crate::readiness::Probe;
 use crate::sys::{self, Reaped};
-use crate::{files, send, strays};
+use crate::{files, send, send_frame, strays};
 
 pub struct Supervisor {
     /// Standard input, unbuffered, so that `poll` sees all that has not been read.
@@ -22,6 +25,8 @@ pub struct Supervisor {
     env: Vec<(String, String)>,
     jobs: Vec<Job>,
     probe: Option<Probe>,
+    /// To the running command, if evalk talks to it.
+    channel: Option<Channel>,
 }
 
 impl Supervisor {
@@ -35,6 +40,7 @@ impl Supervisor {
             env: Vec::new(),
             jobs: Vec::new(),
             probe: None,
+            channel: None,
         })
     }
 
@@ -50,6 +56,9 @@ impl Supervisor {
                     job.stop(Ending::TimedOut);
                 }
                 job.kill_if_overdue();
+            }
+            if let Some(heard) = self.channel.as_ref().and_then(Channel::take_reply) {
+                send_frame(&heard.encode())?;
             }
             self.finish_exited_jobs()?;
             if self.probe.take_if(|probe| probe.is_ready()).is_some() {
@@ -77,12 +86,34 @@ impl Supervisor {
         let mut chunk = [0; 64 << 10];
         let length = self.input.read(&mut chunk)?;
         self.unparsed.extend(&chunk[..length]);
-        while let Some((body, rest)) = split_prefixed(&self.unparsed) {
-            let request = Request::decode(body).ok_or_else(|| io::Error::other("a request is malformed"))?;
-            self.unparsed = rest.to_vec();
-            self.serve(request)?;
+        let mut unparsed = std::mem::take(&mut self.unparsed);
+        let mut used = 0;
+        while let Some((body, rest)) = split_prefixed(&unparsed[used..]) {
+            used = unparsed.len() - rest.len();
+            match Call::decode(body) {
+                Some(call) => self.serve_call(call)?,
+                None => self.serve(Request::decode(body).ok_or_else(|| io::Error::other("a request is malformed"))?)?,
+            }
         }
+        unparsed.drain(..used);
+        self.unparsed = unparsed;
         Ok(length > 0)
+    }
+
+    fn serve_call(&mut self, call: Call) -> io::Result<()> {
+        match call {
+            Call::Start { command } => {
+                let (channel, stdin) = Channel::open()?;
+                self.jobs.push(Job::start(JobKind::Command, command, &self.env, false, stdin)?);
+                self.channel = Some(channel);
+            }
+            Call::Ask { topic, payload } => {
+                if let Some(channel) = &self.channel {
+                    channel.ask(topic, payload);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn serve(&mut self, request: Request) -> io::Result<()> {
@@ -103,11 +134,11 @@ impl Supervisor {
             }
             Request::Remove { path } => files::remove(&path).map_err(|e| about(&path, e))?,
             Request::Serve { command, port, route } => {
-                self.jobs.push(Job::start(JobKind::Server, &command, &self.env, false)?);
+                self.jobs.push(Job::start(JobKind::Server, &command, &self.env, false, Stdio::null())?);
                 self.probe = Some(Probe::start(port, route));
             }
             Request::Run { command, answer } => {
-                self.jobs.push(Job::start(JobKind::Command, &command, &self.env, answer)?)
+                self.jobs.push(Job::start(JobKind::Command, &command, &self.env, answer, Stdio::null())?)
             }
             Request::Stop(kind) => {
                 self.jobs.iter_mut().filter(|job| job.kind == kind).for_each(|job| job.stop(Ending::Stopped));
@@ -119,8 +150,9 @@ impl Supervisor {
     fn finish_exited_jobs(&mut self) -> io::Result<()> {
         while let Reaped::Child(pid, status) = sys::reap() {
             let Some(job) = self.jobs.extract_if(.., |job| job.pid == pid).next() else { continue };
-            if job.kind == JobKind::Server {
-                self.probe = None;
+            match job.kind {
+                JobKind::Server => self.probe = None,
+                JobKind::Command => self.channel = None,
             }
             // While another job runs there is no telling whose a stray is.
             let alone = self.jobs.is_empty();

@@ -1,0 +1,66 @@
+//! The messages with which evalk talks, through the runner, to a command that it has started.
+//!
+//! Both sides compile this file. The messages are framed like those in `protocol.rs`, and travel among them.
+
+use std::time::Duration;
+
+use super::protocol::{fields, frame, parse};
+
+/// The most that a command may say in one reply.
+pub const REPLY_LIMIT: usize = 64 << 20;
+
+/// From evalk.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Call<'a> {
+    /// Starts a command whose standard input is a socket to the runner.
+    Start { command: &'a str },
+    /// Sends it the topic and the payload, each after its length, and times its reply, which has the same prefix.
+    Ask { topic: &'a str, payload: &'a [u8] },
+}
+
+/// From the runner. A command that ends without replying gives neither.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Heard {
+    /// `elapsed` runs from before the first byte was sent until the last byte was read.
+    Reply { bytes: Vec<u8>, elapsed: Duration },
+    /// The reply would have been over the limit, and was not read.
+    TooLong { length: usize },
+}
+
+impl<'a> Call<'a> {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Start { command } => frame(&[b"start", command.as_bytes()]),
+            Self::Ask { topic, payload } => frame(&[b"ask", topic.as_bytes(), payload]),
+        }
+    }
+
+    /// Reads the body of a frame.
+    pub fn decode(body: &'a [u8]) -> Option<Self> {
+        match fields(body)?[..] {
+            [b"start", command] => Some(Self::Start { command: str::from_utf8(command).ok()? }),
+            [b"ask", topic, payload] => Some(Self::Ask { topic: str::from_utf8(topic).ok()?, payload }),
+            _ => None,
+        }
+    }
+}
+
+impl Heard {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Reply { bytes, elapsed } => frame(&[b"heard", bytes, elapsed.as_nanos().to_string().as_bytes()]),
+            Self::TooLong { length } => frame(&[b"too long", length.to_string().as_bytes()]),
+        }
+    }
+
+    /// Reads the body of a frame.
+    pub fn decode(body: &[u8]) -> Option<Self> {
+        match fields(body)?[..] {
+            [b"heard", bytes, nanos] => {
+                Some(Self::Reply { bytes: bytes.into(), elapsed: Duration::from_nanos(parse(nanos)?) })
+            }
+            [b"too long", length] => Some(Self::TooLong { length: parse(length)? }),
+            _ => None,
+        }
+    }
+}
