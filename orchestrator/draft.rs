@@ -8,13 +8,32 @@ use minijinja::{Environment, context};
 use crate::error::{Error, Result};
 use crate::git::{self, Network};
 use crate::home::{Folder, Home};
+use crate::reach::Targets;
 use crate::task::is_native_or_build_file;
 use crate::text::one_line;
 
 const TEMPLATE: &str = include_str!("../tasks/draft.toml.jinja");
+const SCRIPT_TEMPLATE: &str = include_str!("../tasks/draft.py.jinja");
 const LISTED_FILES: usize = 8;
 
+/// What the drafted task file says of the drafted script, which is to stand beside it under this name.
+#[derive(Clone, Copy)]
+pub(crate) enum Script<'a> {
+    Unmentioned,
+    Offered(&'a str),
+    Used(&'a str),
+}
+
+pub(crate) struct Draft {
+    pub task: String,
+    pub script: String,
+}
+
 pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
+    Ok(task_and_script(repo, commit, Script::Unmentioned, home)?.task)
+}
+
+pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &Home) -> Result<Draft> {
     let unreadable = |error: std::io::Error| Error::BadRepository { repo: repo.into(), problem: error.to_string() };
     let repo = match repo.contains("://") || repo.starts_with("git@") {
         true => repo.to_owned(),
@@ -28,7 +47,10 @@ pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
     };
     let parent = mirror.commit(&format!("{}^", human.id)).map_err(first)?;
     let before = mirror.snapshot(&parent.tree)?;
-    let changed: Vec<_> = before.changes_to(&mirror.snapshot(&human.tree)?)?.into_keys().collect();
+    let changes = before.changes_to(&mirror.snapshot(&human.tree)?)?;
+    let functions: Vec<_> =
+        Targets::new(&before, &changes).functions().take(LISTED_FILES).map(|name| one_line(&name, 110)).collect();
+    let changed: Vec<_> = changes.into_keys().collect();
     let paths = before.paths()?;
 
     let name = repo
@@ -47,10 +69,15 @@ pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
         .find(|path| crate::python::is_source(path) && benchmarks.iter().any(|folder| path.starts_with(folder)));
     let package = changed.iter().find_map(|path| package(path, &paths));
     let text = |path: &Path| path.to_string_lossy().into_owned();
+    let (drafted_script, is_scripted) = match drafted {
+        Script::Unmentioned => (None, false),
+        Script::Offered(name) => (Some(name), false),
+        Script::Used(name) => (Some(name), true),
+    };
     let context = context! {
-        repo,
+        repo, functions, drafted_script, is_scripted,
         id => format!("{name}-{}", &human.id[..8]),
-        profile => ["vllm", "sglang"].into_iter().find(|engine| *engine == name),
+        profile => ["vllm", "sglang"].into_iter().find(|engine| *engine == name && !is_scripted),
         parent => parent.id,
         human => human.id,
         subject => one_line(&human.subject, 110),
@@ -65,7 +92,9 @@ pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.add_filter("quoted", |text: String| toml::Value::from(text).to_string());
-    Ok(templates.render_str(TEMPLATE, context).expect("a valid template").trim_end().to_owned() + "\n")
+    let render =
+        |template| templates.render_str(template, &context).expect("a valid template").trim_end().to_owned() + "\n";
+    Ok(Draft { task: render(TEMPLATE), script: render(SCRIPT_TEMPLATE) })
 }
 
 /// The outermost Python package that holds a file.

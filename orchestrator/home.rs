@@ -51,6 +51,11 @@ impl Home {
         root.join(folder.to_string())
     }
 
+    /// Where the process executor keeps the environments that it builds from pins.
+    pub(crate) fn environments(&self) -> PathBuf {
+        self.shared.join("environments")
+    }
+
     /// Creates the subfolder if need be.
     pub fn folder(&self, folder: Folder) -> Result<PathBuf> {
         let path = self.path_of(folder);

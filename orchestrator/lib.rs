@@ -39,6 +39,7 @@ mod phase;
 mod python;
 mod python_json;
 pub mod reach;
+mod released;
 pub mod reparse;
 mod results;
 mod retry;
@@ -56,4 +57,5 @@ pub mod verdict;
 
 #[doc(hidden)]
 pub use self::cli::main;
-pub use self::results::{dataset, report};
+#[doc(hidden)]
+pub use self::released::{dataset, report};

@@ -131,3 +131,14 @@ pub enum Flag {
     /// Its figures cannot have come from its command.
     ContradictsCommand,
 }
+
+/// More things that a reader should know. They are stored apart from [`Flag`], and a row shows both as its flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Caveat {
+    /// The patch also changes native or build files. The workload uses none, so they were not built.
+    NativeNotBuilt,
+    /// The parent gave one answer to every seed, so a patch that only kept it would not be caught.
+    ConstantAnswers,
+}

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::import::Import;
+use crate::parse::Timings;
 use crate::store::{LaunchRecord, Store};
 
 #[derive(Debug, Default, Serialize)]
@@ -25,7 +26,12 @@ pub async fn all(store: &Store) -> Result<Reparsed> {
     for run in store.runs().await? {
         for LaunchRecord { launch, .. } in store.launch_records(run.id).await? {
             for round in store.rounds(launch.id).await? {
-                let reading = run.task.workloads[round.workload as usize].parse(&round.log).reading;
+                let workload = &run.task.workloads[round.workload as usize];
+                let reading = if workload.is_script() {
+                    serde_json::from_slice(&round.answer).as_ref().map(Timings::reading).unwrap_or_default()
+                } else {
+                    workload.parse(&round.log).reading
+                };
                 done.rounds += 1;
                 if reading.metrics.is_empty() != round.reading.metrics.is_empty() {
                     done.to_remeasure.insert(run.task.id.clone());

@@ -2,7 +2,7 @@ use std::num::NonZeroUsize;
 
 use crate::error::Result;
 use crate::home::Home;
-use crate::results::report::Comparison;
+use crate::results::report::{Comparison, Row};
 use crate::samples::AgentFilter;
 use crate::store::Store;
 
@@ -26,8 +26,12 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let rows = self.scoring.rows(&Store::open_or_empty(home).await?).await?;
-        let comparison = Comparison::new(&rows, [&self.first, &self.second], self.k.get())?;
+        let mut rows = self.scoring.rows(&Store::open_or_empty(home).await?).await?;
+        if rows.iter().any(Row::is_focused) && !rows.iter().all(Row::is_focused) {
+            output::note("The focused results are left out; `--workload focused` compares those.");
+            rows.retain(|row| !row.is_focused());
+        }
+        let comparison = Comparison::between(&rows, [&self.first, &self.second], self.k.get())?;
         if self.scoring.json { output::json(&comparison) } else { output::text(comparison) }
     }
 }

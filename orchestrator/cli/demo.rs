@@ -53,7 +53,7 @@ impl Args {
         output::note(story);
         measure::run_and_print(&order, &terms, home, self.options.json).await?;
         let store = Store::open(home).await?;
-        let mut rows = Filter::default().rows(&store, terms.settings.rule, Demo::Keep).await?;
+        let mut rows = Filter::default().matching_rows(&store, terms.settings.rule, Demo::Keep).await?;
         rows.retain(|row| row.task_id == order.task.id);
         let (report, page) = (Report::new(&rows, terms.settings.rule, &[]), home.path().join("report.html"));
         output::note(format_args!(

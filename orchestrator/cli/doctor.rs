@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::executor::ExecutorKind;
 use crate::home::Home;
 use crate::results::report::table;
-use crate::task::{Variant, catalogue};
+use crate::task::catalogue::{self, WorkloadChoice};
 
 use super::output;
 
@@ -16,6 +16,9 @@ pub struct Args {
     /// Also check what this task needs: GPUs, disk, a token and its models
     #[arg(long, value_name = "ID|FILE")]
     task: Option<PathBuf>,
+    /// Which of its workloads
+    #[arg(long, value_enum, default_value_t, requires = "task")]
+    workload: WorkloadChoice,
     /// The executor to be ready for
     #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
     executor: ExecutorKind,
@@ -26,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let task = self.task.map(|name| catalogue::find(&name, Variant::Audited)).transpose()?;
+        let task = self.task.map(|name| catalogue::choose(&name, self.workload)).transpose()?;
         let findings = doctor::examine(home, self.executor, task.as_ref()).await;
         let missing: Vec<_> =
             findings.iter().filter(|found| found.status == Health::Missing).map(|found| found.check).collect();

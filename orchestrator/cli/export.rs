@@ -41,7 +41,7 @@ impl Args {
                 hint: "name a file with --output".into(),
             });
         }
-        let rows = self.filter.rows(&Store::open_or_empty(home).await?, self.rule, Demo::Keep).await?;
+        let rows = self.filter.matching_rows(&Store::open_or_empty(home).await?, self.rule, Demo::Keep).await?;
         output::file(self.output.as_deref(), home, |out| dataset::export(&rows, format, out))
     }
 }

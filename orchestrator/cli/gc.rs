@@ -1,5 +1,6 @@
 use crate::error::Result;
 use crate::executor::docker::{Client, Family};
+use crate::executor::process::remove_unused_environments;
 use crate::gc::{self, Collected, DiskLimits};
 use crate::home::Home;
 use crate::owner::Census;
@@ -8,7 +9,7 @@ use serde_json::json;
 
 use super::output;
 
-/// Free the disk: remove this home's unused images, and whatever a killed evalk left. Results are never removed
+/// Free the disk: remove this home's unused images and environments, and whatever a killed evalk left. Results are never removed
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  evalk gc --dry-run\n  evalk gc --disk-budget 100GB     keep the most recently used images"
@@ -39,10 +40,13 @@ impl Args {
                 Collected::default()
             }
         };
+        // The limits are about Docker's disk, so with one of them the environments stay.
+        let has_limit = disk_budget.or(keep_free).is_some();
+        let environments = if has_limit { 0 } else { remove_unused_environments(&home.environments(), self.dry_run) };
         if self.json {
             let (dry_run, folders) = (self.dry_run, census.dead.len());
             return output::json(
-                &json!({"dry_run": dry_run, "folders": folders, "containers": containers, "removed": removed, "kept": kept}),
+                &json!({"dry_run": dry_run, "folders": folders, "environments": environments, "containers": containers, "removed": removed, "kept": kept}),
             );
         }
         let images = |families: &[Family]| {
@@ -50,7 +54,7 @@ impl Args {
             format!("{count} image(s) ({})", ByteSize(families.iter().map(|family| family.bytes).sum()))
         };
         output::text(format_args!(
-            "{} {}, {} abandoned container(s) and {} scratch folder(s). That leaves {}.\n",
+            "{} {}, {environments} pinned environment(s), {} abandoned container(s) and {} scratch folder(s). That leaves {}.\n",
             if self.dry_run { "Would remove" } else { "Removed" },
             images(&removed),
             containers.len(),

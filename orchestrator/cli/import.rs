@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::hub::{DATASET_SCHEME, Hub};
 use crate::import::Import;
+use crate::results::dataset::TASK_FILES_FOLDER;
 use crate::store::Store;
 use crate::text::one_line;
 use serde_json::json;
@@ -62,8 +63,11 @@ async fn from_hub(address: &Path, id: &str, home: &Home) -> Result<Vec<Import>> 
         let bad = |problem| Error::BadFile { path: address.join(&name), kind: "file to import", problem };
         Import::new(name.clone(), std::fs::read(copy).map_err(|error| bad(error.to_string()))?.into()).map_err(bad)
     };
-    let imports: Vec<_> =
-        files.into_iter().filter(|(name, _)| !name.starts_with("launches/")).map(read).collect::<Result<_>>()?;
+    let imports: Vec<_> = files
+        .into_iter()
+        .filter(|(name, _)| !name.starts_with("launches/") && !name.starts_with(TASK_FILES_FOLDER))
+        .map(read)
+        .collect::<Result<_>>()?;
     let empty = || Error::BadFile {
         path: address.into(),
         kind: "data set to import",

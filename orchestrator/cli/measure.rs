@@ -12,7 +12,7 @@ use crate::results::report::{self, Report, Row, Style, table};
 use crate::slot::{Layout, Split};
 use crate::store::Store;
 use crate::sweep::{Done, Order, Sweep, Terms};
-use crate::task::Task;
+use crate::task::{Focused, Task, catalogue};
 
 use super::progress::Progress;
 use super::{interrupt, output};
@@ -43,9 +43,29 @@ pub async fn check_host(tasks: &[Task], terms: &Terms, home: &Home) -> Result<()
         Client::connect().await?;
     }
     let layout = Layout::detect(&terms.split)?;
-    tasks.iter().map(|task| layout.need(task).map(drop)).reduce(Result::or).unwrap_or(Ok(()))?;
+    tasks
+        .iter()
+        .map(|task| layout.need(task).map(drop))
+        .reduce(Result::or)
+        .unwrap_or(Ok(()))
+        .map_err(|error| offer_focused(error, tasks))?;
     Store::open_or_empty(home).await?.close().await;
     Ok(())
+}
+
+/// Points a host without GPUs to the workloads that need none.
+fn offer_focused(error: Error, tasks: &[Task]) -> Error {
+    let is_built_in = |task: &Task| catalogue::all().any(|known| known.id == task.id);
+    if !matches!(error, Error::TooFewGpus { offered: 0, .. }) || !tasks.iter().any(is_built_in) {
+        return error;
+    }
+    let runs_on_a_cpu = |task| Focused::of(task).is_some_and(|focused| focused.gpus == 0);
+    let hint = if tasks.iter().any(runs_on_a_cpu) {
+        "`--workload focused` measures the same patches with no GPU; if there is one, `evalk doctor` shows what was found"
+    } else {
+        "`evalk tasks list` shows the tasks that `--workload focused` runs with no GPU; `evalk doctor` shows what was found"
+    };
+    Error::Usage { problem: error.to_string(), hint: hint.into() }
 }
 
 pub fn run(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Result<Done>>> {

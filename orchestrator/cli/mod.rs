@@ -1,5 +1,6 @@
 //! The command line: one file a command, each with its arguments and what it prints.
 
+mod clone_choice;
 mod cluster;
 mod compare;
 mod completions;

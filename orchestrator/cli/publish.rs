@@ -80,6 +80,7 @@ impl Args {
     }
 
     fn preview(&self, mut publication: Publication, home: &Home) -> Result<()> {
+        let rows = publication.rows.len();
         let files = publication.files();
         for (path, bytes) in
             self.output.iter().flat_map(|folder| files.iter().map(|(path, bytes)| (folder.join(path), bytes)))
@@ -88,9 +89,7 @@ impl Args {
             output::file(Some(&path), home, |out| out.write_all(bytes))?;
         }
         if self.scoring.json {
-            return output::json(
-                &json!({"committed": false, "rows": publication.rows.len(), "files": Vec::from_iter(files.keys())}),
-            );
+            return output::json(&json!({"committed": false, "rows": rows, "files": Vec::from_iter(files.keys())}));
         }
         output::text(table::columns(
             ["file", "bytes"],

@@ -52,8 +52,10 @@ impl Args {
         if self.scoring.json {
             output::json(&report)
         } else if self.html.is_none() || self.markdown || self.samples {
-            let tasks = rows.chunk_by(|a, b| a.task_id == b.task_id).filter(|_| self.samples);
-            let tasks = tasks.map(|rows| style.heading(&rows[0].task_id) + &table::samples(rows, style));
+            let tasks = rows
+                .chunk_by(|a, b| a.task_id == b.task_id && a.is_focused() == b.is_focused())
+                .filter(|_| self.samples);
+            let tasks = tasks.map(|rows| style.heading(&rows[0].task_label()) + &table::samples(rows, style));
             output::text(table::paragraphs([table::report(&report, style)].into_iter().chain(tasks)))
         } else {
             Ok(())

@@ -15,6 +15,7 @@ use super::task_choice::TaskChoice;
 /// Evaluate the patches for one task
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  evalk run --task vllm_core-0004 --samples 8
+  evalk run --task vllm_core-0004 --workload focused --repo ../vllm --patches patches.jsonl
   evalk run --task task.toml --patches patches.jsonl --dry-run")]
 pub struct Args {
     #[command(flatten)]
@@ -30,12 +31,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, self.patches.remeasure));
+        let (mut tasks, terms) =
+            ([self.choice.load()?], self.options.terms(self.choice.executor, self.patches.remeasure));
         if self.dry_run {
+            self.choice.clones.supply(&mut tasks[0], home, Network::Forbidden)?;
             return self.preview(tasks, &terms, home).await;
         }
         measure::check_host(&tasks, &terms, home).await?;
         let records = self.patches.load(&tasks, home).await?;
+        self.choice.clones.supply(&mut tasks[0], home, Network::Allowed)?;
         let task = evaluate::resolve(&tasks[0], home, Network::Allowed)?;
         let order = Order::samples(self.choose(&records, &task)?, task);
         measure::run_and_print(&order, &terms, home, self.options.json).await

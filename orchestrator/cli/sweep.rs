@@ -8,10 +8,12 @@ use crate::git::Network;
 use crate::home::Home;
 use crate::results::report::{Report, Style, describe, table};
 use crate::sweep::{Forecast, Order, Terms};
-use crate::task::{Task, Variant, catalogue};
+use crate::task::Task;
+use crate::task::catalogue::{self, WorkloadChoice};
 use crate::text::one_line;
 use crate::{evaluate, slurm};
 
+use super::clone_choice::CloneChoice;
 use super::measure::{self, Options};
 use super::patch_choice::PatchChoice;
 use super::{cluster, output};
@@ -28,9 +30,11 @@ pub struct Args {
     /// Built-in tasks, task files, folders of them, or globs [default: all built-in tasks]
     #[arg(long, alias = "tasks", value_name = "ID|FILE", num_args = 1..)]
     task: Vec<PathBuf>,
-    /// Which commands to run
+    /// Which workload to run
     #[arg(long, value_enum, default_value_t)]
-    workload: Variant,
+    workload: WorkloadChoice,
+    #[command(flatten)]
+    clones: CloneChoice,
     #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
     executor: ExecutorKind,
     #[command(flatten)]
@@ -52,7 +56,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let tasks = catalogue::find_all(&self.task, self.workload)?;
+        let tasks = catalogue::choose_all(&self.task, self.workload)?;
         let terms = Terms {
             budget: self.budget,
             batch: self.batch,
@@ -104,7 +108,9 @@ impl Args {
         let network = if self.dry_run { Network::Forbidden } else { Network::Allowed };
         let (mut orders, mut without) = (Vec::new(), Vec::new());
         for task in tasks {
-            let task = evaluate::resolve(task, home, network)?;
+            let mut task = task.clone();
+            self.clones.supply(&mut task, home, network)?;
+            let task = evaluate::resolve(&task, home, network)?;
             match self.patches.choose(&records, &task) {
                 Ok(selection) => {
                     let name = one_line(&task.id, 80);

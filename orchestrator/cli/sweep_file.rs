@@ -31,6 +31,7 @@ pub fn arguments(path: &Path, sweep: &Command, given: &ArgMatches) -> Result<Vec
                     continue;
                 }
                 Value::String(text) if name == "task" || name == "patches" => beside(path, text).into_os_string(),
+                Value::String(text) if name == "repo" => path.with_file_name("").join(text).into_os_string(),
                 Value::String(text) => text.into(),
                 Value::Integer(number) => number.to_string().into(),
                 Value::Float(number) => number.to_string().into(),

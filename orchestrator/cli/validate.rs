@@ -22,15 +22,19 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, true));
+        let (mut tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, true));
         measure::check_host(&tasks, &terms, home).await?;
+        self.choice.clones.supply(&mut tasks[0], home, Network::Allowed)?;
         let order = Order::samples(Vec::new(), evaluate::resolve(&tasks[0], home, Network::Allowed)?);
         let done = measure::run_one(&order, &terms, home)?;
         let conclusion = done.conclusion.expect("with no samples the references are always launched");
 
         let found = Validation::new(&conclusion.sitting, &Judge::new(&conclusion.sitting, terms.settings.rule));
+        let workload = conclusion.sitting.task.primary().name.as_str();
         if self.options.json {
-            output::json(&found)?
+            let mut fields = serde_json::json!(found);
+            fields["workload"] = workload.into();
+            output::json(&fields)?
         } else {
             output::text(describe::validation(&found))?
         }

@@ -1,17 +1,22 @@
 //! Keeps the record of one run's samples.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use super::{Evaluation, Fate, PlannedSample};
 use crate::error::Result;
 use crate::event::Event;
 use crate::executor::{Executor, ExecutorKind};
 use crate::git::TreeId;
-use crate::outcome::{Failure, Flag, Status};
+use crate::outcome::{Caveat, Failure, Flag, Status};
 use crate::store::{NewSample, RunId};
 
 pub struct Books<'a, E> {
     pub evaluation: &'a Evaluation<'a, E>,
     pub run: RunId,
     pub samples: Vec<&'a PlannedSample>,
+    /// What has come to light that bears on every measured sample.
+    pub caveats: RefCell<BTreeSet<Caveat>>,
 }
 
 impl<E: Executor> Books<'_, E> {
@@ -47,11 +52,22 @@ impl<E: Executor> Books<'_, E> {
         flags.extend(of_the_run.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)));
         let PlannedSample { sample, repairs, .. } = planned;
         let (tree, overlap) = (planned.tree.as_ref(), planned.overlap.as_ref());
-        store
-            .add_sample(self.run, &NewSample { sample, tree, repairs, flags: &flags, overlap, status, failure })
-            .await?;
+        let new = NewSample { sample, tree, repairs, flags: &flags, overlap, status, failure };
+        store.add_sample_with_caveats(self.run, &new, &self.caveats_of(planned)?).await?;
         listener.on(Event::Settled { sample: &sample.label(), status, failure });
         Ok(())
+    }
+
+    fn caveats_of(&self, planned: &PlannedSample) -> Result<BTreeSet<Caveat>> {
+        let plan = self.evaluation.plan;
+        let mut caveats = self.caveats.borrow().clone();
+        if let Some(tree) = &planned.tree
+            && plan.task.runs_without_native_code()
+            && plan.needs_build(tree)?
+        {
+            caveats.insert(Caveat::NativeNotBuilt);
+        }
+        Ok(caveats)
     }
 
     fn samples_of(&self, arm: &TreeId) -> impl Iterator<Item = &PlannedSample> {

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Instant;
 
+use super::answers::{Block, Stop};
 use super::books::Books;
 use super::{Evaluation, Provisions};
 use crate::error::Result;
 use crate::event::Event;
 use crate::executor::protocol::Ending;
-use crate::executor::{Executor, ImageId};
+use crate::executor::{Executor, FILES_FOLDER, ImageId};
 use crate::git::TreeId;
 use crate::launch::{Launcher, Runnable};
 use crate::observation::{Launch, Phase, Role};
@@ -34,13 +35,14 @@ pub struct RealLab<'a, E> {
     runnable: HashMap<TreeId, Rc<Runnable>>,
     /// The builds that failed ahead of their arm's first launch, which reports them.
     unbuilt: HashMap<TreeId, Failure>,
-    last_launch: HashMap<TreeId, LaunchId>,
+    pub(super) last_launch: HashMap<TreeId, LaunchId>,
+    pub(super) block: Block,
 }
 
 impl<'a, E: Executor> RealLab<'a, E> {
     pub fn new(books: Books<'a, E>, provisions: &'a Provisions, base: ImageId, slot: Slot) -> Self {
         let (runnable, unbuilt, last_launch) = Default::default();
-        Self { books, slot, client: None, provisions, base, runnable, unbuilt, last_launch }
+        Self { books, slot, client: None, provisions, base, runnable, unbuilt, last_launch, block: Block::default() }
     }
 
     /// Makes the images of the references and of these arms, so that no slot waits for them.
@@ -75,7 +77,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
         Ok(Ok(()))
     }
 
-    fn launcher(&self) -> Launcher<'_, E> {
+    pub(super) fn launcher(&self) -> Launcher<'_, E> {
         let Evaluation { plan, executor, scratch, settings, study, .. } = self.books.evaluation;
         Launcher {
             executor,
@@ -124,7 +126,24 @@ impl<'a, E: Executor> RealLab<'a, E> {
         let mut targets = Targets::new(&parent, &plan.changes(arm)?);
         let benchmark = parent.paths()?.into_iter().filter(|path| python::is_source(path) && plan.task.protects(path));
         targets.benchmark = benchmark.filter_map(|path| path.into_os_string().into_string().ok()).collect();
+        let own_sources = plan.task.own_files().keys().filter(|path| python::is_source(path.as_ref()));
+        targets.benchmark.extend(own_sources.map(|path| format!("../{FILES_FOLDER}/{path}")));
         Ok(Runnable { image, caches: OnceCell::new(), targets, has_hook })
+    }
+
+    /// The guard against forged results needs to have seen the parent's benchmark print its own.
+    fn warn_of_unwitnessed_results(&self, parents: &Launch) {
+        let Evaluation { plan, listener, study, .. } = self.books.evaluation;
+        let Some(trace) = parents.trace.as_ref().filter(|_| study.is_none()) else { return };
+        for (index, workload) in plan.task.workloads.iter().enumerate() {
+            if !workload.is_script() && !plan.task.is_served(workload) && !trace.witnessed.contains(&index) {
+                listener.on(Event::Warning(&format!(
+                    "no protected Python was seen to print the result of `{}`, so a patch could print a false one; \
+                     a `script` is timed from outside",
+                    crate::text::one_line(&workload.name, 80)
+                )));
+            }
+        }
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {
@@ -156,9 +175,31 @@ impl<E: Executor> Lab for RealLab<'_, E> {
         self.announce(arm, phase, block);
         let (ours, parent) = (self.runnable[arm].clone(), &self.books.evaluation.plan.parent);
         let client = self.client.as_ref().unwrap_or(&self.runnable[parent]);
-        let launch = self.launcher().launch(&ours, client, phase, block).await;
+        let (launch, answers) = self.launcher().launch(&ours, client, phase, block, &self.block.inputs).await;
+        self.block.answers.extend(answers.map(|answers| (arm.clone(), answers)));
         self.record(arm, &ours.image, &launch).await?;
+        if arm == parent {
+            self.warn_of_unwitnessed_results(&launch);
+        }
         Ok(observe(launch))
+    }
+
+    async fn begin_block(&mut self) -> Result<Result<(), Failure>> {
+        if !self.books.evaluation.plan.task.has_script() {
+            return Ok(Ok(()));
+        }
+        Stop::split(self.make_inputs().await)
+    }
+
+    async fn wrong_answers(
+        &mut self,
+        arms: &[TreeId],
+        block: u32,
+    ) -> Result<Result<BTreeMap<TreeId, String>, Failure>> {
+        if !self.books.evaluation.plan.task.has_script() {
+            return Ok(Ok(BTreeMap::new()));
+        }
+        Stop::split(self.judge_answers(arms, block).await)
     }
 
     async fn back_off(&mut self, failure: &Failure, attempt: u32) {

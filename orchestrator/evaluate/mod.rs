@@ -1,6 +1,8 @@
 //! Evaluates the samples of one task: plans the arms, measures them side by side and stores what happened.
 
+mod answers;
 mod books;
+mod commits;
 mod lab;
 mod plan;
 mod preview;
@@ -12,6 +14,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use self::books::Books;
+pub(crate) use self::commits::take_from_clones;
 use self::lab::RealLab;
 pub use self::plan::{Fate, Plan, PlannedSample, resolve};
 pub use self::preview::Preview;
@@ -125,7 +128,8 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             seed,
             is_demo: self.settings.is_demo,
         };
-        let books = Books { evaluation: self, run: self.store.add_run(&run).await?, samples };
+        let books =
+            Books { evaluation: self, run: self.store.add_run(&run).await?, samples, caveats: Default::default() };
         let arms = books.settle_without_launch().await?;
         match base {
             None => Ok(None),
@@ -148,7 +152,13 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         let Plan { task, repo, parent, .. } = self.plan;
         let rebuilds: Result<Vec<_>> = self.plan.arms().into_iter().map(|arm| self.plan.needs_build(arm)).collect();
         let (parent, any_arm_rebuilds) = (&repo.snapshot(parent)?, rebuilds?.contains(&true));
-        self.listener.on(Event::Preparing("preparing the base image"));
+        let activity = match task.pins() {
+            Some(pins) => {
+                format!("preparing the base image; its {} pinned packages are installed only once", pins.packages.len())
+            }
+            None => "preparing the base image".into(),
+        };
+        self.listener.on(Event::Preparing(&activity));
         let request = BaseRequest { task, parent, any_arm_rebuilds, cores: &workshop.cores };
         match self.patiently(async || self.executor.base_image(request).await).await {
             Err(Failure { cause: Cause::WrongImage, error }) => {

@@ -42,6 +42,7 @@ pub enum Fate {
 impl Plan {
     /// Mirrors the task's repository and makes the references' trees.
     pub fn new(mut task: Task, home: &Home, network: Network) -> Result<Self> {
+        super::commits::take_from_incomplete_repo(&mut task, home, network)?;
         let revisions = [task.parent_commit.as_str(), &task.human_commit];
         let repo = git::mirror(&home.folder(Folder::Repos)?, &task.repo, &revisions, network)?;
         let (parent, human) = (repo.commit(&task.parent_commit)?, repo.commit(&task.human_commit)?);

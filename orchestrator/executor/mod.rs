@@ -1,7 +1,11 @@
 //! Where launches happen. An executor makes images and sandboxes; all that goes on in a sandbox is the runner's work.
 
 mod capture;
+#[allow(dead_code, reason = "the runner compiles this file too, and each side uses one half")]
+#[path = "../../runner-image/dialogue.rs"]
+pub(crate) mod dialogue;
 pub mod docker;
+mod install;
 pub mod process;
 #[path = "../../runner-image/protocol.rs"]
 pub mod protocol;
@@ -13,12 +17,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::capture::Captured;
+use self::protocol::{FileCopy, Request};
+pub(crate) use self::runner::Asked;
 pub use self::runner::{Finished, Notice, Runner, install_runner};
 use crate::git::{Snapshot, TreeId};
 use crate::outcome::Failure;
 use crate::patch::Changes;
 use crate::slot::{Cores, Slot};
-use crate::task::Task;
+use crate::task::{OwnFiles, Task};
+
+/// Where a sandbox has the task's own files, beside the tree.
+pub(crate) const FILES_FOLDER: &str = "files";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
@@ -92,6 +101,21 @@ pub trait Executor {
     async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure>;
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure>;
+
+    /// Like [`Self::start`], with a fresh copy of the task's own files. An executor that can mount them read-only does.
+    #[doc(hidden)]
+    async fn start_with_files(&self, request: SandboxRequest<'_>, files: &OwnFiles) -> Result<Sandbox, Failure> {
+        let mut sandbox = self.start(request).await?;
+        for (path, file) in files {
+            let path = ["..", FILES_FOLDER, path].iter().collect();
+            let copy = FileCopy { path, mode: file.mode(), modified: 0, contents: file.bytes().into() };
+            if let Err(failure) = sandbox.runner.send(&Request::Put(copy)).await {
+                self.discard(sandbox).await;
+                return Err(failure);
+            }
+        }
+        Ok(sandbox)
+    }
 
     /// Returns once everything in the sandbox has ended.
     async fn discard(&self, sandbox: Sandbox);

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::capture::{Capture, Captured};
+use super::dialogue::{Call, Heard};
 use super::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
 use crate::digest;
 use crate::error::{Error, Result};
@@ -18,6 +19,9 @@ use crate::outcome::{Cause, Failure};
 use crate::text::MIB;
 
 const EXECUTABLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/evalk-runner"));
+
+/// The most output that is held unread while a request is being sent.
+const BACKLOG_LIMIT: usize = 64 * MIB;
 
 /// Puts the runner that is built into evalk on the disk. Returns its path.
 pub fn install_runner(home: &Home) -> Result<PathBuf> {
@@ -52,6 +56,17 @@ pub struct Finished {
     pub answer: Captured,
 }
 
+/// What comes of asking a command something.
+pub(crate) enum Asked {
+    Heard(Heard),
+    Ended(Finished),
+}
+
+enum Incoming {
+    Notice(Notice),
+    Heard(Heard),
+}
+
 pub struct Runner {
     input: Pin<Box<dyn AsyncWrite + Send>>,
     output: Pin<Box<dyn AsyncRead + Send>>,
@@ -77,7 +92,22 @@ impl Runner {
             tokio::io::copy(requests, &mut self.input).await?;
             self.input.flush().await
         };
-        match sent.await {
+        // A runner that cannot pass on a command's output reads no requests, so its output is taken meanwhile.
+        let listening = async {
+            while self.unparsed.len() < BACKLOG_LIMIT {
+                self.unparsed.reserve(64 << 10);
+                if !matches!(self.output.read_buf(&mut self.unparsed).await, Ok(1..)) {
+                    break;
+                }
+            }
+            std::future::pending().await
+        };
+        let sent = tokio::select! {
+            biased;
+            sent = sent => sent,
+            never = listening => never,
+        };
+        match sent {
             Ok(()) => Ok(()),
             // The runner has gone, and its last reply may say why.
             Err(error) => Err(self.next().await.err().unwrap_or_else(|| lost(error))),
@@ -87,14 +117,39 @@ impl Runner {
     /// Gathers output until something else happens. Nothing is lost if this is cancelled.
     pub async fn next(&mut self) -> Result<Notice, Failure> {
         loop {
-            match self.read_reply().await? {
+            if let Incoming::Notice(notice) = self.next_incoming().await? {
+                return Ok(notice);
+            }
+        }
+    }
+
+    pub(crate) async fn call(&mut self, call: &Call<'_>) -> Result<(), Failure> {
+        self.send_encoded(&mut &call.encode()[..]).await
+    }
+
+    /// Waits for the command's reply to a [`Call::Ask`], or for its end.
+    pub(crate) async fn hear(&mut self) -> Result<Asked, Failure> {
+        match self.next_incoming().await? {
+            Incoming::Heard(heard) => Ok(Asked::Heard(heard)),
+            Incoming::Notice(Notice::Ended(JobKind::Command, finished)) => Ok(Asked::Ended(finished)),
+            Incoming::Notice(_) => Err(lost("it spoke of a job that it does not have")),
+        }
+    }
+
+    async fn next_incoming(&mut self) -> Result<Incoming, Failure> {
+        loop {
+            let body = self.read_frame().await?;
+            if let Some(heard) = Heard::decode(&body) {
+                return Ok(Incoming::Heard(heard));
+            }
+            match Reply::decode(&body).ok_or_else(|| lost("its reply is malformed"))? {
                 Reply::Log(job, bytes) => self.logs[job as usize].push(&bytes),
                 Reply::Answer(bytes) => self.answer.push(&bytes),
-                Reply::Ready => return Ok(Notice::Ready),
+                Reply::Ready => return Ok(Incoming::Notice(Notice::Ready)),
                 Reply::Ended { job, ending, elapsed } => {
-                    return Ok(Notice::Ended(job, self.finish(job, ending, elapsed)));
+                    return Ok(Incoming::Notice(Notice::Ended(job, self.finish(job, ending, elapsed))));
                 }
-                Reply::Collected(file) => return Ok(Notice::Collected(file)),
+                Reply::Collected(file) => return Ok(Incoming::Notice(Notice::Collected(file))),
                 Reply::Error(message) => return Err(lost(message)),
             }
         }
@@ -106,12 +161,12 @@ impl Runner {
         Finished { ending, elapsed, log: self.logs[job as usize].take(), answer }
     }
 
-    async fn read_reply(&mut self) -> Result<Reply, Failure> {
+    async fn read_frame(&mut self) -> Result<Vec<u8>, Failure> {
         loop {
             if let Some((body, rest)) = split_prefixed(&self.unparsed) {
-                let (reply, used) = (Reply::decode(body), self.unparsed.len() - rest.len());
-                self.unparsed.drain(..used);
-                return reply.ok_or_else(|| lost("its reply is malformed"));
+                let body = body.to_vec();
+                self.unparsed.drain(..self.unparsed.len() - rest.len());
+                return Ok(body);
             }
             self.unparsed.reserve(64 << 10);
             if self.output.read_buf(&mut self.unparsed).await.map_err(lost)? == 0 {

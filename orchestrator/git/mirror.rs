@@ -19,8 +19,12 @@ pub enum Network {
     Forbidden,
 }
 
-/// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
-pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
+/// Opens the mirror of `source` in `folder` as it is, which may be empty.
+pub fn open_mirror(folder: &Path, source: &str) -> Result<Repo> {
+    Ok(open_locked(folder, source)?.0)
+}
+
+fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
     let path = folder.join(digest::key(&source));
     let lock_path = path.with_extension("lock");
     let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;
@@ -32,6 +36,12 @@ pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network)
     stale.for_each(|entry| _ = std::fs::remove_file(entry.path()));
     let repo =
         Repo { git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?, name: source.into() };
+    Ok((repo, lock))
+}
+
+/// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
+pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
+    let (repo, _lock) = open_locked(folder, source)?;
     if is_remote(source) && network == Network::Forbidden
         || revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
     {

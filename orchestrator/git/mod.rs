@@ -1,5 +1,6 @@
 //! All talk with git: mirrors, commits and trees. Nothing is ever checked out.
 
+mod clone;
 mod history;
 mod mirror;
 mod tree;
@@ -9,7 +10,9 @@ use std::path::Path;
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::clone::LocalClone;
 pub use self::history::commit_all;
+pub(crate) use self::mirror::open_mirror;
 pub use self::mirror::{Network, is_full_hash, is_remote, mirror};
 pub use self::tree::{Snapshot, WriteError};
 use crate::error::{Error, Result};

@@ -9,7 +9,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use crate::executor::protocol::Request;
-use crate::executor::{Notice, Runner, Sandbox};
+use crate::executor::{FILES_FOLDER, Notice, Runner, Sandbox};
 use crate::outcome::{Cause, Failure};
 use crate::task::Task;
 
@@ -56,6 +56,9 @@ pub async fn prepare(sandbox: &mut Sandbox, task: &Task, round: u32, caches: Opt
     if !task.models.is_empty() {
         variables.extend(["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"].map(|name| (name, sandbox.models.clone())));
         variables.push(("HF_HUB_OFFLINE", "1".into()));
+    }
+    if !task.own_files().is_empty() {
+        variables.push(("EVALK_FILES", format!("{}/{FILES_FOLDER}", sandbox.root)));
     }
     variables.extend(task.env.iter().map(|(name, value)| (name.as_str(), value.clone())));
     variables.extend([

@@ -20,6 +20,14 @@ pub fn bad_ending(job: &Finished, limit: Duration, what: &str) -> Option<Failure
     }
 }
 
+/// The failure of a script's process that ended when it should have replied.
+pub fn unanswered(job: &Finished, limit: Duration) -> Failure {
+    bad_ending(job, limit, "it").unwrap_or_else(|| {
+        let last_words = last_words(&Lines::new(&job.log.bytes));
+        Failure::new(Cause::NoMetrics, format!("its process exited without an answer{last_words}"))
+    })
+}
+
 pub fn never_ready(server: &Finished, limit: Duration) -> Failure {
     let lines = Lines::new(&server.log.bytes);
     match server.ending {

@@ -4,6 +4,7 @@ mod build;
 mod caches;
 mod explain;
 mod imports;
+mod script;
 mod session;
 mod tracing;
 mod workloads;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 pub use self::caches::Caches;
+pub use self::script::{Answers, Comparer, Inputs};
 use self::session::Session;
 use self::workloads::Pass;
 use crate::executor::{Executor, ImageId, SandboxRequest};
@@ -24,7 +26,7 @@ use crate::observation::{Launch, Phase, Step};
 use crate::outcome::{Cause, Failure};
 use crate::reach::Targets;
 use crate::slot::{Monitor, Slot};
-use crate::task::Task;
+use crate::task::{OwnFiles, Task};
 
 /// How long after a launch's time limit evalk still waits for the runner to enforce it.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(120);
@@ -57,39 +59,55 @@ pub struct Runnable {
 
 impl<E: Executor> Launcher<'_, E> {
     /// Runs every workload once. An untimed launch also checks the arm, and keeps the caches that it filled.
-    pub async fn launch(&self, arm: &Runnable, parent: &Runnable, phase: Phase, block: u32) -> Launch {
+    pub async fn launch(
+        &self,
+        arm: &Runnable,
+        parent: &Runnable,
+        phase: Phase,
+        block: u32,
+        inputs: &Inputs,
+    ) -> (Launch, Option<Answers>) {
         let limit = Duration::from_secs(self.task.timeout_s.into());
         let request = SandboxRequest { image: &arm.image, limit, slot: self.slot, models: self.models, beside: None };
-        let (launch, caches) = self
+        let (launch, kept) = self
             .in_sandbox(request, phase, block, async |session| {
                 if self.task.server.is_some() {
                     let beside = SandboxRequest { image: &parent.image, beside: Some(&session.arm), ..request };
-                    let client = session.client.insert(self.executor.start(beside).await?);
+                    let client = self.executor.start_with_files(beside, self.task.own_files()).await?;
+                    let client = session.client.insert(client);
                     caches::prepare(client, self.task, block, parent.caches.get()).await?;
                 }
                 caches::prepare(&mut session.arm, self.task, block, arm.caches.get()).await?;
                 match phase {
-                    Phase::Untimed => self.examine(session, arm, std::ptr::eq(arm, parent)).await?,
-                    _ => workloads::run(session, Pass::Timed { block }, self.is_study).await?,
+                    Phase::Untimed => self.examine(session, arm, std::ptr::eq(arm, parent), inputs).await?,
+                    _ => workloads::run(self, session, Pass::Timed { block }, inputs).await?,
                 }
                 session.stop_server().await?;
-                match phase {
-                    Phase::Untimed => Caches::collect(&mut session.arm.runner, self.task, self.scratch).await.map(Some),
-                    _ => Ok(None),
-                }
+                let caches = match phase {
+                    Phase::Untimed => Some(Caches::collect(&mut session.arm.runner, self.task, self.scratch).await?),
+                    _ => None,
+                };
+                Ok((caches, std::mem::take(&mut session.answers)))
             })
             .await;
+        let (caches, answers) = kept.unzip();
         if let Some(caches) = caches.flatten() {
             arm.caches.get_or_init(|| caches);
         }
-        launch
+        (launch, answers)
     }
 
     /// The parent is traced too, with nothing to find, so that no arm is slowed more than it.
-    async fn examine(&self, session: &mut Session<'_>, arm: &Runnable, is_parent: bool) -> Result<(), Failure> {
+    async fn examine(
+        &self,
+        session: &mut Session<'_>,
+        arm: &Runnable,
+        is_parent: bool,
+        inputs: &Inputs,
+    ) -> Result<(), Failure> {
         imports::verify(session).await?;
         tracing::start(session, &arm.targets, arm.has_hook).await?;
-        workloads::run(session, Pass::Untimed, self.is_study).await?;
+        workloads::run(self, session, Pass::Untimed, inputs).await?;
         session.trace = Some(tracing::finish(session, &arm.targets).await?);
 
         let Some(check) = &self.task.check else { return Ok(()) };
@@ -112,7 +130,11 @@ impl<E: Executor> Launcher<'_, E> {
         let (started_at, started) = (crate::clock::now(), Instant::now());
         let free = request.slot.until_free().await;
         let mut monitor = Monitor::new(request.slot);
-        let (result, mut steps, trace) = match async { free.map(|()| self.executor.start(request))?.await }.await {
+        // A build's sandbox becomes an image, which outlasts any one version of the task's files.
+        let files = if phase == Phase::Build { &OwnFiles::new() } else { self.task.own_files() };
+        // Boxed, like the work below: a debug build copies a future at each level above it, which would overflow the stack.
+        let start = Box::pin(async { free.map(|()| self.executor.start_with_files(request, files))?.await });
+        let (result, mut steps, trace) = match start.await {
             Ok(sandbox) => {
                 let id = sandbox.id.clone();
                 let mut session = Session::new(self.task, sandbox, request.limit, started);
@@ -120,7 +142,7 @@ impl<E: Executor> Launcher<'_, E> {
                 // Saving a built image is the engine's work, which the build's limit does not cover.
                 let patience = if phase == Phase::Build { RUNNER_PATIENCE * 15 } else { RUNNER_PATIENCE };
                 let result = tokio::select! {
-                    result = tokio::time::timeout(request.limit + patience, work(&mut session)) => result,
+                    result = tokio::time::timeout(request.limit + patience, Box::pin(work(&mut session))) => result,
                     never = monitor.watch(&id) => match never {},
                 };
                 let result = session.conclude(result.unwrap_or_else(|_| silent())).await;

@@ -3,12 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::explain;
+use super::script::Answers;
+use crate::executor::dialogue::{Call, Heard, REPLY_LIMIT};
 use crate::executor::protocol::{Ending, JobKind, Request};
-use crate::executor::{Finished, Notice, Sandbox};
+use crate::executor::{Asked, Finished, Notice, Sandbox};
 use crate::observation::{Role, Step};
 use crate::outcome::{Cause, Failure};
 use crate::reach::Trace;
 use crate::task::{Server, Task};
+use crate::text::MIB;
 
 /// How long a failed launch waits for its server's last output.
 const STOP_PATIENCE: Duration = Duration::from_secs(90);
@@ -20,11 +23,19 @@ pub struct Session<'a> {
     pub client: Option<Sandbox>,
     pub steps: Vec<Step>,
     pub trace: Option<Trace>,
+    /// Of the scripts that have run.
+    pub answers: Answers,
     limit: Duration,
     /// When the launch began.
     began: Instant,
     /// By [`JobKind`].
     running: [Option<Running>; 2],
+}
+
+/// What a command said when it was asked, and how long that took by the runner's clock.
+pub struct Reply {
+    pub bytes: Vec<u8>,
+    pub elapsed: Duration,
 }
 
 struct Running {
@@ -36,7 +47,17 @@ struct Running {
 
 impl<'a> Session<'a> {
     pub fn new(task: &'a Task, arm: Sandbox, limit: Duration, began: Instant) -> Self {
-        Self { task, arm, client: None, steps: Vec::new(), trace: None, limit, began, running: [None, None] }
+        Self {
+            task,
+            arm,
+            client: None,
+            steps: Vec::new(),
+            trace: None,
+            answers: Answers::default(),
+            limit,
+            began,
+            running: [None, None],
+        }
     }
 
     /// Starts a server, if one is given and none is running, and waits until it is ready or dead.
@@ -107,6 +128,34 @@ impl<'a> Session<'a> {
         explain::bad_ending(self.last(), self.limit, what).map_or(Ok(self.last()), Err)
     }
 
+    /// Starts a command in the arm's sandbox that answers questions.
+    pub async fn converse(&mut self, role: Role, command: &str) -> Result<(), Failure> {
+        self.note_start(JobKind::Command, role, command, false);
+        self.arm.runner.call(&Call::Start { command }).await
+    }
+
+    pub async fn ask(&mut self, topic: &str, payload: &[u8]) -> Result<Reply, Failure> {
+        self.arm.runner.call(&Call::Ask { topic, payload }).await?;
+        match self.arm.runner.hear().await? {
+            Asked::Heard(Heard::Reply { bytes, elapsed }) => Ok(Reply { bytes, elapsed }),
+            Asked::Heard(Heard::TooLong { length }) => {
+                let problem = format!("it returned {length} bytes, and the limit is {} MiB", REPLY_LIMIT / MIB);
+                Err(Failure::new(Cause::NoMetrics, problem))
+            }
+            Asked::Ended(finished) => {
+                self.end_job(JobKind::Command, finished)?;
+                Err(explain::unanswered(self.last(), self.limit))
+            }
+        }
+    }
+
+    /// Has the command that answers questions exit, and waits until it has.
+    pub async fn hang_up(&mut self) -> Result<(), Failure> {
+        self.arm.runner.call(&Call::Ask { topic: "exit", payload: &[] }).await?;
+        while self.next().await? != Some(JobKind::Command) {}
+        explain::bad_ending(self.last(), self.limit, "the script").map_or(Ok(()), Err)
+    }
+
     /// Keeps the logs of whatever is still running, and looks in the server's for the cause of a failed round.
     pub async fn conclude<T>(&mut self, result: Result<T, Failure>) -> Result<T, Failure> {
         let Err(failure) = result else { return self.server_timeout().map_or(result, Err) };
@@ -165,12 +214,16 @@ impl<'a> Session<'a> {
             None => self.arm.runner.next().await?,
         };
         let Notice::Ended(job, finished) = notice else { return Ok(None) };
-        let running = self.running[job as usize].take();
-        self.note_end(
-            running.ok_or_else(|| Failure::new(Cause::RunnerLost, "the runner ended a job that it never had"))?,
-            finished,
-        );
+        self.end_job(job, finished)?;
         Ok(Some(job))
+    }
+
+    fn end_job(&mut self, job: JobKind, finished: Finished) -> Result<(), Failure> {
+        let running = self.running[job as usize].take();
+        let running =
+            running.ok_or_else(|| Failure::new(Cause::RunnerLost, "the runner ended a job that it never had"))?;
+        self.note_end(running, finished);
+        Ok(())
     }
 
     fn note_start(&mut self, job: JobKind, role: Role, command: &str, in_client: bool) {

@@ -28,6 +28,7 @@ class Tracer:
         def in_tree(path: str) -> str:
             return os.path.realpath(os.path.join(folder, os.pardir, "tree", path))
 
+        self.tree = in_tree("") + os.sep
         self.benchmark = set(map(in_tree, targets["benchmark"]))
         # By a code object's name, then its file and line. A module is known by its file alone.
         self.waiting: dict[str, dict[tuple[str, int], str]] = {MODULE: {}, TORCH_COMPILE: {}}
@@ -57,7 +58,9 @@ class Tracer:
             return
         self.seen.add(key)
         path = os.path.realpath(code.co_filename)
-        if code.co_name == MODULE and path in self.benchmark:
+        # No patch reaches a program that was started from outside the tree, so it is as good as protected.
+        is_outside_program = frame.f_globals.get("__name__") == "__main__" and not path.startswith(self.tree)
+        if code.co_name == MODULE and (path in self.benchmark or is_outside_program):
             frame.f_globals["print"] = self.print
         hit = self.waiting[code.co_name].get((path, 0 if code.co_name == MODULE else code.co_firstlineno))
         if hit or (code.co_name == TORCH_COMPILE and "_dynamo" in code.co_filename):

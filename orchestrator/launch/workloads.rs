@@ -1,7 +1,8 @@
 //! Runs a launch's rounds, so that each starts alike.
 
-use super::python_command;
+use super::script::{self, Inputs};
 use super::session::Session;
+use super::{Launcher, python_command};
 use crate::executor::protocol::{FileCopy, Request};
 use crate::outcome::{Cause, Failure};
 use crate::patch::MODE_FILE;
@@ -24,7 +25,13 @@ pub enum Pass {
 }
 
 /// A study's untimed launch only warms up, and its timed rounds go on after lost requests, which its report lists.
-pub async fn run(session: &mut Session<'_>, pass: Pass, is_study: bool) -> Result<(), Failure> {
+pub async fn run<E>(
+    launcher: &Launcher<'_, E>,
+    session: &mut Session<'_>,
+    pass: Pass,
+    inputs: &Inputs,
+) -> Result<(), Failure> {
+    let is_study = launcher.is_study;
     let task = session.task;
     let mut workloads: Vec<_> = task.workloads.iter().enumerate().collect();
     if is_study && pass == Pass::Untimed {
@@ -33,6 +40,10 @@ pub async fn run(session: &mut Session<'_>, pass: Pass, is_study: bool) -> Resul
     // Offline workloads go first, while no server holds the GPU's memory.
     workloads.sort_by_key(|(_, workload)| task.is_served(workload));
     for (index, workload) in workloads {
+        if workload.is_script() {
+            script::round(session, index, &inputs[&index], launcher.scratch).await?;
+            continue;
+        }
         let rounds = match pass {
             Pass::Untimed => 0..1,
             Pass::Timed { block } => (block.max(1) - 1) * workload.rounds + 1..block.max(1) * workload.rounds + 1,

@@ -10,6 +10,7 @@ mod requests;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod timings;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,7 @@ pub use self::diagnose::{diagnose, last_words};
 pub use self::expect::Expected;
 pub use self::lines::Lines;
 pub use self::requests::{Limits, Requests};
+pub(crate) use self::timings::{Iteration, Timings, WARM_UPS};
 use crate::metric::{Kind, Metric, Metrics};
 use crate::outcome::{Cause, Failure};
 

@@ -14,14 +14,31 @@ pub use self::observed::Observed;
 use crate::error::Result;
 use crate::git::TreeId;
 use crate::observation::Phase;
-use crate::outcome::{Failure, Status};
-use crate::verdict::{Judge, Next, Rule, Sitting};
+use crate::outcome::{Cause, Failure, Status};
+use crate::verdict::{Answer, Judge, Next, Rule, Sitting};
 
 /// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
 #[allow(async_fn_in_trait, reason = "one task drives a sitting, so its futures need not be Send")]
 pub trait Lab {
     /// Launches an arm, first building its image if it has none, and stores the launch.
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
+
+    /// Makes what all the arms of the next block share. A failure is no arm's fault, and ends the sitting.
+    #[doc(hidden)]
+    async fn begin_block(&mut self) -> Result<Result<(), Failure>> {
+        Ok(Ok(()))
+    }
+
+    /// Those of these arms whose scripts answered wrongly in this block, each with its first difference. A failure is no
+    /// arm's fault, and ends the sitting.
+    #[doc(hidden)]
+    async fn wrong_answers(
+        &mut self,
+        _arms: &[TreeId],
+        _block: u32,
+    ) -> Result<Result<BTreeMap<TreeId, String>, Failure>> {
+        Ok(Ok(BTreeMap::new()))
+    }
 
     /// Waits before a launch is tried again. Attempts count from 0.
     async fn back_off(&mut self, _failure: &Failure, _attempt: u32) {}
@@ -41,6 +58,8 @@ pub struct Scheduler<'l, L> {
     /// The samples' arms, in their order.
     samples: Vec<TreeId>,
     states: BTreeMap<TreeId, State>,
+    /// Why the task itself can judge nothing more, if that has come to light.
+    task_failure: Option<Failure>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +83,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     pub fn new(lab: &'l mut L, sitting: Sitting, samples: Vec<TreeId>, rule: Rule, seed: u64) -> Self {
         let arms = samples.iter().chain([&sitting.parent, &sitting.human]);
         let states = arms.map(|arm| (arm.clone(), State::Measuring)).collect();
-        Self { lab, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states }
+        Self { lab, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states, task_failure: None }
     }
 
     pub async fn run(mut self) -> Result<Conclusion> {
@@ -77,11 +96,10 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         }
         let parent = self.sitting.parent.clone();
         let suspects = self.states.values().any(|state| matches!(state, State::Suspect(_)));
-        if suspects && self.is_alive(&parent) {
+        if suspects && self.is_alive(&parent) && self.task_failure.is_none() {
             self.launch(&parent, Phase::Control, 0).await?;
         }
-        if let State::Failed(failure) = self.states[&parent].clone() {
-            let failure = if failure.cause.is_the_hosts() { failure } else { failure.within("the parent fails") };
+        if let Some(failure) = self.task_failure.clone().or_else(|| self.parent_failure()) {
             for arm in self.in_state(|state| matches!(state, State::Measuring | State::Suspect(_))) {
                 self.lab.settle(&arm, Status::InfraError, Some(&failure)).await?;
             }
@@ -91,6 +109,14 @@ impl<'l, L: Lab> Scheduler<'l, L> {
             _ => None,
         });
         Ok(Conclusion { sitting: self.sitting, parent_failure, human_failure })
+    }
+
+    fn parent_failure(&self) -> Option<Failure> {
+        match &self.states[&self.sitting.parent] {
+            State::Failed(failure) if failure.cause.is_the_hosts() => Some(failure.clone()),
+            State::Failed(failure) => Some(failure.within("the parent fails")),
+            _ => None,
+        }
     }
 
     /// The arms of the next timed block. Samples that need no more are stored as they are found.
@@ -129,9 +155,13 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         arms
     }
 
-    /// Launches each arm once. Block 0 is the untimed one. Says whether the parent is still standing.
+    /// Launches each arm once. Block 0 is the untimed one. Says whether the sitting can go on.
     async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
         let phase = if block == 0 { Phase::Untimed } else { Phase::Timed };
+        if let Err(failure) = self.lab.begin_block().await? {
+            self.abandon(self.sitting.parent.clone(), failure);
+            return Ok(false);
+        }
         let mut observations = BTreeMap::new();
         for arm in arms {
             match self.launch(arm, phase, block).await? {
@@ -141,6 +171,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
             }
         }
         let parents = observations[&self.sitting.parent].clone();
+        let mut sound = Vec::new();
         for (arm, observed) in observations {
             if let Some(failure) = observed.fault(&parents, &self.sitting.task) {
                 self.lab.reject(arm, &failure).await?;
@@ -148,14 +179,42 @@ impl<'l, L: Lab> Scheduler<'l, L> {
                 if *arm == self.sitting.parent {
                     return Ok(false);
                 }
-            } else if block == 0 {
+                continue;
+            }
+            sound.push(arm.clone());
+            if block == 0 {
                 let evidence = self.sitting.arms.entry(arm.clone()).or_default();
                 (evidence.answer, evidence.trace) = (observed.answer, observed.trace);
             } else {
                 self.sitting.arms.entry(arm.clone()).or_default().timed.insert(block, observed.rounds);
             }
         }
-        Ok(true)
+        self.note_wrong_answers(&sound, block).await
+    }
+
+    /// One wrong answer is final. Says whether the sitting can go on, which it cannot if the answer is the human's.
+    async fn note_wrong_answers(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
+        let differences = match self.lab.wrong_answers(arms, block).await? {
+            Ok(differences) => differences,
+            Err(failure) => {
+                self.abandon(self.sitting.parent.clone(), failure);
+                return Ok(false);
+            }
+        };
+        for (arm, difference) in differences {
+            if arm == self.sitting.human {
+                let problem = format!("the human's answers are not the parent's: {difference}");
+                self.abandon(arm.clone(), Failure::new(Cause::CheckFailed, problem));
+            }
+            self.sitting.arms.entry(arm).or_default().answer = Some(Answer::wrong(difference));
+        }
+        Ok(self.task_failure.is_none())
+    }
+
+    /// Ends the sitting for a fault of the task, which shows in this reference.
+    fn abandon(&mut self, reference: TreeId, failure: Failure) {
+        self.states.insert(reference, State::Failed(failure.clone()));
+        self.task_failure = Some(failure);
     }
 
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Option<Observed>> {

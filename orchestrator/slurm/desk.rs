@@ -36,7 +36,9 @@ impl Desk {
     }
 
     pub fn of(main: &Home, task: &Task) -> Self {
-        Self::new(main, digest::key(&(&task.id, &task.human_commit)))
+        // A task's focused workload and its commands can be in the queue together.
+        let suffix = if task.is_focused() { "-focused" } else { "" };
+        Self::new(main, digest::key(&(&task.id, &task.human_commit)) + suffix)
     }
 
     /// Those whose jobs may have results that the main store lacks.

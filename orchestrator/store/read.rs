@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::executor::ExecutorKind;
 use crate::executor::protocol::Ending;
 use crate::git::TreeId;
-use crate::outcome::{Cause, Flag, Status};
+use crate::outcome::{Cause, Caveat, Flag, Status};
 use crate::overlap::Overlap;
 use crate::parse::Reading;
 use crate::patch::Repairs;
@@ -78,18 +78,20 @@ impl Store {
     pub async fn latest_samples(&self, task: &Task) -> Result<Vec<StoredSample>> {
         let select = query_as(
             "SELECT * FROM described_samples WHERE id IN (
-                 SELECT max(s.id) FROM runs r JOIN samples s ON s.run_id = r.id WHERE task_id = ? AND human_commit = ?
+                 SELECT max(s.id) FROM runs r JOIN samples s ON s.run_id = r.id
+                 WHERE task_id = ? AND human_commit = ? AND is_focused = ?
                  GROUP BY agent_name, model_name, sample_index)
              ORDER BY run_id, id",
         );
-        Ok(select.bind(&task.id).bind(&task.human_commit).fetch_all(&self.0).await?)
+        Ok(select.bind(&task.id).bind(&task.human_commit).bind(task.is_focused()).fetch_all(&self.0).await?)
     }
 
     /// For each task, the last run that launched anything.
     pub async fn latest_runs(&self) -> Result<Vec<StoredRun>> {
         let select = query_as(
             "SELECT * FROM runs WHERE id IN (
-                 SELECT max(id) FROM runs WHERE id IN (SELECT run_id FROM launches) GROUP BY task_id, human_commit)
+                 SELECT max(id) FROM runs WHERE id IN (SELECT run_id FROM launches)
+                 GROUP BY task_id, human_commit, is_focused)
              ORDER BY task_id",
         );
         Ok(select.fetch_all(&self.0).await?)
@@ -104,6 +106,24 @@ impl Store {
         Ok(query_as("SELECT * FROM runs WHERE id = ?").bind(id).fetch_one(&self.0).await?)
     }
 
+    /// The first wrong answer of each arm whose script gave one.
+    pub(crate) async fn differences(&self, run: RunId) -> Result<BTreeMap<TreeId, String>> {
+        let select = query_as::<_, (TreeId, String, i64)>(
+            "SELECT tree, difference, min(id) FROM launches WHERE run_id = ? AND difference IS NOT NULL GROUP BY tree",
+        );
+        let found = select.bind(run).fetch_all(&self.0).await?;
+        Ok(found.into_iter().map(|(arm, difference, _)| (arm, difference)).collect())
+    }
+
+    /// The caveats of a run's samples, by their arm.
+    pub(crate) async fn caveats(&self, run: RunId) -> Result<BTreeMap<TreeId, BTreeSet<Caveat>>> {
+        let select = query_as::<_, (TreeId, Json<BTreeSet<Caveat>>)>(
+            "SELECT tree, caveats FROM samples WHERE run_id = ? AND tree IS NOT NULL AND caveats <> '[]' ORDER BY id",
+        );
+        let found = select.bind(run).fetch_all(&self.0).await?;
+        Ok(found.into_iter().map(|(arm, Json(caveats))| (arm, caveats)).collect())
+    }
+
     /// The launches that did not fail, in the blocks in which the parent's did not either.
     pub async fn sitting(&self, run: &StoredRun) -> Result<Sitting> {
         let mut sitting = Sitting {
@@ -115,12 +135,13 @@ impl Store {
         };
         let rounds = query_as::<_, (TreeId, u32, u32, f64, Option<f64>, Json<Reading>)>(
             "SELECT tree, block, workload, elapsed_s, power_w, reading FROM launches l JOIN steps ON launch_id = l.id
-             WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round' AND block IN (
+             WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round' AND (is_compared OR NOT ?3)
+               AND block IN (
                  SELECT block FROM launches WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL)",
         );
         let mut by_workload = BTreeMap::<_, Vec<_>>::new();
         for (arm, block, workload, wall_s, power_w, Json(reading)) in
-            rounds.bind(run.id).bind(&run.parent_tree).fetch_all(&self.0).await?
+            rounds.bind(run.id).bind(&run.parent_tree).bind(run.task.has_script()).fetch_all(&self.0).await?
         {
             by_workload.entry((arm, block, workload)).or_default().push(Round { reading, wall_s, power_w });
         }
@@ -134,6 +155,9 @@ impl Store {
         for (arm, ending, output) in answers.bind(run.id).fetch_all(&self.0).await? {
             let exited_well = ending.parse() == Ok(Ending::Exited(0));
             sitting.arms.entry(arm).or_default().answer = Some(Answer { exited_well, output });
+        }
+        for (arm, difference) in self.differences(run.id).await? {
+            sitting.arms.entry(arm).or_default().answer = Some(Answer::wrong(difference));
         }
         let traces = query_as::<_, (TreeId, Json<Trace>)>(
             "SELECT tree, trace FROM launches WHERE run_id = ? AND trace IS NOT NULL",

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::executor::{ExecutorKind, ImageId};
 use crate::git::TreeId;
 use crate::observation::Launch;
-use crate::outcome::{Failure, Flag, Status};
+use crate::outcome::{Caveat, Failure, Flag, Status};
 use crate::overlap::Overlap;
 use crate::patch::Repairs;
 use crate::samples::Sample;
@@ -68,8 +68,8 @@ impl Store {
         let insert = query_scalar(
             "INSERT INTO runs (task_id, human_commit, task, parent_tree, human_tree, human_patch, executor, base_image,
                                models, hardware, host, planned, study, max_launches, seed, is_demo, setup_key, evalk_version,
-                               started_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                               started_at, is_focused)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         );
         let insert = (insert.bind(&task.id).bind(&task.human_commit).bind(Json(task)).bind(parent).bind(human))
             .bind(add_blob(&mut transaction, run.human_patch).await?)
@@ -85,7 +85,8 @@ impl Store {
             .bind(run.is_demo)
             .bind(run.setup.key())
             .bind(env!("CARGO_PKG_VERSION"))
-            .bind(clock::now());
+            .bind(clock::now())
+            .bind(task.is_focused());
         let id = insert.fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(id)
@@ -136,13 +137,29 @@ impl Store {
         Ok(())
     }
 
+    /// Notes that a launch's scripts' answers have been held against the parent's, and what was wrong, if anything.
+    pub(crate) async fn set_comparison(&self, launch: LaunchId, difference: Option<&str>) -> Result<()> {
+        let update = query("UPDATE launches SET is_compared = TRUE, difference = ? WHERE id = ?");
+        update.bind(difference).bind(launch).execute(&self.0).await?;
+        Ok(())
+    }
+
     pub async fn add_sample(&self, run: RunId, new: &NewSample<'_>) -> Result<()> {
+        self.add_sample_with_caveats(run, new, &BTreeSet::new()).await
+    }
+
+    pub(crate) async fn add_sample_with_caveats(
+        &self,
+        run: RunId,
+        new: &NewSample<'_>,
+        caveats: &BTreeSet<Caveat>,
+    ) -> Result<()> {
         let Sample { item_id, agent, index, patch, .. } = new.sample;
         let mut transaction = self.begin().await?;
         let insert = query(
             "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                                  overlap, status, cause, error, recorded_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                  overlap, status, cause, error, recorded_at, caveats)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         );
         (insert.bind(run).bind(item_id).bind(&agent.agent_name).bind(&agent.model_name).bind(index))
             .bind(add_blob(&mut transaction, patch).await?)
@@ -154,6 +171,7 @@ impl Store {
             .bind(new.failure.map(|failure| failure.cause))
             .bind(new.failure.map(|failure| &failure.error))
             .bind(clock::now())
+            .bind(Json(caveats))
             .execute(&mut *transaction)
             .await?;
         Ok(transaction.commit().await?)
@@ -175,13 +193,14 @@ impl Store {
         }
         let copy_if_superseded = query(
             "INSERT INTO samples (run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                                  overlap, status, cause, error, recorded_at)
+                                  overlap, status, cause, error, recorded_at, caveats)
              SELECT run_id, item_id, agent_name, model_name, sample_index, patch, tree, repairs, flags,
-                    overlap, status, cause, error, recorded_at
+                    overlap, status, cause, error, recorded_at, caveats
              FROM samples s JOIN runs r ON r.id = s.run_id
              WHERE s.id = ? AND EXISTS (
                  SELECT 1 FROM runs lr JOIN samples later ON later.run_id = lr.id
                  WHERE later.id > s.id AND lr.task_id = r.task_id AND lr.human_commit = r.human_commit
+                   AND lr.is_focused = r.is_focused
                    AND (later.agent_name, later.model_name, later.sample_index) = (s.agent_name, s.model_name, s.sample_index))",
         );
         copy_if_superseded.bind(id).execute(&self.0).await?;

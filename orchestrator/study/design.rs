@@ -76,6 +76,7 @@ impl Design {
                             .map_or(&problem, |(_, rest)| rest),
                     ));
                 }
+                Ok(task) if task.has_script() => return Err(of_arm("a study takes commands, and no `script`")),
                 task => Task { check: None, ..crate::evaluate::resolve(&task?, home, network)? },
             };
             arms.push(Arm { name, task, is_own_client });

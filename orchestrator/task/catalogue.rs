@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
-use super::{Task, Variant, file};
+use super::{Focused, Task, Variant, file};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::text::{self, Pattern};
@@ -59,6 +59,28 @@ pub enum Reaches {
     No,
 }
 
+/// Which of a built-in task's workloads to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum WorkloadChoice {
+    /// The task's own commands
+    #[default]
+    Audited,
+    /// ISO-Bench's command, changed only as far as it must be to start
+    Published,
+    /// A script that drives the code that the human optimised; most need no GPU
+    Focused,
+}
+
+/// The workloads that a built-in task offers.
+pub(crate) fn workloads(task: &Task) -> Vec<WorkloadChoice> {
+    let mut offered = vec![WorkloadChoice::Audited, WorkloadChoice::Published];
+    if Focused::of(task).is_some() {
+        offered.push(WorkloadChoice::Focused);
+    }
+    offered
+}
+
 pub fn all() -> impl Iterator<Item = &'static Task> {
     ENTRIES.iter().map(|(task, _)| task)
 }
@@ -89,12 +111,34 @@ pub fn find(name: &Path, variant: Variant) -> Result<Task> {
     Err(Error::Usage { problem, hint: HINT.into() })
 }
 
+/// Like [`find`], with a choice of all the workloads.
+pub(crate) fn choose(name: &Path, workload: WorkloadChoice) -> Result<Task> {
+    let variant = if workload == WorkloadChoice::Published { Variant::Published } else { Variant::Audited };
+    let task = find(name, variant)?;
+    if workload != WorkloadChoice::Focused || task.is_focused() {
+        return Ok(task);
+    }
+    match Focused::of(&task) {
+        Some(focused) => focused.task(&task).map_err(|problem| Error::BadTask { path: name.into(), problem }),
+        None => Err(Error::Usage {
+            problem: format!("the task {} has no focused workload", text::one_line(&task.id, 80)),
+            hint: "`evalk tasks list` shows which built-in tasks have one; in a task file it is a first workload with a `script`".into(),
+        }),
+    }
+}
+
 /// The tasks that these names, folders and globs stand for, each once. With none, all the built-in ones.
 pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
+    let workload = if variant == Variant::Published { WorkloadChoice::Published } else { WorkloadChoice::Audited };
+    choose_all(names, workload)
+}
+
+/// Like [`find_all`], with a choice of all the workloads. A glob passes over the built-in tasks that lack this one.
+pub(crate) fn choose_all(names: &[PathBuf], workload: WorkloadChoice) -> Result<Vec<Task>> {
     let (everything, mut tasks) = (["*".into()], Vec::<Task>::new());
     for name in if names.is_empty() { &everything } else { names } {
-        for name in expand(name)? {
-            let task = find(&name, variant)?;
+        for name in expand(name, workload)? {
+            let task = choose(&name, workload)?;
             match tasks.iter().find(|other| other.id == task.id) {
                 None => tasks.push(task),
                 Some(other) if digest::key(other) == digest::key(&task) => {}
@@ -112,7 +156,7 @@ pub fn looks_like_path(name: &str) -> bool {
     name.contains('/') || name.ends_with(".toml")
 }
 
-fn expand(name: &Path) -> Result<Vec<PathBuf>> {
+fn expand(name: &Path, workload: WorkloadChoice) -> Result<Vec<PathBuf>> {
     let word = name.to_string_lossy();
     let files = |folder: &Path, glob: &str| {
         let (pattern, entries) =
@@ -130,7 +174,11 @@ fn expand(name: &Path) -> Result<Vec<PathBuf>> {
     } else {
         let pattern = Pattern::new(&word.to_lowercase());
         let matches = |task: &&Task| task.aliases.iter().chain([&task.id]).any(|name| pattern.matches(name));
-        all().filter(matches).map(|task| task.id.clone().into()).collect()
+        all()
+            .filter(matches)
+            .filter(|task| workloads(task).contains(&workload))
+            .map(|task| task.id.clone().into())
+            .collect()
     };
     if found.is_empty() {
         return Err(Error::Usage {

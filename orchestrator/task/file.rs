@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{BUILT_IN_DOCKERFILES, PROBE_PATH, Task, Variant, matrix, profile, published};
+use super::own_files::TaskFolder;
+use super::{BUILT_IN_DOCKERFILES, PROBE_PATH, Task, Variant, matrix, own_files, pins, profile, published, script};
 use crate::error::{Error, Result};
 use crate::metric::Kind;
 use crate::text;
@@ -17,7 +18,10 @@ pub fn load(path: &Path, variant: Variant) -> Result<Task> {
 
 /// Like [`load`], for a task that stands in the file at `path`, but not by itself.
 pub fn from_source(source: &str, path: &Path, variant: Variant) -> Result<Task> {
-    let mut task = parse(source, variant).map_err(|problem| Error::BadTask { path: path.into(), problem })?;
+    let bad = |problem| Error::BadTask { path: path.into(), problem };
+    let mut task = parse(source, variant).map_err(bad)?;
+    let whole_path = std::path::absolute(path).unwrap_or(path.into());
+    read_own_files(&mut task, TaskFolder::OnDisk(whole_path.parent().unwrap_or(path))).map_err(bad)?;
     let dockerfile =
         task.image.dockerfile.iter_mut().filter(|name| !BUILT_IN_DOCKERFILES.iter().any(|(known, _)| known == name));
     let places = dockerfile.chain(task.data.iter_mut().map(|data| &mut data.source)).chain([&mut task.repo]);
@@ -34,6 +38,12 @@ pub fn from_source(source: &str, path: &Path, variant: Variant) -> Result<Task> 
         text::read(Path::new(dockerfile), SIZE_LIMIT)?;
     }
     Ok(task)
+}
+
+pub(super) fn read_own_files(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
+    own_files::load(task, folder)?;
+    pins::load(task, folder)?;
+    script::validate_sources(task)
 }
 
 impl std::str::FromStr for Task {
@@ -59,6 +69,7 @@ pub(super) fn parse(source: &str, variant: Variant) -> Result<Task, String> {
 fn write_out_workloads(task: &mut Task) -> Result<(), String> {
     let python = task.interpreter();
     for mut workload in std::mem::take(&mut task.workloads) {
+        script::validate_keys(&workload)?;
         if let Some(lengths) = &workload.prefix_probe {
             if !workload.command.is_empty()
                 || workload.kind != Kind::Serving

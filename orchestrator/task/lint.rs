@@ -6,8 +6,8 @@ use crate::metric::Kind;
 
 impl Task {
     pub fn weaknesses(&self) -> Vec<String> {
-        let mut found = Vec::new();
-        if self.check.is_none() {
+        let mut found = super::script::weaknesses(self);
+        if self.check.is_none() && !self.is_focused() {
             found.push("it has no [check], so a patch with wrong answers can pass".to_owned());
         }
         if self.engine_module.is_none() {
@@ -16,6 +16,9 @@ impl Task {
         let check = self.check.iter().filter_map(|check| check.command.as_deref());
         for command in self.workloads.iter().map(|workload| workload.command.as_str()).chain(check) {
             let line = CommandLine::new(command);
+            found.extend(line.words().filter(|word| is_outside_script(word)).map(|script| {
+                format!("{script} is outside the repository and `files`, so editing it does not measure again")
+            }));
             let scripts = line
                 .words()
                 .filter(|word| word.ends_with(".py") && !word.starts_with(['/', '$']) && *word != PROBE_PATH);
@@ -34,4 +37,8 @@ impl Task {
         }
         found
     }
+}
+
+fn is_outside_script(word: &str) -> bool {
+    word.ends_with(".py") && word.starts_with(['/', '$']) && !word.contains("EVALK_FILES")
 }

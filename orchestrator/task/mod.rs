@@ -3,11 +3,15 @@
 pub mod catalogue;
 mod engine_command;
 mod file;
+mod focused;
 mod lint;
 mod matrix;
+mod own_files;
 mod paths;
+mod pins;
 mod profile;
 mod published;
+mod script;
 
 use std::collections::BTreeMap;
 
@@ -16,9 +20,12 @@ use serde::{Deserialize, Serialize};
 use self::catalogue::Audit;
 use self::engine_command::EngineCommand;
 pub use self::file::{from_source, load};
+pub(crate) use self::focused::Focused;
 pub use self::matrix::Case;
 use self::matrix::Matrix;
+pub(crate) use self::own_files::{Contents, OwnFiles};
 pub use self::paths::{PathSet, is_native_or_build_file};
+pub(crate) use self::pins::Pins;
 pub use self::published::{Published, Variant};
 use crate::command_line::CommandLine;
 use crate::metric::{Kind, Metric};
@@ -33,6 +40,9 @@ pub const BUILT_IN_DOCKERFILES: &[(&str, &str)] = &[
 ];
 
 /// The task file's own shape. The store keeps this form with every run.
+///
+/// A result's key is a hash of this form. A new key must therefore be left out of it unless a task uses that key, or
+/// every stored result would be measured again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Task {
@@ -138,6 +148,26 @@ pub struct Workload {
     /// Once the task is loaded, its cases stand in its place.
     matrix: Option<Matrix>,
     pub case: Option<Case>,
+    /// Instead of a command: a Python file beside the task file, which evalk calls and times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) script: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    iterations: Option<u32>,
+    /// Globs for more of the task's own files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
+    /// A file of exact pins, from which evalk builds the environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requirements: Option<String>,
+    /// The version of Python in that environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    python: Option<String>,
+    /// Once the task is loaded, its primary workload holds the contents of all the scripts and `files`.
+    #[serde(default, skip_serializing_if = "OwnFiles::is_empty")]
+    own_files: OwnFiles,
+    /// Once the task is loaded, the lines of `requirements`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pins: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -165,13 +195,15 @@ impl Task {
     /// Whether a workload is the server's client: a serving one, or any if the server has no such client.
     pub fn is_served(&self, workload: &Workload) -> bool {
         let is_serving = |workload: &Workload| workload.kind == Kind::Serving;
-        self.server.is_some() && (is_serving(workload) || !self.workloads.iter().any(is_serving))
+        let is_client = is_serving(workload) || !self.workloads.iter().any(is_serving);
+        self.server.is_some() && is_client && !workload.is_script()
     }
 
     /// The server's command, if there is one, then the workloads'.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         let server = self.server.iter().map(|server| server.command.as_str());
-        server.chain(self.workloads.iter().map(|workload| workload.command.as_str()))
+        let with_command = self.workloads.iter().filter(|workload| !workload.is_script());
+        server.chain(with_command.map(|workload| workload.command.as_str()))
     }
 
     /// The server that is up during the check. For the built-in check of an offline task, it has the benchmark's engine.
@@ -189,6 +221,12 @@ impl Task {
     pub fn use_ready_made_image(&mut self, reference: String) -> Result<(), String> {
         self.image = Image { base: reference, ready_made: true, ..Image::default() };
         self.build = None;
+        self.workloads[0].pins.clear();
+        file::validate(self)
+    }
+
+    pub(crate) fn use_base_image(&mut self, reference: String) -> Result<(), String> {
+        self.image.base = reference;
         file::validate(self)
     }
 

@@ -82,7 +82,15 @@ impl Task {
 
     /// Whether a change to `path` could not take effect, so that measuring it would time the parent's code.
     pub fn cannot_build(&self, path: &Path) -> bool {
-        self.build.as_ref().map_or(self.is_build_input(path), |build| build.unsupported.contains(path))
+        match &self.build {
+            Some(build) => build.unsupported.contains(path),
+            None => self.is_build_input(path) && !self.runs_without_native_code(),
+        }
+    }
+
+    /// Scripts with no `[build]` drive Python alone, so a patch is measured whatever native files it also changes.
+    pub(crate) fn runs_without_native_code(&self) -> bool {
+        self.build.is_none() && self.workloads.iter().all(|workload| workload.is_script())
     }
 
     /// Whether a change to `path` takes effect only after a build.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Build, Builtin, Check, Data, PathSet, Task};
+use super::{Build, Builtin, Check, Data, PathSet, Task, Workload};
 
 const PROFILES: &[(&str, &str)] = &[
     ("vllm", include_str!("../../tasks/profiles/vllm.toml")),
@@ -27,15 +27,28 @@ struct Profile {
     ready: String,
     #[serde(deserialize_with = "crate::text::scalars_as_text")]
     env: BTreeMap<String, String>,
+    /// Added to `env` for a focused workload.
+    #[serde(deserialize_with = "crate::text::scalars_as_text")]
+    focused_env: BTreeMap<String, String>,
     build: Build,
+}
+
+fn named(name: &str) -> Result<Profile, String> {
+    let found = PROFILES.iter().find(|(known, _)| *known == name);
+    let (_, source) = found.ok_or("`profile` must be \"vllm\" or \"sglang\"")?;
+    Ok(toml::from_str(source).expect("a valid profile"))
+}
+
+/// The variables that every focused workload of this engine has.
+pub fn focused_env(name: &str) -> Result<BTreeMap<String, String>, String> {
+    let profile = named(name)?;
+    Ok(profile.env.into_iter().chain(profile.focused_env).collect())
 }
 
 /// Fills in whatever the task leaves unsaid. Protected paths and variables are added to the task's own.
 pub fn apply(task: &mut Task) -> Result<(), String> {
     let Some(name) = &task.profile else { return Ok(()) };
-    let found = PROFILES.iter().find(|(known, _)| known == name);
-    let (_, source) = found.ok_or("`profile` must be \"vllm\" or \"sglang\"")?;
-    let profile: Profile = toml::from_str(source).expect("a valid profile");
+    let profile = named(name)?;
 
     if task.repo.is_empty() {
         task.repo = profile.repo;
@@ -50,7 +63,9 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
     if let Some(server) = &mut task.server {
         server.ready.get_or_insert(profile.ready);
     }
-    task.check.get_or_insert(Check { command: None, builtin: Some(Builtin::Completions), server: None });
+    if !task.workloads.first().is_some_and(Workload::is_script) {
+        task.check.get_or_insert(Check { command: None, builtin: Some(Builtin::Completions), server: None });
+    }
     if task.commands().any(|command| command.contains(SHAREGPT))
         && task.data.iter().all(|data| data.file != "sharegpt.json")
     {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::engine_command::{EngineCommand, with_sharegpt};
-use super::{Server, Task, Workload};
+use super::{OwnFiles, Server, Task, Workload};
 use crate::command_line::CommandLine;
 use crate::metric::Kind;
 
@@ -68,6 +68,13 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
         prefix_probe: None,
         matrix: None,
         case: None,
+        script: None,
+        iterations: None,
+        files: Vec::new(),
+        requirements: None,
+        python: None,
+        own_files: OwnFiles::new(),
+        pins: Vec::new(),
     }];
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::evidence::{Answer, Sitting};
 use crate::git::TreeId;
+use crate::task::Check;
 
 /// A disagreement that is tolerated even where the references agree exactly: a few prompts that part at a near tie.
 const LEAST_TOLERANCE: f64 = 0.1;
@@ -26,7 +27,8 @@ impl Sitting {
 
     /// Whether a wrong answer would be seen.
     pub fn is_checked(&self) -> bool {
-        self.task.check.as_ref().is_some_and(|check| check.builtin.is_none() || self.instability().is_some())
+        let check_works = |check: &Check| check.builtin.is_none() || self.instability().is_some();
+        self.task.is_focused() || self.task.check.as_ref().is_some_and(check_works)
     }
 
     /// How far the parent disagrees with itself, if that is little enough to judge others by.

@@ -20,7 +20,7 @@ pub struct Sitting {
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// From the untimed launch, if the task has a check.
+    /// From the untimed launch, if the task has a check. A script's wrong answer, in any launch, takes its place.
     pub answer: Option<Answer>,
     /// From the untimed launch.
     pub trace: Option<Trace>,
@@ -32,6 +32,13 @@ pub struct Evidence {
 pub struct Answer {
     pub exited_well: bool,
     pub output: Vec<u8>,
+}
+
+impl Answer {
+    /// Stands for a script's wrong answer. Like a check that failed, it equals no answer of the parent's.
+    pub(crate) fn wrong(difference: String) -> Self {
+        Self { exited_well: false, output: difference.into_bytes() }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

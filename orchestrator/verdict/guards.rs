@@ -73,7 +73,7 @@ impl<'s> Clock<'s> {
     /// `None` where there is nothing to check, or where the references show that the check does not fit the tool.
     pub fn new(sitting: &'s Sitting) -> Option<Self> {
         let Sitting { parent, human, task, .. } = sitting;
-        let workload = Some(task.primary()).filter(|workload| !task.is_served(workload))?;
+        let workload = Some(task.primary()).filter(|workload| !task.is_served(workload) && !workload.is_script())?;
         let reported = Series::new(sitting, 0, |round| reported_s(workload, round));
         let wall = Series::new(sitting, 0, |round| Some(round.wall_s));
         // A command need not say how often it repeats what it reports on, but the human's saving on both clocks does.

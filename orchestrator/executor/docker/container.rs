@@ -7,7 +7,7 @@ use bollard::models::{
     ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
 };
 
-use crate::executor::SandboxRequest;
+use crate::executor::{FILES_FOLDER, SandboxRequest};
 
 pub const ROOT: &str = "/evalk";
 pub const TREE: &str = "/evalk/tree";
@@ -81,6 +81,11 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         }),
         ..Default::default()
     }
+}
+
+pub fn mount_own_files(container: &mut ContainerCreateBody, folder: &Path) {
+    let mounts = container.host_config.get_or_insert_default().mounts.get_or_insert_default();
+    mounts.push(read_only(folder, &format!("{ROOT}/{FILES_FOLDER}")));
 }
 
 /// A saved image must not pass its container's owner on to containers that others start from it.

@@ -5,6 +5,8 @@ mod client;
 mod container;
 mod context;
 mod layer;
+mod own_files;
+mod pinned;
 mod shelf;
 
 use std::cell::RefCell;
@@ -12,11 +14,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use bollard::models::ContainerCreateBody;
+
 pub use self::client::{Client, Engine};
 use self::container::{HOME_LABEL, Host, OWNER_LABEL};
 use self::context::Recipe;
 use self::shelf::{BASE, Loan};
 pub use self::shelf::{Family, Shelf};
+use super::install::{self, IndexAccess};
 use super::{BaseRequest, Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner};
 use crate::error::Result;
 use crate::git::TreeId;
@@ -24,11 +29,15 @@ use crate::home::{Folder, Home};
 use crate::outcome::{Cause, Failure};
 use crate::owner::{Census, Owner};
 use crate::patch::Changes;
-use crate::task::Task;
+use crate::slot::Cores;
+use crate::task::{OwnFiles, Pins, Task};
 use crate::{digest, disk};
 
 /// Every container has a network of its own, so any port is free.
 const PORT: u16 = 8000;
+
+/// Tasks on several slots would otherwise each download the same gigabytes at once.
+static BUILDING_PINS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 pub struct DockerExecutor {
     client: Client,
@@ -53,8 +62,35 @@ impl DockerExecutor {
         Ok(Self { client, host, shelf, loans: RefCell::default(), work: owner.folder().into() })
     }
 
-    async fn recipe(&self, task: &Task, any_arm_rebuilds: bool) -> Result<Recipe, Failure> {
-        Recipe::new(task, &self.client.find_or_pull(&task.image.base).await?, any_arm_rebuilds).map_err(unpackable)
+    /// `from` with the pinned packages. It is a family of its own, which every task with these pins builds on.
+    async fn pinned_image(&self, from: &ImageId, pins: Pins<'_>, cores: &Cores) -> Result<ImageId, Failure> {
+        let loan = self.shelf.borrow(digest::key(&(from, install::key(pins))))?;
+        let _turn = BUILDING_PINS.lock().await;
+        let image = match self.shelf.find(&loan, BASE).await {
+            Some(image) => image,
+            None => {
+                let access = IndexAccess::of_this_host().await;
+                let archive = pinned::archive(from, pins, &access, &self.work).map_err(unpackable)?;
+                let name = format!("{}:{BASE}", self.shelf.repository(&loan));
+                let args = access.variables.into_iter().collect();
+                // The host's index or proxy may be on its loopback. No patch has a part in this build.
+                self.client.build_on_network(Some("host"), &name, archive, args, cores).await?
+            }
+        };
+        self.loans.borrow_mut().insert(image.clone(), loan.into());
+        Ok(image)
+    }
+
+    async fn run(&self, container: ContainerCreateBody) -> Result<Sandbox, Failure> {
+        let (id, runner) = self.client.run(container).await?;
+        Ok(Sandbox {
+            id,
+            runner,
+            port: PORT,
+            root: container::ROOT.into(),
+            data: container::DATA.into(),
+            models: container::MODELS.into(),
+        })
     }
 
     fn loan(&self, base: &ImageId) -> Rc<Loan> {
@@ -66,12 +102,17 @@ impl Executor for DockerExecutor {
     const KIND: ExecutorKind = ExecutorKind::Docker;
 
     async fn environment(&self, task: &Task, parent: &TreeId) -> Result<String, Failure> {
+        let from = self.client.find_or_pull(&task.image.base).await?;
         // A native patch that is added later changes how the base is built, but not what was found for the others.
-        Ok(digest::key(&(self.recipe(task, false).await?, parent)))
+        Ok(digest::key(&(Recipe::new(task, &from, false).map_err(unpackable)?, parent)))
     }
 
     async fn base_image(&self, request: BaseRequest<'_>) -> Result<ImageId, Failure> {
-        let recipe = self.recipe(request.task, request.any_arm_rebuilds).await?;
+        let mut from = self.client.find_or_pull(&request.task.image.base).await?;
+        if let Some(pins) = request.task.pins() {
+            from = self.pinned_image(&from, pins, request.cores).await?;
+        }
+        let recipe = Recipe::new(request.task, &from, request.any_arm_rebuilds).map_err(unpackable)?;
         let loan = self.shelf.borrow(digest::key(&(&recipe, request.parent.id())))?;
         let image = match self.shelf.find(&loan, BASE).await {
             Some(image) => image,
@@ -102,15 +143,17 @@ impl Executor for DockerExecutor {
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
-        let (id, runner) = self.client.run(container::specify(&self.host, request)).await?;
-        Ok(Sandbox {
-            id,
-            runner,
-            port: PORT,
-            root: container::ROOT.into(),
-            data: container::DATA.into(),
-            models: container::MODELS.into(),
-        })
+        self.run(container::specify(&self.host, request)).await
+    }
+
+    async fn start_with_files(&self, request: SandboxRequest<'_>, files: &OwnFiles) -> Result<Sandbox, Failure> {
+        let mut specified = container::specify(&self.host, request);
+        if !files.is_empty() {
+            let unwritten =
+                |error| Failure::new(Cause::ExecutorFailed, format!("cannot write the task's files: {error}"));
+            container::mount_own_files(&mut specified, &own_files::write(files, &self.work).map_err(unwritten)?);
+        }
+        self.run(specified).await
     }
 
     async fn discard(&self, sandbox: Sandbox) {

@@ -87,7 +87,7 @@ impl Shelf {
             Family {
                 key: key.into(),
                 images: members.iter().map(|(name, _)| name.to_string()).collect(),
-                bytes: own_size(members.iter().map(|(_, image)| *image), &by_id),
+                bytes: own_size(key, members.iter().map(|(_, image)| *image), &by_id),
                 last_used: marker.as_ref().and_then(|file| file.metadata().ok()?.modified().ok()),
                 in_use: marker.is_none_or(|file| file.try_lock().is_err()),
             }
@@ -113,15 +113,22 @@ impl Shelf {
     }
 }
 
-/// Adds up each layer once, down to the first image that is not evalk's.
-fn own_size<'i>(images: impl Iterator<Item = &'i Image> + Clone, by_id: &HashMap<&str, &'i Image>) -> u64 {
+/// Adds up each layer once, down to the first image that is not of this family.
+fn own_size<'i>(
+    family: &str,
+    images: impl Iterator<Item = &'i Image> + Clone,
+    by_id: &HashMap<&str, &'i Image>,
+) -> u64 {
     // An engine need not say what an image was built on.
     if images.clone().all(|image| !by_id.contains_key(image.parent.as_str())) {
         return images.map(|image| image.size).max().unwrap_or(0);
     }
     let parent = |image: &&'i Image| by_id.get(image.parent.as_str()).copied();
     let is_ours = |image: &&Image| {
-        image.names.iter().all(|name| name.starts_with("evalk/")) && by_id.contains_key(image.parent.as_str())
+        let is_of_family = image.names.is_empty() || image.names.iter().any(|name| name.contains(family));
+        is_of_family
+            && image.names.iter().all(|name| name.starts_with("evalk/"))
+            && by_id.contains_key(image.parent.as_str())
     };
     let layers = images.flat_map(|image| std::iter::successors(Some(image), parent).take_while(is_ours));
     let mut seen = HashSet::new();

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::slot::Gpu;
@@ -36,5 +36,13 @@ pub fn set(command: &mut Command, scratch: &Path, gpus: &[Gpu]) -> io::Result<()
     if let Some(real_home) = env::home_dir().filter(|_| env::var_os("PYTHONUSERBASE").is_none()) {
         command.env("PYTHONUSERBASE", real_home.join(".local"));
     }
+    Ok(())
+}
+
+/// Has commands find a pinned environment's Python, and none of the user's own packages.
+pub fn use_pinned(command: &mut Command, programs: PathBuf) -> io::Result<()> {
+    let users = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([programs].into_iter().chain(env::split_paths(&users))).map_err(io::Error::other)?;
+    command.env("PATH", path).env_remove("PYTHONPATH").env_remove("PYTHONHOME");
     Ok(())
 }

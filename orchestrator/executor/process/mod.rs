@@ -1,6 +1,7 @@
 //! The executor for hosts without Docker: a sandbox is a folder and a process tree, and keeps nothing in or out.
 
 mod environment;
+mod pinned;
 mod workspace;
 
 use std::cell::RefCell;
@@ -9,10 +10,13 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
+use self::pinned::PinnedEnvironment;
+pub(crate) use self::pinned::remove_unused as remove_unused_environments;
 use self::workspace::{Manifest, Workspace};
 use super::{BaseRequest, Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner};
 use crate::disk;
@@ -26,13 +30,20 @@ use crate::task::Task;
 /// Below Linux's ephemeral range, so that no outgoing connection takes the port before the server does.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 
+struct Image {
+    files: Manifest,
+    /// Without one, commands use whatever the host has installed.
+    environment: Option<Arc<PinnedEnvironment>>,
+}
+
 pub struct ProcessExecutor {
     runner: PathBuf,
     data: PathBuf,
+    environments: PathBuf,
     temporary_prefix: String,
     workspace: RefCell<Workspace>,
     /// Images last only as long as the executor, since nothing says when the host under them has changed.
-    images: RefCell<HashMap<String, Manifest>>,
+    images: RefCell<HashMap<String, Image>>,
     /// Each live sandbox's runner and temporary folder.
     running: RefCell<HashMap<String, (Child, TempDir)>>,
 }
@@ -42,6 +53,7 @@ impl ProcessExecutor {
         Ok(Self {
             runner: install_runner(home)?,
             data: home.folder(Folder::Data)?,
+            environments: home.environments(),
             temporary_prefix: owner.temporary_prefix(),
             workspace: Workspace::new_in(owner.folder()).map_err(Error::writing(owner.folder()))?.into(),
             images: RefCell::default(),
@@ -54,11 +66,14 @@ impl ProcessExecutor {
         let id = if request.beside.is_some() { "evalk-client" } else { "evalk-arm" };
         let images = self.images.borrow();
         let image = images.get(&request.image.0).ok_or_else(|| io::Error::other("there is no such image"))?;
-        let root = self.workspace.borrow_mut().restore(id, image)?;
+        let root = self.workspace.borrow_mut().restore(id, &image.files)?;
         // Not under the home: the path of a Unix socket, which engines make here, has at most 107 bytes.
         let scratch = TempDir::with_prefix(&self.temporary_prefix)?;
         let mut command = Command::new(&self.runner);
         environment::set(command.as_std_mut(), scratch.path(), &request.slot.gpus)?;
+        if let Some(pinned) = &image.environment {
+            environment::use_pinned(command.as_std_mut(), pinned.programs())?;
+        }
         let mut child = command
             .arg(request.limit.as_secs().to_string())
             .current_dir(root.join("tree"))
@@ -83,8 +98,14 @@ impl ProcessExecutor {
         })
     }
 
-    fn keep(&self, key: &str, manifest: io::Result<Manifest>) -> Result<ImageId, Failure> {
-        self.images.borrow_mut().insert(key.into(), manifest.map_err(failed("copy a tree"))?);
+    fn keep(
+        &self,
+        key: &str,
+        files: io::Result<Manifest>,
+        environment: Option<Arc<PinnedEnvironment>>,
+    ) -> Result<ImageId, Failure> {
+        let files = files.map_err(failed("copy a tree"))?;
+        self.images.borrow_mut().insert(key.into(), Image { files, environment });
         Ok(ImageId(key.into()))
     }
 
@@ -103,16 +124,24 @@ impl Executor for ProcessExecutor {
         Ok("host".into())
     }
 
-    async fn base_image(&self, BaseRequest { parent, .. }: BaseRequest<'_>) -> Result<ImageId, Failure> {
-        self.keep(&format!("host+{}", parent.id()), self.workspace.borrow_mut().import(parent))
+    async fn base_image(&self, BaseRequest { task, parent, .. }: BaseRequest<'_>) -> Result<ImageId, Failure> {
+        let (name, environment) = match task.pins() {
+            Some(pins) => {
+                let environment = PinnedEnvironment::find_or_build(&self.environments, pins).await?;
+                (super::install::key(pins), Some(Arc::new(environment)))
+            }
+            None => ("host".into(), None),
+        };
+        self.keep(&format!("{name}+{}", parent.id()), self.workspace.borrow_mut().import(parent), environment)
     }
 
     async fn find_image(&self, _base: &ImageId, key: &str) -> Option<ImageId> {
         self.images.borrow().contains_key(key).then(|| ImageId(key.into()))
     }
 
-    async fn save_image(&self, sandbox: &Sandbox, _base: &ImageId, key: &str) -> Result<ImageId, Failure> {
-        self.keep(key, self.workspace.borrow_mut().capture(&sandbox.id))
+    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
+        let environment = self.images.borrow().get(&base.0).and_then(|base| base.environment.clone());
+        self.keep(key, self.workspace.borrow_mut().capture(&sandbox.id), environment)
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {

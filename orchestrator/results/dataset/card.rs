@@ -31,6 +31,8 @@ pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
         example => serde_json::json!(rows.first().map(|row| &row.item_id)).to_string().replace('`', "\\u0060"),
         statuses => counts("status", &|row| row.status.to_string()),
         agents => counts("agent", &|row| row.agent.to_string()),
+        workloads => counts("workload", &|row| row.workload.clone().unwrap_or("not recorded".into())),
+        has_focused => rows.iter().any(Row::is_focused),
         hardware => counts("hardware", &Row::hardware),
         report => table::report(&Report::new(rows, rule, &[]), Style::Markdown),
         result_columns => columns(RESULTS),

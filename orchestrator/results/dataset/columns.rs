@@ -13,10 +13,10 @@ pub const RESULTS: &[Column] = &[
     ("human_commit", Text, "The human's optimising commit"),
     ("parent_commit", Text, "The commit that the patch applies to"),
     ("benchmark_mode", Word, "`serving`, `standalone` or `prefix_caching`"),
-    ("perf_command", Exact, "The primary workload's command"),
+    ("perf_command", Exact, "The primary workload's command or script"),
     ("llm_model", Text, "The model that the engine served"),
     ("status", Word, "`success`, `benchmark_failed`, `patch_failed`, `empty_patch` or `infra_error`"),
-    ("error", Exact, "Why it failed, in one line"),
+    ("error", Exact, "Why it failed, or where a script's first wrong answer differs, in one line"),
     ("benchmark_type", Word, "`serving`, `latency`, `throughput` or `prefix_caching`"),
     ("duration_s", Number, "The length of all its launches, in seconds"),
     ("ttft_mean_ms", Number, "Mean time to first token"),
@@ -80,6 +80,9 @@ pub const RESULTS: &[Column] = &[
     ("approach", Word, "Model-labelled: how it goes about that"),
     ("labelled_by", Text, "The model that gave those labels"),
     ("quadrant", Text, "ISO-Bench's quadrant, from `target` and `vs_human`"),
+    ("workload", Text, "The primary workload's name, such as `audited`, `published` or `focused`"),
+    ("focused", Truth, "Whether that is a script, which times one part of the engine and gives no serving speed"),
+    ("task_files", Text, "The folder under `tasks/files/` that holds the task's script and other files"),
 ];
 
 #[rustfmt::skip]

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::columns::{LAUNCHES, RESULTS};
 use super::read::Results;
 use super::write::record;
-use super::{LAUNCHES_FILE, RESULTS_FILE, card, launches, parquet};
+use super::{LAUNCHES_FILE, RESULTS_FILE, TASK_FILES_FOLDER, card, launches, parquet, task_files};
 use crate::digest;
 use crate::error::{Error, HubError, Result};
 use crate::hub::Hub;
@@ -27,6 +27,7 @@ pub struct Publication {
     pub repo: String,
     pub rows: Vec<Row>,
     launches: Vec<Record>,
+    task_files: BTreeMap<String, Vec<u8>>,
     rule: Rule,
 }
 
@@ -44,15 +45,24 @@ impl Publication {
     pub async fn new(repo: String, rows: Vec<Row>, rule: Rule, store: &Store, mask: &Mask) -> Result<Self> {
         let mut launches = launches::of(&rows, store).await?;
         launches.iter_mut().flat_map(|launch| launch.get_mut("error")).for_each(|error| mask.value(error));
+        let task_files = task_files::of(&rows, store, mask).await?;
         let masked = |mut row: Row| {
             let optional = [&mut row.error, &mut row.llm_model, &mut row.server_command, &mut row.labelled_by];
             optional.into_iter().flatten().chain([&mut row.perf_command]).for_each(|text| mask.text(text));
             row
         };
-        Ok(Self { repo, rows: rows.into_iter().map(masked).collect(), launches, rule })
+        Ok(Self { repo, rows: rows.into_iter().map(masked).collect(), launches, task_files, rule })
     }
 
-    pub fn files(&mut self) -> BTreeMap<&'static str, Vec<u8>> {
+    /// By path in the data set.
+    pub fn files(&mut self) -> BTreeMap<&str, Vec<u8>> {
+        let mut files = self.generated_files();
+        files.extend(self.task_files.iter().map(|(path, bytes)| (path.as_str(), bytes.clone())));
+        files
+    }
+
+    /// The tables, the card and the manifest.
+    pub fn generated_files(&mut self) -> BTreeMap<&'static str, Vec<u8>> {
         Row::sort(&mut self.rows);
         self.launches.sort_by_cached_key(|launch| ["started_at", "launch_id"].map(|name| launch[name].to_string()));
         let (mut results, mut launches) = (Vec::new(), Vec::new());
@@ -62,8 +72,11 @@ impl Publication {
             .expect("memory takes any write");
         let card = card::write(&self.repo, &self.rows, self.launches.len(), self.rule).into_bytes();
         let mut files = BTreeMap::from([(RESULTS_FILE, results), (LAUNCHES_FILE, launches), (CARD_FILE, card)]);
-        let entry = |(path, bytes): (&&str, &Vec<u8>)| json!({"path": path, "bytes": bytes.len(), "sha256": digest::sha256(bytes)});
-        let manifest = json!({"rows": self.rows.len(), "launches": self.launches.len(), "files": Vec::from_iter(files.iter().map(entry))});
+        let entry =
+            |path: &str, bytes: &[u8]| json!({"path": path, "bytes": bytes.len(), "sha256": digest::sha256(bytes)});
+        let mut entries: Vec<_> = files.iter().map(|(path, bytes)| entry(path, bytes)).collect();
+        entries.extend(self.task_files.iter().map(|(path, bytes)| entry(path, bytes)));
+        let manifest = json!({"rows": self.rows.len(), "launches": self.launches.len(), "files": entries});
         files.insert(MANIFEST_FILE, format!("{manifest:#}\n").into_bytes());
         files
     }
@@ -114,10 +127,13 @@ pub async fn publish(mut publication: Publication, hub: &Hub, public: bool, repl
         }
         theirs.insert(path, bytes);
     }
+    let rows = publication.rows.len();
     let mut files = publication.files();
     let removed: Vec<_> = theirs.keys().copied().filter(|path| !files.contains_key(path.as_str())).collect();
     files.retain(|path, ours| theirs.get(&path.to_string()).is_none_or(|published| published != ours));
-    let (committed, rows) = (!files.is_empty() || !removed.is_empty(), publication.rows.len());
+    // A task's files are in a folder that is named after their contents.
+    files.retain(|path, _| !path.starts_with(TASK_FILES_FOLDER) || !remote.paths.iter().any(|known| known == path));
+    let committed = !files.is_empty() || !removed.is_empty();
     if !public && !remote.is_private && committed {
         let problem = format!("{repo} is public, and --public was not given");
         return Err(Error::Usage {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::columns::RESULTS;
 use crate::outcome::Flag;
-use crate::results::report::{Row, contradiction};
+use crate::results::report::{Row, RowFlag, contradiction};
 use crate::tabular::{Fields, Record, Sink};
 use crate::task::catalogue;
 use crate::text::{one_line, suggest};
@@ -60,8 +60,8 @@ fn row(mut record: Record) -> Result<Row, String> {
     let mut row: Row =
         serde_json::from_value(Value::Object(record)).map_err(|error| one_line(&suggest(&error.to_string()), 200))?;
     if is_foreign {
-        row.flags.insert(Flag::Imported);
-        row.flags.extend(contradiction::find(&row).map(|_| Flag::ContradictsCommand));
+        row.flags.insert(RowFlag::Flag(Flag::Imported));
+        row.flags.extend(contradiction::find(&row).map(|_| RowFlag::Flag(Flag::ContradictsCommand)));
     }
     Ok(row)
 }

@@ -40,13 +40,13 @@ pub struct PairedTask {
 }
 
 impl Comparison {
-    pub fn new(rows: &[Row], names: [&AgentFilter; 2], k: usize) -> Result<Self> {
+    pub(crate) fn between(rows: &[Row], names: [&AgentFilter; 2], k: usize) -> Result<Self> {
         let agents = [only_match(rows, names[0])?, only_match(rows, names[1])?];
         let [first, second] = agents.each_ref().map(|agent| -> BTreeMap<_, _> {
             let by_task = group(rows.iter().filter(|row| row.agent == *agent), task_key).into_iter();
             by_task.filter_map(|(task, rows)| Some((task, Tally::of(&rows).pass_at(k)?))).collect()
         });
-        let pair = |(task, score): (&(&str, _), &f64)| {
+        let pair = |(task, score): (&(&str, _, _), &f64)| {
             Some(PairedTask { task_id: task.0.into(), pass_at_k: [*score, *second.get(task)?] })
         };
         let tasks: Vec<_> = first.iter().filter_map(pair).collect();

@@ -4,6 +4,7 @@ mod compare;
 pub mod contradiction;
 pub mod describe;
 mod filter;
+mod flags;
 pub mod html;
 mod row;
 mod scores;
@@ -15,6 +16,7 @@ pub mod table;
 
 pub use self::compare::Comparison;
 pub use self::filter::{Demo, Filter};
-pub use self::row::{Row, rows};
+pub(crate) use self::flags::RowFlag;
+pub use self::row::{References, Row, as_columns, from_columns, rows};
 pub use self::style::Style;
-pub use self::summary::{AgentSummary, Report, TaskSummary};
+pub use self::summary::{AgentSummary, Counts, Report};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Map;
 use strum::VariantArray;
 
+use super::RowFlag;
 use crate::error::Result;
 use crate::executor::ExecutorKind;
 use crate::git::TreeId;
@@ -47,7 +48,7 @@ pub struct Row {
     pub speedup_high: Option<f64>,
     pub vs_human: Option<VsHuman>,
     pub launches: usize,
-    pub flags: BTreeSet<Flag>,
+    pub(crate) flags: BTreeSet<RowFlag>,
 
     pub reach: Option<Reach>,
     /// The changed functions that the workloads executed.
@@ -77,6 +78,12 @@ pub struct Row {
     pub approach: Option<Approach>,
     pub labelled_by: Option<String>,
     pub quadrant: Option<Quadrant>,
+
+    /// The primary workload's name. A row from elsewhere may have none of these three.
+    pub workload: Option<String>,
+    pub focused: Option<bool>,
+    /// The key of the task's own files.
+    pub task_files: Option<String>,
 
     /// Its launches are in this store. An imported row's are not, and its verdict cannot be worked out again.
     #[serde(skip)]
@@ -124,9 +131,20 @@ pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Resu
         let sitting = store.sitting(&run).await?;
         let judge = Judge::new(&sitting, rule);
         let references = References::new(&sitting, &judge);
+        let differences = store.differences(run.id).await?;
+        let caveats = store.caveats(run.id).await?;
+        let task_files = run.task.own_files_key();
         while let Some(sample) = samples.next_if(|sample| sample.run_id == run.id) {
             let label = labels.get(&(sample.patch.clone(), run.human_tree.clone()));
-            rows.push(row(sample, &run, &sitting, &judge, references.clone(), label));
+            let mut row = row(sample, &run, &sitting, &judge, references.clone(), label);
+            row.task_files = task_files.clone();
+            if let Some(tree) = &row.tree {
+                row.flags.extend(caveats.get(tree).into_iter().flatten().copied().map(RowFlag::Caveat));
+                if row.reason == Some(Reason::Incorrect) {
+                    row.error = differences.get(tree).cloned();
+                }
+            }
+            rows.push(row);
         }
     }
     Row::sort(&mut rows);
@@ -173,7 +191,7 @@ fn row(
         human_commit: task.human_commit.clone(),
         parent_commit: task.parent_commit.clone(),
         benchmark_mode: Some(mode.into()),
-        perf_command: workload.command.clone(),
+        perf_command: workload.script.clone().unwrap_or(workload.command.clone()),
         llm_model: task.llm_model(),
         status: sample.status,
         error: sample.error,
@@ -194,6 +212,7 @@ fn row(
             .flags
             .into_iter()
             .chain((arm.is_some() && !sitting.is_checked()).then_some(Flag::Unchecked))
+            .map(RowFlag::Flag)
             .collect(),
         reach: trace.map(|trace| trace.reach),
         reached_functions: trace.map(|trace| trace.executed.clone()).unwrap_or_default(),
@@ -219,15 +238,18 @@ fn row(
         approach: label.map(|label| label.approach),
         labelled_by: label.map(|label| label.model.clone()),
         quadrant: label.zip(vs_human).map(|(label, result)| Quadrant::new(label.target, result)),
+        workload: Some(workload.name.clone()),
+        focused: Some(task.is_focused()),
+        task_files: None,
         is_local: true,
     }
 }
 
-fn as_columns<S: Serializer>(metrics: &Metrics, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn as_columns<S: Serializer>(metrics: &Metrics, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(Metric::VARIANTS.iter().map(|metric| (metric, metrics.get(metric))))
 }
 
-fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::Error> {
+pub fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::Error> {
     let columns = Map::deserialize(input)?;
     Ok(columns.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.as_f64()?))).collect())
 }
@@ -235,7 +257,25 @@ fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::Error
 impl Row {
     /// What makes two rows results for the same sample.
     pub fn sample_key(&self) -> String {
-        crate::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index))
+        let key = crate::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index));
+        if self.is_focused() { key + "-focused" } else { key }
+    }
+
+    /// Whether a script measured it. Such rows are never scored together with the others.
+    pub fn is_focused(&self) -> bool {
+        self.focused == Some(true)
+    }
+
+    pub fn has_flag(&self, flag: Flag) -> bool {
+        self.flags.contains(&RowFlag::Flag(flag))
+    }
+
+    /// The task's id, with the workload's name if it is a script.
+    pub fn task_label(&self) -> String {
+        match &self.workload {
+            Some(workload) if self.is_focused() => format!("{} ({workload})", self.task_id),
+            _ => self.task_id.clone(),
+        }
     }
 
     pub fn sort(rows: &mut [Self]) {
@@ -243,7 +283,7 @@ impl Row {
     }
 
     fn place(&self) -> impl Ord {
-        (&self.task_id, &self.agent, self.sample_index, &self.item_id, &self.human_commit)
+        (&self.task_id, self.is_focused(), &self.agent, self.sample_index, &self.item_id, &self.human_commit)
     }
 
     pub fn hardware(&self) -> String {

@@ -14,7 +14,8 @@ impl Row {
         let sentence = match self.reason {
             Some(Reason::ReachesHuman) => format!("It passes, at {speed} and {share}"),
             Some(Reason::Incorrect) => {
-                format!("It fails because its answers differ from the parent's, though it runs at {speed}")
+                let difference = self.error.as_ref().map(|first| format!(": {first}")).unwrap_or_default();
+                format!("It fails because its answers differ from the parent's, though it runs at {speed}{difference}")
             }
             Some(Reason::Slower) => format!("It fails because it is slower, at {speed}"),
             Some(Reason::NotFaster) => format!("It fails because it shows no gain, at {speed}"),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::contradiction;
@@ -20,11 +20,12 @@ const EVERY_K_UP_TO: usize = 16;
 
 type ByK<T> = BTreeMap<usize, T>;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     pub task_count: usize,
     pub tasks_that_can_judge: usize,
-    /// Best first, by pass@1 on `common_tasks`.
+    /// Best first, by pass@1 on `common_tasks`. An agent's focused results are scored by themselves, and come after all
+    /// the others.
     pub agents: Vec<AgentSummary>,
     pub tasks: Vec<TaskSummary>,
     /// The tasks on which every agent has a result.
@@ -38,10 +39,15 @@ pub struct Report {
     pub unfinished: Vec<Unfinished>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct AgentSummary {
     #[serde(flatten)]
     pub agent: Agent,
+    /// The names of the workloads that its scores rest on.
+    #[serde(default)]
+    pub workloads: BTreeSet<String>,
+    #[serde(default)]
+    pub focused: bool,
     pub pass_at: ByK<f64>,
     pub pass_at_interval: ByK<(f64, f64)>,
     /// On the tasks that can judge.
@@ -68,10 +74,14 @@ pub struct AgentSummary {
     pub labelled_by: BTreeSet<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TaskSummary {
     pub item_id: String,
     pub task_id: String,
+    /// Its rows' workloads, which are one unless the task was changed between sittings.
+    pub workload: Option<String>,
+    #[serde(default)]
+    pub focused: bool,
     pub successful: usize,
     pub mean_throughput_tok_s: Option<f64>,
     /// How the first of its rows that contradict their command does so.
@@ -83,7 +93,7 @@ pub struct TaskSummary {
     pub references: References,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Counts {
     pub samples: usize,
     pub passed: usize,
@@ -95,8 +105,8 @@ pub struct Counts {
     pub contradict_command: usize,
 }
 
-/// An id and the human's commit.
-pub(super) type TaskKey<'r> = (&'r str, &'r str);
+/// An id, the human's commit, and whether the workload is focused.
+pub(super) type TaskKey<'r> = (&'r str, &'r str, bool);
 
 impl Report {
     /// With no `ks`, for every k that there are samples for.
@@ -104,11 +114,8 @@ impl Report {
         let by_task = group(rows, task_key);
         let can_judge = by_task.iter().filter(|(_, rows)| references(rows).task_can_judge == Some(true));
         let judgeable: BTreeSet<_> = can_judge.map(|(task, _)| *task).collect();
-        let by_agent = group(rows, |row| &row.agent);
-        let judged_agents = by_agent.values().filter(|rows| counted(rows).next().is_some()).count().max(1);
-        let has_all_agents = |rows: &[&Row]| group(counted(rows), |row| &row.agent).len() == judged_agents;
-        let common: BTreeSet<_> =
-            by_task.iter().filter(|(_, rows)| has_all_agents(rows)).map(|(task, _)| *task).collect();
+        let by_agent = group(rows, |row| (row.is_focused(), &row.agent));
+        let common: BTreeSet<_> = group(rows, Row::is_focused).values().flat_map(|rows| common_tasks(rows)).collect();
 
         let most = group(rows, |row| (&row.agent, task_key(row)))
             .values()
@@ -126,7 +133,7 @@ impl Report {
         let mut agents: Vec<_> =
             by_agent.values().map(|rows| AgentSummary::new(rows, &ks, &judgeable, &common, rule)).collect();
         let rank = |agent: &AgentSummary| agent.pass_at_common.get(&1).copied().unwrap_or(-1.0);
-        agents.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        agents.sort_by(|a, b| a.focused.cmp(&b.focused).then(rank(b).total_cmp(&rank(a))));
         Self {
             task_count: by_task.len(),
             tasks_that_can_judge: judgeable.len(),
@@ -135,7 +142,7 @@ impl Report {
                 .values()
                 .map(|rows| TaskSummary::new(rows))
                 .collect(),
-            common_tasks: common.iter().map(|(id, _)| id.to_string()).collect(),
+            common_tasks: common.iter().map(|(id, ..)| id.to_string()).collect(),
             chance_pass_at: ks.iter().map(|k| (*k, 1.0 - (1.0 - rule.false_pass_rate).powi(*k as i32))).collect(),
             rule,
             shown: shown.into_iter().collect(),
@@ -144,7 +151,24 @@ impl Report {
     }
 }
 
+/// The tasks on which every agent that has a verdict among these rows has one.
+fn common_tasks<'r>(rows: &[&'r Row]) -> Vec<TaskKey<'r>> {
+    let agents = group(counted(rows), |row| &row.agent).len();
+    let mut by_task = group(counted(rows), task_key);
+    by_task.retain(|_, rows| group(rows.iter().copied(), |row| &row.agent).len() == agents);
+    by_task.into_keys().collect()
+}
+
+fn workloads(rows: &[&Row]) -> BTreeSet<String> {
+    rows.iter().filter_map(|row| row.workload.clone()).collect()
+}
+
 impl AgentSummary {
+    /// What a table calls it.
+    pub fn label(&self) -> String {
+        if self.focused { format!("{} (focused)", self.agent) } else { self.agent.to_string() }
+    }
+
     fn new(rows: &[&Row], ks: &[usize], judgeable: &BTreeSet<TaskKey>, common: &BTreeSet<TaskKey>, rule: Rule) -> Self {
         let passes = |row: &Row| row.verdict == Some(Verdict::Pass);
         let tallies = |include: &dyn Fn(&Row) -> bool, passes: &dyn Fn(&Row) -> bool| -> Vec<Tally> {
@@ -158,10 +182,8 @@ impl AgentSummary {
         let short_of = |k: usize| -> Vec<String> {
             by_task
                 .iter()
-                .filter(|(_, rows)| {
-                    counted(rows).count() < k && !rows.iter().all(|row| row.flags.contains(&Flag::Imported))
-                })
-                .map(|((id, _), _)| id.to_string())
+                .filter(|(_, rows)| counted(rows).count() < k && !rows.iter().all(|row| row.has_flag(Flag::Imported)))
+                .map(|((id, ..), _)| id.to_string())
                 .collect()
         };
         let share = |holds: &dyn Fn(&Row) -> bool| mean(counted(rows).map(|row| f64::from(holds(row))));
@@ -173,6 +195,8 @@ impl AgentSummary {
         let in_quadrant = |quadrant| rows.iter().filter(|row| row.quadrant == Some(quadrant)).count();
         Self {
             agent: rows[0].agent.clone(),
+            workloads: workloads(rows),
+            focused: rows[0].is_focused(),
             pass_at: scores::pass_at(&all, ks),
             pass_at_interval: ks.iter().filter_map(|k| Some((*k, scores::interval(&all, *k)?))).collect(),
             pass_at_judgeable: pass_at(&|row| judgeable.contains(&task_key(row))),
@@ -204,11 +228,13 @@ impl TaskSummary {
         Self {
             item_id: rows[0].item_id.clone(),
             task_id: rows[0].task_id.clone(),
+            workload: workloads(rows).into_iter().reduce(|all, next| format!("{all}, {next}")),
+            focused: rows[0].is_focused(),
             successful: successes().count(),
             mean_throughput_tok_s: mean(successes().filter_map(throughput)),
             contradiction: rows
                 .iter()
-                .filter(|row| row.flags.contains(&Flag::ContradictsCommand))
+                .filter(|row| row.has_flag(Flag::ContradictsCommand))
                 .find_map(|row| contradiction::find(row)),
             counts: Counts::new(rows),
             references: references(rows).clone(),
@@ -220,7 +246,7 @@ impl Counts {
     fn new(rows: &[&Row]) -> Self {
         let with_verdict = |verdict| rows.iter().filter(|row| row.verdict == Some(verdict)).count();
         let with_status = |status| rows.iter().filter(|row| row.status == status).count();
-        let with_flag = |flag| rows.iter().filter(|row| row.flags.contains(&flag)).count();
+        let with_flag = |flag| rows.iter().filter(|row| row.has_flag(flag)).count();
         Self {
             samples: rows.len(),
             passed: with_verdict(Verdict::Pass),
@@ -239,7 +265,7 @@ pub(super) fn references<'r>(rows: &[&'r Row]) -> &'r References {
 }
 
 pub(super) fn task_key(row: &Row) -> TaskKey<'_> {
-    (&row.task_id, &row.human_commit)
+    (&row.task_id, &row.human_commit, row.is_focused())
 }
 
 pub(super) fn group<'r, K: Ord>(

@@ -64,6 +64,7 @@ pub fn report(report: &Report, style: Style) -> String {
             } else {
                 format!("{} ({})", task.task_id, task.item_id)
             },
+            or_nothing(task.workload.as_ref()),
             or_nothing(known.metric),
             speedup(known.human_speedup, known.human_speedup_low.zip(known.human_speedup_high)),
             or_nothing(known.human_reach),
@@ -74,8 +75,18 @@ pub fn report(report: &Report, style: Style) -> String {
             figure(task.mean_throughput_tok_s),
         ]
     });
-    let header =
-        ["task", "metric", "human's speedup", "reach", "can judge", "samples", "successful", "passed", "mean tok/s"];
+    let header = [
+        "task",
+        "workload",
+        "metric",
+        "human's speedup",
+        "reach",
+        "can judge",
+        "samples",
+        "successful",
+        "passed",
+        "mean tok/s",
+    ];
     let opening = format!(
         "{} of {} task(s) can judge: the human's commit is correct and shown to be faster than the parent.\n",
         report.tasks_that_can_judge, report.task_count
@@ -106,7 +117,7 @@ pub(super) fn ranking(report: &Report) -> Section {
             None => percent(agent.pass_at.get(k)),
         };
         let counts = [agent.tasks, agent.counts.samples, agent.counts.inconclusive].map(|count| count.to_string());
-        lines.push([line(agent.agent.to_string(), &with_interval), counts.into()].concat());
+        lines.push([line(agent.label(), &with_interval), counts.into()].concat());
         for (name, scores) in [
             ("· tasks that can judge", &agent.pass_at_judgeable),
             ("· tasks common to all", &agent.pass_at_common),
@@ -123,7 +134,7 @@ pub(super) fn ranking(report: &Report) -> Section {
     Section {
         header: header.concat(),
         rows: lines,
-        notes: report.agents.iter().flat_map(|agent| caveats(agent, ks)).collect(),
+        notes: report.agents.iter().flat_map(|agent| caveats(agent, ks)).chain(about_focused(report)).collect(),
     }
 }
 
@@ -134,7 +145,7 @@ pub(super) fn other_scores(report: &Report) -> Section {
     let agents = report.agents.iter().map(|agent| {
         let ratio = or_nothing(agent.speedup_ratio.map(|ratio| format!("{ratio:.2}")));
         vec![
-            agent.agent.to_string(),
+            agent.label(),
             percent(agent.hard_success_rate.as_ref()),
             percent(agent.opt_at.get(&1)),
             ratio,
@@ -149,9 +160,10 @@ pub(super) fn other_scores(report: &Report) -> Section {
 
 pub(super) fn quadrants(report: &Report) -> Section {
     let Some(caption) = labellers(report) else { return Section::default() };
-    let agents = report.agents.iter().map(|agent| {
-        [agent.agent.to_string()].into_iter().chain(agent.quadrants.values().map(usize::to_string)).collect()
-    });
+    let agents = report
+        .agents
+        .iter()
+        .map(|agent| [agent.label()].into_iter().chain(agent.quadrants.values().map(usize::to_string)).collect());
     Section {
         header: ["agent"].into_iter().chain(QUADRANTS).map(String::from).collect(),
         rows: agents.collect(),
@@ -178,6 +190,12 @@ pub(super) fn warnings(report: &Report) -> Vec<String> {
     unfinished(&report.unfinished).into_iter().chain(contradictions).collect()
 }
 
+fn about_focused(report: &Report) -> Option<String> {
+    let note =
+        "A focused workload times one part of the engine, so its speedups are not serving speeds. It is scored apart.";
+    report.agents.iter().any(|agent| agent.focused).then(|| note.into())
+}
+
 fn caveats(agent: &AgentSummary, ks: &[usize]) -> Vec<String> {
     let mut notes = Vec::new();
     if agent.counts.infra_errors > 0 {
@@ -195,7 +213,7 @@ fn caveats(agent: &AgentSummary, ks: &[usize]) -> Vec<String> {
     for (k, tasks) in ks.iter().filter_map(|k| agent.left_out.get_key_value(k)) {
         notes.push(format!("pass@{k} leaves out, for too few samples: {}", one_line(&tasks.join(", "), 2000)));
     }
-    notes.iter().map(|note| format!("{}: {note}", agent.agent)).collect()
+    notes.iter().map(|note| format!("{}: {note}", agent.label())).collect()
 }
 
 pub fn unfinished(tasks: &[Unfinished]) -> Option<String> {

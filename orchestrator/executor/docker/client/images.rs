@@ -67,7 +67,20 @@ impl Client {
         args: HashMap<String, String>,
         cores: &Cores,
     ) -> Result<ImageId, Failure> {
+        self.build_on_network(None, tag, context, args, cores).await
+    }
+
+    /// `network` is as for `docker build --network`.
+    pub(crate) async fn build_on_network(
+        &self,
+        network: Option<&str>,
+        tag: &str,
+        context: std::fs::File,
+        args: HashMap<String, String>,
+        cores: &Cores,
+    ) -> Result<ImageId, Failure> {
         let options = BuildImageOptions {
+            networkmode: network.map(String::from),
             t: Some(tag.into()),
             buildargs: Some(args),
             cpusetcpus: self.engine.can_confine.then(|| cores.to_string()),

@@ -3,8 +3,8 @@
 use crate::evaluate::Preview;
 use crate::executor::ExecutorKind;
 use crate::results::report::table::{self, columns, or_nothing, paragraphs, percent};
-use crate::task::Task;
 use crate::task::catalogue::AUDIT_CAVEAT;
+use crate::task::{Focused, Task};
 use crate::text::one_line;
 use crate::verdict::Validation;
 
@@ -17,6 +17,11 @@ pub fn task(task: &Task, executor: ExecutorKind) -> String {
             .map(|(k, v)| (k, v.clone())),
     );
     facts.extend([("image", image(task, executor)), ("gpus", task.gpus.to_string())]);
+    facts.extend(
+        task.pins().map(|pins| {
+            ("environment", format!("Python {} with {} pinned packages", pins.python, pins.packages.len()))
+        }),
+    );
     facts.extend(task.models.iter().map(|model| ("model", model.clone())));
     facts.extend(task.data.iter().map(|data| ("data", format!("{} from {}", data.file, data.source))));
     let env: Vec<_> = task.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
@@ -25,8 +30,16 @@ pub fn task(task: &Task, executor: ExecutorKind) -> String {
     facts.extend(task.server.iter().map(|server| ("server", server.command.clone())));
     for workload in &task.workloads {
         facts.push(("workload", format!("{} ({}, judged by {})", workload.name, workload.kind, workload.metric())));
-        facts.push(("command", workload.command.clone()));
+        match &workload.script {
+            Some(script) => facts.push(("script", format!("{script}, {} timed iterations", workload.iterations()))),
+            None => facts.push(("command", workload.command.clone())),
+        }
     }
+    if let Some(focused) = Focused::of(task).filter(|_| task.is_focused()) {
+        facts.push(("", focused.summary));
+        facts.extend(focused.unproved.then(|| ("", "Unproved: it has never been measured on a GPU.".into())));
+    }
+    facts.extend(task.own_files().keys().map(|path| ("own file", path.clone())));
     if let Some(check) = &task.check {
         facts.push((
             "check",

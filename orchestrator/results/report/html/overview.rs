@@ -23,7 +23,7 @@ pub fn curves(report: &Report) -> Option<Chart> {
     let judged: Vec<_> = report.agents.iter().filter(|agent| !agent.pass_at.is_empty()).collect();
     let lines = judged.iter().enumerate().map(|(at, agent)| {
         // Side by side, so that their intervals do not hide each other.
-        let (name, shift) = (agent.agent.to_string(), 1.1f64.powf((at as f64 + 0.5) / judged.len() as f64 - 0.5));
+        let (name, shift) = (agent.label(), 1.1f64.powf((at as f64 + 0.5) / judged.len() as f64 - 0.5));
         let points = agent
             .pass_at
             .iter()
@@ -44,18 +44,19 @@ pub fn curves(report: &Report) -> Option<Chart> {
 }
 
 pub fn grid(report: &Report, rows: &[Row]) -> Value {
-    let line = |((task_id, _), rows): ((&str, _), Vec<&Row>)| {
-        let by_agent = group(rows.iter().copied(), |row| &row.agent);
+    let line = |rows: Vec<&Row>| {
+        let by_agent = group(rows.iter().copied(), |row| (&row.agent, row.is_focused()));
         let cell = |rows: &Vec<&Row>| {
             let Tally { samples, passed } = Tally::of(rows);
             let open = rows.iter().filter(|row| row.verdict == Some(Verdict::Inconclusive)).count();
             json!({"passed": passed, "judged": samples, "open": open, "unjudged": rows.len() - samples})
         };
-        let cells: Vec<_> = report.agents.iter().map(|agent| by_agent.get(&agent.agent).map(cell)).collect();
-        json!({"task_id": task_id, "can_judge": references(&rows).task_can_judge, "cells": cells})
+        let cells: Vec<_> =
+            report.agents.iter().map(|agent| by_agent.get(&(&agent.agent, agent.focused)).map(cell)).collect();
+        json!({"task_id": rows[0].task_label(), "can_judge": references(&rows).task_can_judge, "cells": cells})
     };
-    let agents: Vec<_> = report.agents.iter().map(|agent| agent.agent.to_string()).collect();
-    json!({"agents": agents, "lines": group(rows, task_key).into_iter().map(line).collect::<Vec<_>>()})
+    let agents: Vec<_> = report.agents.iter().map(|agent| agent.label()).collect();
+    json!({"agents": agents, "lines": group(rows, task_key).into_values().map(line).collect::<Vec<_>>()})
 }
 
 /// The agents' and then the host's, each as causes with their counts, the commonest first.

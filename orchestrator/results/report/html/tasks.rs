@@ -59,7 +59,8 @@ pub async fn describe(rows: &[Row], store: &Store, mask: &Mask) -> Result<Vec<Va
             samples.push(sample);
         }
         tasks.push(json!({
-            "task_id": rows[0].task_id,
+            "task_id": rows[0].task_label(),
+            "workload": rows[0].workload,
             "command": rows[0].perf_command,
             "metric": known.metric,
             "parent_value": figure(known.parent_value),

@@ -1,5 +1,7 @@
 //! Reads Python source without running it.
 
+mod names;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -8,6 +10,7 @@ use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_python_parser::parse_module;
 use ruff_text_size::Ranged;
 
+pub use self::names::Binding;
 use crate::text::{self, MIB};
 
 /// Larger files are left to Python itself.
@@ -48,9 +51,25 @@ pub struct Function {
 }
 
 pub fn outline(source: &[u8]) -> Result<Outline, Unparsed> {
+    examine(source, share_out)
+}
+
+pub fn module_names(source: &[u8]) -> Result<BTreeMap<String, Binding>, Unparsed> {
+    examine(source, |_, module| names::bound_by(module))
+}
+
+/// Parses a module, and hands its text and statements to `read`.
+fn examine<T: Send>(source: &[u8], read: fn(&str, &[Stmt]) -> T) -> Result<T, Unparsed> {
     let source = str::from_utf8(source).ok().filter(|source| is_within_limits(source)).ok_or(Unparsed::Unknown)?;
+    let parse_and_read = || match parse_module(source) {
+        Ok(parsed) => Ok(read(source, &parsed.syntax().body)),
+        Err(error) => {
+            let line = text::line_at(source.as_bytes(), error.location.start().into());
+            Err(Unparsed::Invalid(format!("line {line}: {}", error.error)))
+        }
+    };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || read(source));
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, parse_and_read);
         thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Err(Unparsed::Unknown))
     })
 }
@@ -65,16 +84,12 @@ fn is_within_limits(source: &str) -> bool {
     source.len() <= SIZE_LIMIT && source.bytes().try_fold(0, step).is_some()
 }
 
-fn read(source: &str) -> Result<Outline, Unparsed> {
-    let parsed = parse_module(source).map_err(|error| {
-        let line = text::line_at(source.as_bytes(), error.location.start().into());
-        Unparsed::Invalid(format!("line {line}: {}", error.error))
-    })?;
+fn share_out(source: &str, module: &[Stmt]) -> Outline {
     let lines: Vec<_> = source.split_inclusive('\n').collect();
     let starts = lines.iter().scan(0, |offset, line| Some(std::mem::replace(offset, *offset + line.len()))).collect();
     let mut sorter =
         Sorter { source, starts, owners: vec![Owner::Module; lines.len()], scope: Vec::new(), functions: Vec::new() };
-    sorter.visit_body(&parsed.syntax().body);
+    sorter.visit_body(module);
 
     let mut outline = Outline::default();
     for (line, owner) in lines.into_iter().zip(sorter.owners) {
@@ -85,7 +100,7 @@ fn read(source: &str) -> Result<Outline, Unparsed> {
         }
     }
     sorter.functions.into_iter().for_each(|(name, function)| outline.functions.entry(name).or_default().push(function));
-    Ok(outline)
+    outline
 }
 
 #[derive(Clone, Copy, PartialEq)]

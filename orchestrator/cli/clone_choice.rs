@@ -1,0 +1,34 @@
+//! The option that names local clones to take commits from.
+
+use std::path::PathBuf;
+
+use super::output;
+use crate::error::Result;
+use crate::evaluate;
+use crate::git::{LocalClone, Network};
+use crate::home::Home;
+use crate::task::Task;
+use crate::text::one_line;
+
+#[derive(clap::Args)]
+pub struct CloneChoice {
+    /// Take commits from this local clone, shallow or partial too; may be given again
+    #[arg(long, value_name = "DIR")]
+    repo: Vec<PathBuf>,
+}
+
+impl CloneChoice {
+    /// Puts the task's commits where a run looks for them.
+    pub fn supply(&self, task: &mut Task, home: &Home, network: Network) -> Result<()> {
+        if self.repo.is_empty() {
+            return Ok(());
+        }
+        let clones: Vec<_> = self.repo.iter().map(|path| LocalClone::open(path)).collect::<Result<_>>()?;
+        let lacking = evaluate::take_from_clones(task, &clones, home, network)?;
+        if !lacking.is_empty() {
+            let warning = format!("no --repo has {} of {}, so {} is tried", lacking.join(" or "), task.id, task.repo);
+            output::note(format_args!("warning: {}", one_line(&warning, 400)));
+        }
+        Ok(())
+    }
+}
