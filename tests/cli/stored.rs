@@ -1,7 +1,10 @@
 //! What a released evalk stored opens, whole, in every later one. The files in `fixtures/stored` never change.
 
 use std::fs;
+use std::process::Command;
 
+use evalk::home::Home;
+use evalk::store::{Setup, Store};
 use serde_json::Value;
 
 use crate::support::*;
@@ -34,4 +37,83 @@ fn the_first_releases_database_opens_whole() {
     for (table, then) in expected["counts"].as_object().unwrap() {
         assert_eq!(project.count(table), then.as_u64().unwrap(), "{table}");
     }
+}
+
+/// A key that changed would have every user's results measured again.
+#[tokio::test]
+async fn the_first_releases_results_keep_their_keys() {
+    let project = Project::new(LATENCY);
+    write(&project.path("home/evalk.db"), fs::read(fixture("stored/0.1.db")).unwrap());
+    let stored_keys = project.sql("SELECT setup_key FROM runs ORDER BY id");
+    let store = Store::open(&Home::new(Some(project.path("home")))).await.unwrap();
+    let mut keys = Vec::new();
+    for run in store.runs().await.unwrap() {
+        let sitting = &store.sitting(&run).await.unwrap();
+        let environment = Some("host");
+        keys.push([Setup {
+            sitting,
+            executor: run.executor,
+            environment,
+            models: &run.models,
+            hardware: &run.hardware,
+        }
+        .key()]);
+    }
+    assert!(!keys.is_empty());
+    assert_eq!(serde_json::json!(keys), stored_keys);
+}
+
+/// The same command, for the first release's own binary. `.ci/run` builds that from the history, and puts it on the PATH.
+fn released(command: &Command) -> Option<Command> {
+    let program = "evalk-0.1";
+    if !has(program, &["--version"]) {
+        return None;
+    }
+    let mut released = Command::new(program);
+    released.args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => released.env(name, value),
+            None => released.env_remove(name),
+        };
+    }
+    Some(released)
+}
+
+#[test]
+fn on_a_home_that_the_first_release_wrote_the_same_command_launches_nothing() {
+    for project in Project::under_both_executors(&format!("{SERVING}{LATENCY}{CHECK}")) {
+        project.set_patches(&[
+            project.steps(10),
+            project.steps(41),
+            project.append(CORE, "raise ValueError"),
+            "".into(),
+        ]);
+        let Some(mut run) = released(&project.run_command()) else { return };
+        Ran::from(&mut run).exits(0);
+        let export = Ran::from(&mut released(&project.command(&["export"])).unwrap()).exits(0).stdout;
+        let then: Vec<Value> = export.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let counts = || ["runs", "launches", "samples"].map(|table| project.count(table));
+        let before = counts();
+
+        assert!(project.run().exits(0).stderr.contains("4 sample(s) have a stored result already"));
+        assert_eq!(counts(), before);
+        assert!(holds(&project.rows().into(), &then.into()));
+    }
+}
+
+#[test]
+fn the_built_in_tasks_are_what_they_were_in_the_first_release() {
+    let project = Project::new(LATENCY);
+    let list = ["tasks", "list", "--json"];
+    let Some(mut released) = released(&project.command(&list)) else { return };
+    let then = Ran::from(&mut released).json();
+    let mut now = project.evalk(&list).json();
+    for task in now.as_array_mut().unwrap() {
+        // These describe a task, and are no part of it or of its key.
+        task.as_object_mut()
+            .unwrap()
+            .retain(|key, _| !["requirements", "workloads", "focused"].contains(&key.as_str()));
+    }
+    assert_eq!(now.to_string(), then.to_string());
 }

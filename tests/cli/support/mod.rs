@@ -3,6 +3,7 @@ mod helper;
 mod hub;
 mod nvml;
 mod project;
+mod scripted;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,11 +11,12 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use docker::{docker, docker_image};
+pub use docker::{docker, docker_image, docker_image_with_uv};
 pub use helper::Helper;
 pub use hub::Hub;
 pub use nvml::Gpus;
 pub use project::*;
+pub use scripted::SCRIPT;
 use serde_json::Value;
 
 /// With Python's own folder first. A version manager's shim would take longer to start than most launches take.

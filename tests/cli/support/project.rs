@@ -28,9 +28,17 @@ impl Project {
     }
 
     pub fn with_image(image: Option<&'static str>, body: &str) -> Self {
+        Self::with_engine(image, body, None)
+    }
+
+    /// `core` takes the place of the engine's own.
+    pub fn with_engine(image: Option<&'static str>, body: &str, core: Option<&str>) -> Self {
         let project = Self { folder: TempDir::with_prefix("évalk test ").unwrap(), image };
         let repo = project.path("repo");
         Ran::from(Command::new("cp").arg("-r").arg(super::fixture("tiny")).arg(&repo)).exits(0);
+        if let Some(core) = core {
+            write(&repo.join(CORE), core);
+        }
         git(&repo, &["init", "--quiet", "--initial-branch=main"]);
         commit_all(&repo);
         write(&repo.join(CORE), fs::read_to_string(repo.join(CORE)).unwrap().replace("40", "20"));
