@@ -24,6 +24,17 @@ pub fn open_mirror(folder: &Path, source: &str) -> Result<Repo> {
     Ok(open_locked(folder, source)?.0)
 }
 
+/// Whether [`mirror`] would have nothing to fetch. This waits for no lock.
+pub fn is_mirrored(folder: &Path, source: &str, revisions: &[&str]) -> bool {
+    let git = Repository::open_bare(folder.join(digest::key(&source)));
+    git.is_ok_and(|git| has_all(&Repo { git, name: source.into() }, revisions))
+}
+
+/// Only a full hash cannot have moved.
+fn has_all(repo: &Repo, revisions: &[&str]) -> bool {
+    revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
+}
+
 fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
     let path = folder.join(digest::key(&source));
     let lock_path = path.with_extension("lock");
@@ -42,9 +53,7 @@ fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
 /// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
 pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
     let (repo, _lock) = open_locked(folder, source)?;
-    if is_remote(source) && network == Network::Forbidden
-        || revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
-    {
+    if is_remote(source) && network == Network::Forbidden || has_all(&repo, revisions) {
         return Ok(repo);
     }
     let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", &format!("+HEAD:{SOURCE_HEAD}")];

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::clone::LocalClone;
 pub use self::history::commit_all;
-pub(crate) use self::mirror::open_mirror;
 pub use self::mirror::{Network, is_full_hash, is_remote, mirror};
+pub(crate) use self::mirror::{is_mirrored, open_mirror};
 pub use self::tree::{Snapshot, WriteError};
 use crate::error::{Error, Result};
 

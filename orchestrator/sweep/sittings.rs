@@ -10,6 +10,7 @@ use crate::evaluate::{Evaluation, Fate, Plan, PlannedSample, sit_side_by_side};
 use crate::event::{Event, Listener};
 use crate::executor::Executor;
 use crate::git::{self, Network};
+use crate::home::Folder;
 use crate::samples::Sample;
 use crate::slot::{Hardware, Need, Place, Slot};
 use crate::store::{Store, StudyPlace};
@@ -122,10 +123,12 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
 
     /// On another thread, since a fetch takes minutes and cannot be interrupted.
     async fn plan(&self, task: Task, samples: Vec<Sample>) -> Result<Plan> {
-        if git::is_remote(&task.repo) {
+        let home = self.shared.sweep.home.clone();
+        if git::is_remote(&task.repo)
+            && !git::is_mirrored(&home.path_of(Folder::Repos), &task.repo, &[&task.parent_commit, &task.human_commit])
+        {
             self.entry.on(Event::Preparing(&format!("mirroring {}", task.repo)));
         }
-        let home = self.shared.sweep.home.clone();
         let planning = tokio::task::spawn_blocking(move || {
             let mut plan = Plan::new(task, &home, Network::Allowed)?;
             plan.add_samples(samples).map(|()| plan)
