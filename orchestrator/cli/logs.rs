@@ -105,6 +105,10 @@ impl Args {
 
     async fn entry(&self, store: &Store, sample: StoredSample) -> Result<Entry> {
         let StoredSample { run_id, task_id, agent, sample_index, tree, status, error, .. } = sample;
+        let differences = store.differences(run_id).await?;
+        let wrong_answer =
+            tree.as_ref().and_then(|tree| differences.get(tree)).map(|first| format!("a wrong answer: {first}"));
+        let error = error.or(wrong_answer);
         let mut launches = match tree.filter(|_| status != Status::EmptyPatch) {
             Some(tree) => self.launches(store, run_id, &tree, false).await?,
             None => Vec::new(),

@@ -30,6 +30,7 @@ fn wrong_answers_fail_however_they_are_timed_or_hidden() {
         assert!(error(&rows[1]).contains("(iteration 5, seed "));
         assert!(error(&rows[2]).starts_with("answer lacks the key 'length' (warm-up 1"));
         assert!(project.evalk(&["report", "--samples"]).stdout.contains("a/m #2: answer lacks the key 'length'"));
+        assert!(project.evalk(&["logs", "--sample", "2"]).stdout.contains("a wrong answer: answer lacks the key"));
     }
 }
 
