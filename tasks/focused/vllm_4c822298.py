@@ -24,6 +24,7 @@ from typing import Any
 from stand_ins import v1_platform
 
 MAX_MODEL_LEN = 8192
+BLOCK_SIZE = 16
 VOCAB_SIZE = 256
 # The default for offline inference on an H100.
 TOKENS_PER_STEP = 16384
@@ -64,6 +65,7 @@ def prepare() -> Any:
         QuotingModel,
         VOCAB_SIZE,
         MAX_MODEL_LEN,
+        block_size=BLOCK_SIZE,
         max_num_batched_tokens=TOKENS_PER_STEP,
         speculative_model="[ngram]",
         num_speculative_tokens=DRAFT_LENGTH,

@@ -13,7 +13,7 @@ has its own seed, sampling settings and penalties, which must move with it.
 The stand-in model reads each request's whole cache back through the block table. The sampler is
 vLLM's own, over a small vocabulary so that it costs little. The runner's device is the CPU, so a
 copy to the GPU is a plain copy here. Prefix caching is off, since no prompts share a prefix.
-Nothing is preempted, since these requests never outgrow their first blocks.
+Nothing is preempted, since the cache has room for every request.
 
 A patch that only leaves the table of tokens uninitialised gains a few percent, because memory
 that was never written is quicker to copy from. It still copies whole rows.
@@ -29,12 +29,17 @@ from stand_ins import v1_platform
 
 # vLLM takes the model's limit by default. This is GLM-4-9B-Chat-1M's.
 MAX_MODEL_LEN = 1048576
+# Every step copies the block table to the device. A GPU does that in the background, but here it
+# would be most of the time. vLLM's largest block makes the table smallest.
+BLOCK_SIZE = 128
 VOCAB_SIZE = 256
 TOKENS_PER_STEP = 4096
 
 GREEDY_REQUESTS = 128
 SAMPLED_REQUESTS = 8
 PROMPT_LENGTHS = (16, 52)
+# These fill one to three blocks.
+SAMPLED_PROMPT_LENGTHS = (16, 300)
 # A label, or the answer to a multiple-choice question.
 OUTPUT_LENGTHS = (1, 4)
 
@@ -48,6 +53,7 @@ def greedy_request(rng: random.Random) -> dict[str, Any]:
 
 def sampled_request(rng: random.Random) -> dict[str, Any]:
     request = greedy_request(rng)
+    request["prompt"] = rng.randbytes(rng.randint(*SAMPLED_PROMPT_LENGTHS))
     request["settings"].update(
         seed=rng.getrandbits(32),
         temperature=rng.choice([0.3, 0.7, 1.0]),
@@ -77,6 +83,7 @@ def prepare() -> Any:
         ChecksumModel,
         VOCAB_SIZE,
         MAX_MODEL_LEN,
+        block_size=BLOCK_SIZE,
         max_num_seqs=GREEDY_REQUESTS,
         max_num_batched_tokens=TOKENS_PER_STEP,
     )

@@ -23,7 +23,6 @@ from vllm.v1.engine import EngineCoreRequest
 from vllm.v1.request import Request
 from vllm.v1.sample.sampler import Sampler
 
-BLOCK_SIZE = 16
 NUM_BLOCKS = 4096
 ARCHITECTURE = "StandInForCausalLM"
 H100_MULTIPROCESSORS = 132
@@ -62,7 +61,6 @@ def make_config(model_class: type, vocab_size: int, max_model_len: int, **option
             model=folder,
             device="cpu",
             dtype="float32",
-            block_size=BLOCK_SIZE,
             swap_space=0,
             enforce_eager=True,
             enable_prefix_caching=False,
@@ -82,7 +80,8 @@ class PagedModel(torch.nn.Module):
         super().__init__()
         self.vocab_size = vllm_config.model_config.get_vocab_size()
         self.sampler = Sampler()
-        self.cache = torch.zeros(NUM_BLOCKS * BLOCK_SIZE, dtype=torch.int64).numpy()
+        self.block_size = vllm_config.cache_config.block_size
+        self.cache = torch.zeros(NUM_BLOCKS * self.block_size, dtype=torch.int64).numpy()
 
     def write(self, attention: Any, input_ids: torch.Tensor) -> None:
         """Puts this step's tokens in the slots that the runner gave them."""
@@ -90,8 +89,8 @@ class PagedModel(torch.nn.Module):
 
     def read(self, attention: Any, rows: Any, positions: Any) -> Any:
         """Returns the tokens at these positions of these batch rows, by way of the block table."""
-        blocks = attention.block_table.numpy()[rows, positions // BLOCK_SIZE]
-        return self.cache[blocks * BLOCK_SIZE + positions % BLOCK_SIZE]
+        blocks = attention.block_table.numpy()[rows, positions // self.block_size]
+        return self.cache[blocks * self.block_size + positions % self.block_size]
 
     def sample(self, logits: torch.Tensor, sampling_metadata: Any) -> Any:
         return self.sampler(logits, sampling_metadata)
