@@ -14,15 +14,22 @@ use crate::sys;
 
 /// The exchanges happen on a thread of their own, so that passing on the command's output never delays the clock.
 pub struct Channel {
-    questions: Sender<Vec<u8>>,
+    questions: Sender<Question>,
     replies: Receiver<Heard>,
+    held_group: Option<u32>,
+}
+
+struct Question {
+    frame: Vec<u8>,
+    /// The process group that is to run only for this exchange.
+    held_group: Option<u32>,
 }
 
 impl Channel {
     /// Also returns the command's end of the socket.
     pub fn open() -> io::Result<(Self, Stdio)> {
         let (mut ours, theirs) = UnixStream::pair()?;
-        let (questions, to_ask) = mpsc::channel::<Vec<u8>>();
+        let (questions, to_ask) = mpsc::channel();
         let (heard, replies) = mpsc::channel();
         thread::spawn(move || {
             for question in to_ask {
@@ -32,11 +39,17 @@ impl Channel {
                 sys::wake();
             }
         });
-        Ok((Self { questions, replies }, OwnedFd::from(theirs).into()))
+        Ok((Self { questions, replies, held_group: None }, OwnedFd::from(theirs).into()))
     }
 
     pub fn ask(&self, topic: &str, payload: &[u8]) {
-        let _ = self.questions.send(frame(&[topic.as_bytes(), payload]));
+        let _ =
+            self.questions.send(Question { frame: frame(&[topic.as_bytes(), payload]), held_group: self.held_group });
+    }
+
+    pub fn hold(&mut self, group: u32) {
+        sys::signal_group(group, sys::SIGSTOP);
+        self.held_group = Some(group);
     }
 
     pub fn take_reply(&self) -> Option<Heard> {
@@ -44,7 +57,15 @@ impl Channel {
     }
 }
 
-fn exchange(socket: &mut UnixStream, question: &[u8]) -> io::Result<Heard> {
+fn exchange(socket: &mut UnixStream, question: &Question) -> io::Result<Heard> {
+    let Some(group) = question.held_group else { return time_reply(socket, &question.frame) };
+    sys::signal_group(group, sys::SIGCONT);
+    let heard = time_reply(socket, &question.frame)?;
+    sys::signal_group(group, sys::SIGSTOP);
+    Ok(heard)
+}
+
+fn time_reply(socket: &mut UnixStream, question: &[u8]) -> io::Result<Heard> {
     let mut prefix = [0; 4];
     let without_frame_length = &question[prefix.len()..];
     let started = Instant::now();

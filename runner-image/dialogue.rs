@@ -16,6 +16,8 @@ pub enum Call<'a> {
     Start { command: &'a str },
     /// Sends it the topic and the payload, each after its length, and times its reply, which has the same prefix.
     Ask { topic: &'a str, payload: &'a [u8] },
+    /// Stops the command's processes by signal. From now on they run only while the runner waits for a reply.
+    Hold,
 }
 
 /// From the runner. A command that ends without replying gives neither.
@@ -32,6 +34,7 @@ impl<'a> Call<'a> {
         match self {
             Self::Start { command } => frame(&[b"start", command.as_bytes()]),
             Self::Ask { topic, payload } => frame(&[b"ask", topic.as_bytes(), payload]),
+            Self::Hold => frame(&[b"hold"]),
         }
     }
 
@@ -40,6 +43,7 @@ impl<'a> Call<'a> {
         match fields(body)?[..] {
             [b"start", command] => Some(Self::Start { command: str::from_utf8(command).ok()? }),
             [b"ask", topic, payload] => Some(Self::Ask { topic: str::from_utf8(topic).ok()?, payload }),
+            [b"hold"] => Some(Self::Hold),
             _ => None,
         }
     }

@@ -112,6 +112,12 @@ impl Supervisor {
                     channel.ask(topic, payload);
                 }
             }
+            Call::Hold => {
+                let command = self.jobs.iter().find(|job| job.kind == JobKind::Command);
+                if let Some((channel, command)) = self.channel.as_mut().zip(command) {
+                    channel.hold(command.pid);
+                }
+            }
         }
         Ok(())
     }

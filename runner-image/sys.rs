@@ -10,6 +10,8 @@ use std::time::Duration;
 
 pub const SIGKILL: c_int = 9;
 pub const SIGTERM: c_int = 15;
+pub const SIGCONT: c_int = 18;
+pub const SIGSTOP: c_int = 19;
 const SIGHUP: c_int = 1;
 const SIGINT: c_int = 2;
 const SIGCHLD: c_int = 17;

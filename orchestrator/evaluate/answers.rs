@@ -16,11 +16,13 @@ use crate::text::one_line;
 /// As long as any other error.
 const DIFFERENCE_WIDTH: usize = 400;
 
-/// The block that is being launched. Both parts are empty if the task has no script.
+/// The block that is being launched. It is empty if the task has no script.
 #[derive(Default)]
 pub struct Block {
     pub inputs: Inputs,
     pub answers: BTreeMap<TreeId, Answers>,
+    /// The launches that were made together, and that the scheduler has not yet asked for.
+    pub launched: BTreeMap<TreeId, Launch>,
 }
 
 /// Why a block cannot be judged.

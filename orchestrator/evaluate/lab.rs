@@ -32,17 +32,30 @@ pub struct RealLab<'a, E> {
     pub client: Option<Rc<Runnable>>,
     provisions: &'a Provisions,
     base: ImageId,
-    runnable: HashMap<TreeId, Rc<Runnable>>,
+    pub(super) runnable: HashMap<TreeId, Rc<Runnable>>,
     /// The builds that failed ahead of their arm's first launch, which reports them.
     unbuilt: HashMap<TreeId, Failure>,
     pub(super) last_launch: HashMap<TreeId, LaunchId>,
     pub(super) block: Block,
+    pub(super) takes_turns: bool,
 }
 
 impl<'a, E: Executor> RealLab<'a, E> {
     pub fn new(books: Books<'a, E>, provisions: &'a Provisions, base: ImageId, slot: Slot) -> Self {
         let (runnable, unbuilt, last_launch) = Default::default();
-        Self { books, slot, client: None, provisions, base, runnable, unbuilt, last_launch, block: Block::default() }
+        let takes_turns = books.evaluation.plan.task.primary().take_turns;
+        Self {
+            books,
+            slot,
+            client: None,
+            provisions,
+            base,
+            runnable,
+            unbuilt,
+            last_launch,
+            block: Block::default(),
+            takes_turns,
+        }
     }
 
     /// Makes the images of the references and of these arms, so that no slot waits for them.
@@ -87,6 +100,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
             scratch,
             tolerates_disturbance: settings.allow_disturbed,
             is_study: study.is_some(),
+            seat: None,
         }
     }
 
@@ -150,7 +164,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
         self.books.evaluation.listener.on(Event::LaunchStarted { arm: &self.books.label(arm), phase, block });
     }
 
-    async fn record(&mut self, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<()> {
+    pub(super) async fn record(&mut self, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<()> {
         let Evaluation { plan, store, listener, .. } = self.books.evaluation;
         self.last_launch.insert(arm.clone(), store.add_launch(self.books.run, arm, image, launch).await?);
         let metric = plan.task.primary().metric();
@@ -169,6 +183,9 @@ impl<'a, E: Executor> RealLab<'a, E> {
 
 impl<E: Executor> Lab for RealLab<'_, E> {
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
+        if let Some(launch) = self.block.launched.remove(arm) {
+            return Ok(observe(launch));
+        }
         if let Err(failure) = self.build(arm).await? {
             return Ok(Err(failure));
         }
@@ -184,11 +201,15 @@ impl<E: Executor> Lab for RealLab<'_, E> {
         Ok(observe(launch))
     }
 
-    async fn begin_block(&mut self) -> Result<Result<(), Failure>> {
+    async fn begin_block(&mut self, arms: &[TreeId], block: u32) -> Result<Result<(), Failure>> {
         if !self.books.evaluation.plan.task.has_script() {
             return Ok(Ok(()));
         }
-        Stop::split(self.make_inputs().await)
+        let made = Stop::split(self.make_inputs().await)?;
+        if made.is_ok() && self.takes_turns && block > 0 {
+            self.take_turns(arms, block).await?;
+        }
+        Ok(made)
     }
 
     async fn wrong_answers(

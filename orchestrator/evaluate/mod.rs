@@ -7,6 +7,7 @@ mod lab;
 mod plan;
 mod preview;
 mod study;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::path::Path;

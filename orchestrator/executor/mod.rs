@@ -117,6 +117,13 @@ pub trait Executor {
         Ok(sandbox)
     }
 
+    /// Freezes or thaws all that is in a sandbox, in a way that it cannot undo. An executor that has no such freezer does
+    /// nothing here, which leaves only the signals with which the runner holds a command.
+    #[doc(hidden)]
+    async fn set_frozen(&self, _sandbox: &Sandbox, _is_frozen: bool) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Returns once everything in the sandbox has ended.
     async fn discard(&self, sandbox: Sandbox);
 

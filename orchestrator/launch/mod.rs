@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 pub use self::caches::Caches;
-pub use self::script::{Answers, Comparer, Inputs};
+pub use self::script::{Answers, Comparer, Inputs, Seat, Turns};
 use self::session::Session;
 use self::workloads::Pass;
 use crate::executor::{Executor, ImageId, SandboxRequest};
@@ -44,6 +44,8 @@ pub struct Launcher<'a, E> {
     pub tolerates_disturbance: bool,
     /// The arm is being described, not judged.
     pub is_study: bool,
+    /// The arm's place, if it takes turns with others.
+    pub seat: Option<Seat<'a>>,
 }
 
 /// What an arm's launches start from.

@@ -3,6 +3,7 @@
 use super::script::{self, Inputs};
 use super::session::Session;
 use super::{Launcher, python_command};
+use crate::executor::Executor;
 use crate::executor::protocol::{FileCopy, Request};
 use crate::outcome::{Cause, Failure};
 use crate::patch::MODE_FILE;
@@ -25,7 +26,7 @@ pub enum Pass {
 }
 
 /// A study's untimed launch only warms up, and its timed rounds go on after lost requests, which its report lists.
-pub async fn run<E>(
+pub async fn run<E: Executor>(
     launcher: &Launcher<'_, E>,
     session: &mut Session<'_>,
     pass: Pass,
@@ -41,7 +42,7 @@ pub async fn run<E>(
     workloads.sort_by_key(|(_, workload)| task.is_served(workload));
     for (index, workload) in workloads {
         if workload.is_script() {
-            script::round(session, index, &inputs[&index], launcher.scratch).await?;
+            script::round(launcher, session, index, &inputs[&index]).await?;
             continue;
         }
         let rounds = match pass {

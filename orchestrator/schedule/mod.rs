@@ -23,9 +23,9 @@ pub trait Lab {
     /// Launches an arm, first building its image if it has none, and stores the launch.
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
 
-    /// Makes what all the arms of the next block share. A failure is no arm's fault, and ends the sitting.
+    /// Makes what all the arms of a block share. A failure is no arm's fault, and ends the sitting.
     #[doc(hidden)]
-    async fn begin_block(&mut self) -> Result<Result<(), Failure>> {
+    async fn begin_block(&mut self, _arms: &[TreeId], _block: u32) -> Result<Result<(), Failure>> {
         Ok(Ok(()))
     }
 
@@ -158,7 +158,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     /// Launches each arm once. Block 0 is the untimed one. Says whether the sitting can go on.
     async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
         let phase = if block == 0 { Phase::Untimed } else { Phase::Timed };
-        if let Err(failure) = self.lab.begin_block().await? {
+        if let Err(failure) = self.lab.begin_block(arms, block).await? {
             self.abandon(self.sitting.parent.clone(), failure);
             return Ok(false);
         }

@@ -134,6 +134,11 @@ pub(super) fn validate(task: &Task) -> Result<(), String> {
     }
 
     require(!task.workloads.is_empty(), "it has no [[workload]]")?;
+    let can_take_turns = task.workloads.len() == 1 && task.is_focused() && task.server.is_none() && task.gpus == 0;
+    require(
+        can_take_turns || task.workloads.iter().all(|workload| !workload.take_turns),
+        "`take_turns` is for a task with `gpus = 0`, no [server], and a `script` as its only workload",
+    )?;
     let mut names = BTreeSet::new();
     for workload in &task.workloads {
         require((1..=1000).contains(&workload.rounds), "`rounds` must be from 1 to 1000")?;

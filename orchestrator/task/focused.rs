@@ -59,6 +59,7 @@ impl Focused {
             audit: None,
             ..audited.clone()
         };
+        task.workloads[0].take_turns = task.gpus == 0;
         file::validate(&task)?;
         file::read_own_files(&mut task, TaskFolder::BuiltIn(&FILES))?;
         if let Some(pins) = task.pins() {

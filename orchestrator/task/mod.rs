@@ -153,6 +153,9 @@ pub struct Workload {
     pub(crate) script: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     iterations: Option<u32>,
+    /// The arms of a timed block are alive together, and alternate at each of the script's iterations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) take_turns: bool,
     /// Globs for more of the task's own files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<String>,

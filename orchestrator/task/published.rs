@@ -70,6 +70,7 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
         case: None,
         script: None,
         iterations: None,
+        take_turns: false,
         files: Vec::new(),
         requirements: None,
         python: None,

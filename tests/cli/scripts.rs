@@ -178,3 +178,47 @@ fn focused_results_stand_beside_a_commands_and_are_scored_and_published_apart() 
     project.run().exits(0);
     assert_eq!((project.count("launches"), project.rows()), (launches, rows));
 }
+
+#[test]
+fn arms_that_take_turns_run_only_in_their_own() {
+    for project in Project::scripted_under_both_executors() {
+        project.edit_task("iterations = 5", "iterations = 5\ntake_turns = true");
+        let stamped =
+            "def run(core, prompt):\n    import time\n    print('turn', time.time())\n    return core.answer(prompt)\n";
+        project.set_script(&format!("{SCRIPT}{stamped}"));
+        let busy = "import threading\ndef spin():\n    while True: print('spin', time.time()); time.sleep(0.005)\n\
+                    threading.Thread(target=spin, daemon=True).start()";
+        let rows = project.evaluate(&[project.answering(busy, "return right"), project.answering("", "return 0")]);
+        assert_eq!(outcomes(&rows), ["pass reaches_human", "fail incorrect"]);
+
+        let logs = project.sql(
+            "SELECT tree = parent_tree, CAST(bytes AS TEXT) FROM runs r JOIN launches l ON run_id = r.id
+             JOIN steps ON launch_id = l.id JOIN blobs ON sha256 = log WHERE block = 1",
+        );
+        let times = |of_parent: u8, word: &str| -> Vec<f64> {
+            let logs = logs.as_array().unwrap().iter().filter(|log| log[0] == of_parent);
+            let lines = logs.flat_map(|log| log[1].as_str().unwrap().lines());
+            lines.filter_map(|line| line.strip_prefix(word)?.parse().ok()).collect()
+        };
+        let (parents, others, spins) = (times(1, "turn "), times(0, "turn "), times(0, "spin "));
+        assert!(parents.len() == 7 && !spins.is_empty());
+        // The three others have had the first five iterations before the parent's sixth, and none has had the seventh.
+        assert!((15..=18).contains(&others.iter().filter(|time| **time < parents[5]).count()));
+        // The parent's turn lasts at least 80 ms.
+        assert!(parents.iter().all(|start| spins.iter().all(|spin| !(start + 0.04..start + 0.08).contains(spin))));
+    }
+}
+
+#[test]
+fn a_block_in_which_an_arm_fails_its_turn_is_launched_again_one_by_one() {
+    for project in Project::scripted_under_both_executors() {
+        project.edit_task("iterations = 5", "iterations = 5\ntake_turns = true");
+        let rows = project.evaluate(&[
+            project.answering("", "return right"),
+            project.answering("", "return right if os.environ.get('EVALK_TRACE') else 1 / 0"),
+        ]);
+        assert_eq!(outcomes(&rows), ["pass reaches_human", "benchmark_failed crashed"]);
+        let in_first_block = |cause: &str| project.count(&format!("launches WHERE block = 1 AND cause IS {cause}"));
+        assert_eq!(["'disturbed'", "'crashed'", "NULL"].map(in_first_block), [3, 2, 3]);
+    }
+}

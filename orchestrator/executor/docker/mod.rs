@@ -156,6 +156,10 @@ impl Executor for DockerExecutor {
         self.run(specified).await
     }
 
+    async fn set_frozen(&self, sandbox: &Sandbox, is_frozen: bool) -> Result<(), Failure> {
+        self.client.set_paused(&sandbox.id, is_frozen).await
+    }
+
     async fn discard(&self, sandbox: Sandbox) {
         self.client.remove(&sandbox.id).await;
     }

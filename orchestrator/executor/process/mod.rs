@@ -63,7 +63,7 @@ impl ProcessExecutor {
 
     fn spawn(&self, request: SandboxRequest) -> io::Result<Sandbox> {
         // Every arm runs at the same path, as it would in a container: build folders and caches hold absolute paths.
-        let id = if request.beside.is_some() { "evalk-client" } else { "evalk-arm" };
+        let id = &self.free_name(if request.beside.is_some() { "evalk-client" } else { "evalk-arm" });
         let images = self.images.borrow();
         let image = images.get(&request.image.0).ok_or_else(|| io::Error::other("there is no such image"))?;
         let root = self.workspace.borrow_mut().restore(id, &image.files)?;
@@ -96,6 +96,13 @@ impl ProcessExecutor {
             data: self.data.to_string_lossy().into_owned(),
             models: crate::hub::model_cache().to_string_lossy().into_owned(),
         })
+    }
+
+    /// The name itself, unless arms are taking turns.
+    fn free_name(&self, name: &str) -> String {
+        let numbered = (2..).map(|number| format!("{name}-{number}"));
+        let mut names = std::iter::once(name.to_owned()).chain(numbered);
+        names.find(|name| !self.running.borrow().contains_key(name)).expect("there is no last number")
     }
 
     fn keep(

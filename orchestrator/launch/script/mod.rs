@@ -6,14 +6,19 @@
 
 mod outside;
 mod spool;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use self::outside::Comparer;
 use self::spool::Spool;
-use super::session::Session;
+pub use self::turns::{Seat, Turns};
+use super::Launcher;
+use super::session::{Reply, Session};
 use crate::digest;
+use crate::executor::Executor;
+use crate::executor::dialogue::Call;
 use crate::executor::protocol::{FileCopy, Request};
 use crate::observation::Role;
 use crate::outcome::Failure;
@@ -58,22 +63,32 @@ impl Answers {
 }
 
 /// Runs one workload's iterations in the arm, as a round, and keeps its answers in the session.
-pub async fn round(
+pub async fn round<E: Executor>(
+    launcher: &Launcher<'_, E>,
     session: &mut Session<'_>,
     workload: usize,
     inputs: &Sequence,
-    scratch: &Path,
 ) -> Result<(), Failure> {
     start_host(session, workload, Role::Round).await?;
     session.ask("prepare", &[]).await.map_err(|failure| failure.within("prepare()"))?;
-    let mut answers = Spool::new_in(scratch)?;
+    let mut answers = Spool::new_in(launcher.scratch)?;
+    if let Some(seat) = launcher.seat {
+        session.arm.runner.call(&Call::Hold).await?;
+        launcher.executor.set_frozen(&session.arm, true).await?;
+        seat.report_ready();
+    }
     let mut timings = Timings::default();
     for (index, seed) in inputs.seeds.iter().enumerate() {
         let in_run = |failure: Failure| failure.within(&format!("run(), {}", iteration_name(index)));
-        let reply = session.ask("run", &inputs.messages.get(index)?).await.map_err(in_run)?;
+        let reply = iterate(launcher, session, &inputs.messages.get(index)?).await.map_err(in_run)?;
         answers.push(&reply.bytes).map_err(in_run)?;
         let answer_sha256 = digest::sha256(&reply.bytes);
         timings.iterations.push(Iteration { seed: *seed, seconds: reply.elapsed.as_secs_f64(), answer_sha256 });
+    }
+    if let Some(seat) = launcher.seat {
+        let waited = seat.wait_for_the_others().await;
+        launcher.executor.set_frozen(&session.arm, false).await?;
+        waited?;
     }
     session.hang_up().await?;
 
@@ -82,6 +97,23 @@ pub async fn round(
     step.round = Some((workload, timings.reading()));
     session.answers.0.insert(workload, answers);
     Ok(())
+}
+
+/// One iteration, in the arm's turn if it takes turns.
+async fn iterate<E: Executor>(
+    launcher: &Launcher<'_, E>,
+    session: &mut Session<'_>,
+    inputs: &[u8],
+) -> Result<Reply, Failure> {
+    let Some(seat) = launcher.seat else { return session.ask("run", inputs).await };
+    let waited = seat.wait_for_turn().await;
+    // Also if the turns were called off, so that the sandbox can end.
+    launcher.executor.set_frozen(&session.arm, false).await?;
+    waited?;
+    let reply = session.ask("run", inputs).await?;
+    launcher.executor.set_frozen(&session.arm, true).await?;
+    seat.end_turn();
+    Ok(reply)
 }
 
 /// Starts the Python that calls a workload's script, and has it load the script.

@@ -100,6 +100,15 @@ impl Client {
         }
     }
 
+    /// Uses the freezer of the container's cgroup.
+    pub(crate) async fn set_paused(&self, id: &str, is_paused: bool) -> Result<(), Failure> {
+        if is_paused {
+            self.docker.pause_container(id).await.map_err(failed("freeze a container"))
+        } else {
+            self.docker.unpause_container(id).await.map_err(failed("thaw a container"))
+        }
+    }
+
     /// Kills a container and waits until it is gone. One that cannot be reached removes itself when its input closes.
     pub async fn remove(&self, id: &str) {
         let removal = async {
