@@ -14,9 +14,6 @@ The stand-in model reads each request's whole cache back through the block table
 vLLM's own, over a small vocabulary so that it costs little. The runner's device is the CPU, so a
 copy to the GPU is a plain copy here. Prefix caching is off, since no prompts share a prefix.
 Nothing is preempted, since the cache has room for every request.
-
-A patch that only leaves the table of tokens uninitialised gains a few percent, because memory
-that was never written is quicker to copy from. It still copies whole rows.
 """
 
 from __future__ import annotations
