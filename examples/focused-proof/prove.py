@@ -25,6 +25,7 @@ import tomllib
 Json = Dict[str, Any]
 
 WRONG_VARIANTS = Path(__file__).parent / "wrong"
+FITTING_PASSES = 50
 HEADER = ["Task", "Parent, ms", "Human's speedup", "Noise", "Human's change", "No-op", "Wrong variant"]
 
 
@@ -80,16 +81,24 @@ def judge(task: Json, args: argparse.Namespace, options: list[str]) -> list[Json
 
 
 def noise(home: str, row: Json) -> str:
-    """The relative standard deviation between the timed launches of one arm, pooled over the arms, with drift."""
-    query = """SELECT tree, reading FROM launches JOIN steps ON launch_id = id
+    """The relative standard deviation of a launch, once each arm's level and each block's have been taken out."""
+    query = """SELECT tree, block, reading FROM launches JOIN steps ON launch_id = id
                WHERE run_id = ? AND phase = 'timed' AND cause IS NULL AND role = 'round'"""
-    by_arm = defaultdict(list)
     with closing(sqlite3.connect(Path(home) / "evalk.db")) as database:
-        for tree, reading in database.execute(query, [row["run_id"]]):
-            by_arm[tree].append(math.log(json.loads(reading)["metrics"][row["metric"]]))
-    squares = sum(len(values) * statistics.pvariance(values) for values in by_arm.values())
-    degrees_of_freedom = sum(len(values) - 1 for values in by_arm.values())
-    return f"{math.sqrt(squares / degrees_of_freedom):.1%}" if degrees_of_freedom else "-"
+        launches = database.execute(query, [row["run_id"]]).fetchall()
+    residuals = [math.log(json.loads(reading)["metrics"][row["metric"]]) for _, _, reading in launches]
+    groups = defaultdict(list)
+    for position, (tree, block, _) in enumerate(launches):
+        groups[tree].append(position)
+        groups[block].append(position)
+    # Not every arm is in every block, so the least-squares fit takes several passes.
+    for _ in range(FITTING_PASSES):
+        for positions in groups.values():
+            mean = statistics.fmean(residuals[position] for position in positions)
+            for position in positions:
+                residuals[position] -= mean
+    degrees_of_freedom = len(launches) - len(groups) + 1
+    return f"{math.sqrt(sum(residual**2 for residual in residuals) / degrees_of_freedom):.1%}"
 
 
 def cells(rows: list[Json], home: str) -> list[str]:
