@@ -39,8 +39,13 @@ pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &
         true => repo.to_owned(),
         false => std::fs::canonicalize(repo).map_err(unreadable)?.display().to_string(),
     };
-    let mirror = git::mirror(&home.folder(Folder::Repos)?, &repo, &[commit], Network::Allowed)?;
-    let human = mirror.commit(commit)?;
+    let mut revisions = vec![commit.to_owned()];
+    if git::incomplete_clone(&repo).is_some() {
+        // Its commits are copied one by one, so the parent must be asked for.
+        revisions.push(format!("{commit}^"));
+    }
+    let mirror = git::with_commits(&home.folder(Folder::Repos)?, &repo, &mut revisions, Network::Allowed)?;
+    let human = mirror.commit(&revisions[0])?;
     let first = |_| Error::Usage {
         problem: format!("{} has no parent", human.id),
         hint: "give the commit that made it faster".into(),

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use super::output;
 use crate::error::Result;
-use crate::evaluate;
-use crate::git::{LocalClone, Network};
-use crate::home::Home;
+use crate::git::{self, LocalClone, Network};
+use crate::home::{Folder, Home};
 use crate::task::Task;
 use crate::text::one_line;
 
@@ -24,7 +23,13 @@ impl CloneChoice {
             return Ok(());
         }
         let clones: Vec<_> = self.repo.iter().map(|path| LocalClone::open(path)).collect::<Result<_>>()?;
-        let lacking = evaluate::take_from_clones(task, &clones, home, network)?;
+        let folder = home.folder(Folder::Repos)?;
+        if git::is_at_hand(&folder, &task.repo, &[&task.parent_commit, &task.human_commit]) {
+            return Ok(());
+        }
+        let mut revisions = [task.parent_commit.clone(), task.human_commit.clone()];
+        let lacking = git::copy_commits(&folder, &task.repo, &mut revisions, &clones, network)?;
+        [task.parent_commit, task.human_commit] = revisions;
         if !lacking.is_empty() {
             let warning = format!("no --repo has {} of {}, so {} is tried", lacking.join(" or "), task.id, task.repo);
             output::note(format_args!("warning: {}", one_line(&warning, 400)));

@@ -2,7 +2,6 @@
 
 mod answers;
 mod books;
-mod commits;
 mod lab;
 mod plan;
 mod preview;
@@ -15,7 +14,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use self::books::Books;
-pub(crate) use self::commits::take_from_clones;
 use self::lab::RealLab;
 pub use self::plan::{Fate, Plan, PlannedSample, resolve};
 pub use self::preview::Preview;

@@ -42,10 +42,10 @@ pub enum Fate {
 impl Plan {
     /// Mirrors the task's repository and makes the references' trees.
     pub fn new(mut task: Task, home: &Home, network: Network) -> Result<Self> {
-        super::commits::take_from_incomplete_repo(&mut task, home, network)?;
-        let revisions = [task.parent_commit.as_str(), &task.human_commit];
-        let repo = git::mirror(&home.folder(Folder::Repos)?, &task.repo, &revisions, network)?;
-        let (parent, human) = (repo.commit(&task.parent_commit)?, repo.commit(&task.human_commit)?);
+        let mut revisions = [task.parent_commit.clone(), task.human_commit.clone()];
+        let repo = git::with_commits(&home.folder(Folder::Repos)?, &task.repo, &mut revisions, network)?;
+        let parent = repo.commit(&revisions[0])?;
+        let human = repo.commit(&revisions[1])?;
         (task.parent_commit, task.human_commit) = (parent.id, human.id);
         let human = humans_arm(&task, &repo.snapshot(&parent.tree)?, &repo.snapshot(&human.tree)?)?;
         Ok(Self { task, repo, parent: parent.tree, human, samples: Vec::new() })

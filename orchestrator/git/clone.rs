@@ -35,11 +35,11 @@ impl LocalClone {
     }
 
     /// Copies a commit with all its files, and none of its ancestors.
-    pub fn copy_to(&self, mirror: &Repo, commit: &str, network: Network) -> Result<()> {
-        let mut copied = self.copy_commit(mirror, commit);
+    pub fn copy_to(&self, copies: &Repo, commit: &str, network: Network) -> Result<()> {
+        let mut copied = self.copy_commit(copies, commit);
         if is_missing(&copied) && network == Network::Allowed {
             self.fetch_missing_files(commit);
-            copied = Self::open(&self.path)?.copy_commit(mirror, commit);
+            copied = Self::open(&self.path)?.copy_commit(copies, commit);
         }
         if is_missing(&copied) {
             let path = self.path.display().to_string();
@@ -52,10 +52,10 @@ impl LocalClone {
         Ok(copied?)
     }
 
-    /// An object is written only after all that it names. So whatever the mirror has, it has whole, even after a kill.
-    fn copy_commit(&self, mirror: &Repo, commit: &str) -> Result<(), git2::Error> {
+    /// An object is written only after all that it names. So whatever was copied is whole, even after a kill.
+    fn copy_commit(&self, copies: &Repo, commit: &str) -> Result<(), git2::Error> {
         let commit = self.git.find_commit(Oid::from_str(commit)?)?;
-        let objects = Objects { from: self.git.odb()?, to: mirror.git.odb()? };
+        let objects = Objects { from: self.git.odb()?, to: copies.git.odb()? };
         self.copy_tree(commit.tree_id(), &objects)?;
         objects.copy(commit.id())
     }

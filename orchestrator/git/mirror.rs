@@ -19,23 +19,18 @@ pub enum Network {
     Forbidden,
 }
 
-/// Opens the mirror of `source` in `folder` as it is, which may be empty.
-pub fn open_mirror(folder: &Path, source: &str) -> Result<Repo> {
-    Ok(open_locked(folder, source)?.0)
-}
-
-/// Whether [`mirror`] would have nothing to fetch. This waits for no lock.
-pub fn is_mirrored(folder: &Path, source: &str, revisions: &[&str]) -> bool {
-    let git = Repository::open_bare(folder.join(digest::key(&source)));
-    git.is_ok_and(|git| has_all(&Repo { git, name: source.into() }, revisions))
+pub(super) fn open_existing(folder: &Path, source: &str) -> Option<Repo> {
+    let git = Repository::open_bare(folder.join(digest::key(&source))).ok()?;
+    Some(Repo { git, name: source.into() })
 }
 
 /// Only a full hash cannot have moved.
-fn has_all(repo: &Repo, revisions: &[&str]) -> bool {
+pub(super) fn has_all(repo: &Repo, revisions: &[&str]) -> bool {
     revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
 }
 
-fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
+/// Makes an empty one if there is none.
+pub(super) fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
     let path = folder.join(digest::key(&source));
     let lock_path = path.with_extension("lock");
     let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;

@@ -1,6 +1,7 @@
 //! All talk with git: mirrors, commits and trees. Nothing is ever checked out.
 
 mod clone;
+mod copies;
 mod history;
 mod mirror;
 mod tree;
@@ -11,9 +12,9 @@ use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::clone::LocalClone;
+pub(crate) use self::copies::{copy_commits, incomplete_clone, is_at_hand, with_commits};
 pub use self::history::commit_all;
 pub use self::mirror::{Network, is_full_hash, is_remote, mirror};
-pub(crate) use self::mirror::{is_mirrored, open_mirror};
 pub use self::tree::{Snapshot, WriteError};
 use crate::error::{Error, Result};
 

@@ -125,7 +125,7 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
     async fn plan(&self, task: Task, samples: Vec<Sample>) -> Result<Plan> {
         let home = self.shared.sweep.home.clone();
         if git::is_remote(&task.repo)
-            && !git::is_mirrored(&home.path_of(Folder::Repos), &task.repo, &[&task.parent_commit, &task.human_commit])
+            && !git::is_at_hand(&home.path_of(Folder::Repos), &task.repo, &[&task.parent_commit, &task.human_commit])
         {
             self.entry.on(Event::Preparing(&format!("mirroring {}", task.repo)));
         }

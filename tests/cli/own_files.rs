@@ -137,7 +137,19 @@ fn commits_come_from_a_shallow_or_partial_clone() {
         project.edit_task("https://engine.invalid/engine.git", "clone");
         Ran::from(project.run_command().arg("--remeasure")).exits(0);
         assert_eq!(project.count("runs"), 2);
+        let draft = project.evalk(&["tasks", "new", "--repo", "clone", "--commit", "main", "--home", "other"]).exits(0);
+        assert!(draft.stdout.contains(&git_line(&project.path("repo"), &["rev-parse", "main~1"])));
     }
+}
+
+#[test]
+fn copied_commits_do_not_keep_the_history_from_being_fetched_later() {
+    let project = with_unreachable_repository();
+    clone(&project, "clone", "--depth=2");
+    project.edit_task("https://engine.invalid/engine.git", "repo");
+    Ran::from(project.run_command().args(["--repo", "clone", "--dry-run"])).exits(0);
+    let draft = project.evalk(&["tasks", "new", "--repo", "repo", "--commit", "main~1"]).exits(0);
+    assert!(draft.stdout.contains(&git_line(&project.path("repo"), &["rev-parse", "main~2"])));
 }
 
 #[test]
