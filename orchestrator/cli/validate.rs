@@ -36,7 +36,7 @@ impl Args {
             fields["workload"] = workload.into();
             output::json(&fields)?
         } else {
-            output::text(describe::validation(&found))?
+            output::text(describe::validation_of(&format!("{} ({workload})", found.task_id), &found))?
         }
         match (conclusion.parent_failure, conclusion.human_failure) {
             (Some(failure), _) => Err(Error::Unvalidated(failure.within("the parent fails").error)),

@@ -4,4 +4,5 @@ mod sweep;
 mod task;
 
 pub use self::sweep::{forecast, outlook, slots, sweep};
+pub(crate) use self::task::validation_of;
 pub use self::task::{preview, task, validation};

@@ -97,10 +97,15 @@ pub fn preview(preview: &Preview, executor: ExecutorKind) -> String {
 }
 
 pub fn validation(found: &Validation) -> String {
+    validation_of(&found.task_id, found)
+}
+
+/// `task` is what to call the task.
+pub(crate) fn validation_of(task: &str, found: &Validation) -> String {
     let yes = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
     let speedup = table::speedup(found.speedup, found.speedup_low.zip(found.speedup_high));
     labelled(vec![
-        ("task", found.task_id.clone()),
+        ("task", task.into()),
         ("parent runs", yes(found.parent_runs)),
         ("human runs", yes(found.human_runs)),
         ("human is correct", found.human_is_correct.map_or("unchecked".into(), yes)),
