@@ -53,7 +53,7 @@ pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
 
 fn parse(requirements: &str) -> Result<Vec<String>, String> {
     let mut pins = Vec::new();
-    for (index, line) in requirements.lines().enumerate() {
+    for (index, line) in requirements.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let without_comment = line.split('#').next().unwrap_or_default();
         let pin = without_comment.split("==").map(str::trim).collect::<Vec<_>>().join("==");
         if PIN.is_match(&pin) {
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn only_exact_pins_are_taken() {
-        let saved = "# made by hand\r\nnumpy == 1.26.4  # arrays\r\n\r\n    # via numba\r\ntorch==2.6.0+cpu";
+        let saved = "# made by hand\r\nnumpy == 1.26.4  # arrays\r\n\r\n    # via numba\rtorch==2.6.0+cpu";
         assert_eq!(parse(saved).unwrap(), ["numpy==1.26.4", "torch==2.6.0+cpu"]);
         for loose in ["numpy", "numpy>=1", "numpy==1.*", "-e .", "--index-url=x", "a==1; os_name == 'nt'"] {
             assert!(parse(&format!("a==1\n{loose}")).unwrap_err().starts_with("line 2 is `"), "{loose}");
