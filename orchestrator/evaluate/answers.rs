@@ -1,5 +1,6 @@
 //! Gives the arms of a block their inputs, and finds out which of them answered wrongly and whose fault that is.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::lab::RealLab;
@@ -140,21 +141,22 @@ impl<E: Executor> RealLab<'_, E> {
     /// Waits out a passing fault of the host. Only a sandbox that fails is stored, for its log, as a launch of the parent.
     async fn outside<T>(&self, work: impl AsyncFn() -> (Launch, Option<T>)) -> Result<T, Stop> {
         let evaluation = self.books.evaluation;
-        let mut attempt = 0;
-        loop {
+        let parent = self.parent().expect("the sandbox is made from its image");
+        let failed = RefCell::new(Vec::new());
+        let attempt = async || {
             let (launch, result) = work().await;
-            let Some(failure) = &launch.failure else {
+            let Some(failure) = launch.failure.clone() else {
                 return Ok(result.expect("work that did not fail has a result"));
             };
-            let parent = self.parent().expect("the sandbox was made from its image");
+            failed.borrow_mut().push(launch);
+            Err(failure)
+        };
+        let result = retry::patiently(evaluation.listener, attempt).await;
+        for launch in failed.take() {
             let stored = evaluation.store.add_launch(self.books.run, &evaluation.plan.parent, &parent.image, &launch);
             stored.await.map_err(Stop::Fatal)?;
-            if attempt >= failure.cause.retries() {
-                return Err(failure.clone().into());
-            }
-            retry::back_off(failure, attempt, evaluation.listener).await;
-            attempt += 1;
         }
+        Ok(result?)
     }
 }
 
