@@ -23,7 +23,7 @@ def run(state, inputs):
     return inputs[:10]
 """
 SMALL = "random.Random(seed).choices(range(32000), k=100)"
-LARGE = "random.Random(seed).randbytes(10_000_000)"
+LARGE = "random.Random(seed).randbytes(1_000_000)"
 
 
 def added_ms(project: Project, inputs: str, executor: str) -> float:
@@ -44,10 +44,12 @@ def added_ms(project: Project, inputs: str, executor: str) -> float:
 
 def script(project: Project) -> Iterator[Finding]:
     project.add_task("spin", "", more="script = 'spin.py'\n")
-    for executor in "docker", "process":
-        added = added_ms(project, SMALL, executor)
+    for inputs, description, executor, target in [
+        (SMALL, "100 numbers", "docker", 0.01),
+        (SMALL, "100 numbers", "process", 0.01),
+        (LARGE, "1 MB of bytes", "docker", 0.05),
+    ]:
+        added = added_ms(project, inputs, executor)
         share = added / (100 + added)
-        measure = f"evalk's share of a script's 100 ms iteration, with 100 numbers as inputs, under `{executor}`"
-        yield Finding(measure, "under 1%", f"{share:.2%} ({added:.2f} ms)", share < 0.01)
-    added = added_ms(project, LARGE, "docker")
-    yield Finding("What 10 MB of raw inputs add to it", "none", f"{added:.1f} ms", True)
+        measure = f"evalk's share of a script's 100 ms iteration, with {description} as inputs, under `{executor}`"
+        yield Finding(measure, f"under {target:.0%}", f"{share:.2%} ({added:.2f} ms)", share < target)
