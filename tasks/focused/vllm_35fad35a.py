@@ -48,7 +48,7 @@ def inputs(seed: int) -> dict[str, Any]:
         if rng.random() < SEEDED_SHARE:
             setting["seed"] = int(rng.integers(2**31))
         settings.append(setting)
-    rng.shuffle(settings)
+    rng.shuffle(settings)  # type: ignore[arg-type]  # numpy shuffles any list.
     return {
         "seed": seed,
         "settings": settings,
