@@ -86,7 +86,7 @@ fn tasks_check_finds_what_it_can_without_running_anything() {
         ("'reverse.py'", "'../reverse.py'", "which is not inside the task file's folder"),
         ("iterations = 5", "iterations = 0", "`iterations` must be from 1 to 10000"),
         ("iterations = 5", "rounds = 5", "has `iterations` in place of `rounds`"),
-        ("iterations = 5", "take_turns = true\n[server]\ncommand = 's'", "`take_turns` is for a task with"),
+        ("metric = 'latency_p50_ms'", "take_turns = true\n[server]\ncommand = 's'", "`take_turns` is for a task with"),
         ("iterations = 5", "command = 'true'", "takes no `command`"),
         ("iterations = 5", "files = ['data/*']", "`data/*`, which matches no file"),
         ("iterations = 5", "requirements = 'reverse.py'", "reverse.py: line 1 is `import random`, not an exact pin"),
