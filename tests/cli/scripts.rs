@@ -183,10 +183,10 @@ fn focused_results_stand_beside_a_commands_and_are_scored_and_published_apart() 
 fn arms_that_take_turns_run_only_in_their_own() {
     for project in Project::scripted_under_both_executors() {
         project.edit_task("iterations = 5", "iterations = 5\ntake_turns = true");
-        let stamped =
-            "def run(core, prompt):\n    import time\n    print('turn', time.time())\n    return core.answer(prompt)\n";
+        // Each line is one write, since two threads share the log.
+        let stamped = "def run(core, prompt):\n    import os, time\n    os.write(1, b'turn %f\\n' % time.time())\n    return core.answer(prompt)\n";
         project.set_script(&format!("{SCRIPT}{stamped}"));
-        let busy = "import threading\ndef spin():\n    while True: print('spin', time.time()); time.sleep(0.005)\n\
+        let busy = "import threading\ndef spin():\n    while True: os.write(1, b'spin %f\\n' % time.time()); time.sleep(0.005)\n\
                     threading.Thread(target=spin, daemon=True).start()";
         let rows = project.evaluate(&[project.answering(busy, "return right"), project.answering("", "return 0")]);
         assert_eq!(outcomes(&rows), ["pass reaches_human", "fail incorrect"]);
