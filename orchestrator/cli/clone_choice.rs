@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::output;
-use crate::error::Result;
-use crate::git::{self, LocalClone, Network};
-use crate::home::{Folder, Home};
-use crate::task::Task;
-use crate::text::one_line;
+use crate::foundation::error::Result;
+use crate::foundation::home::{Folder, Home};
+use crate::foundation::text::one_line;
+use crate::input::task::Task;
+use crate::trees::git::{self, LocalClone, Network};
 
 #[derive(clap::Args)]
 pub struct CloneChoice {

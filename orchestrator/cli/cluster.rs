@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
-use crate::home::Home;
-use crate::slurm::{Assignment, Cluster, Desk, Job, Options};
-use crate::sweep::{Order, Terms};
-use crate::text::one_line;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::foundation::text::one_line;
+use crate::run::slurm::{Assignment, Cluster, Desk, Job, Options};
+use crate::run::sweep::{Order, Terms};
 
 use super::progress::Notes;
 use super::{interrupt, measure, output};

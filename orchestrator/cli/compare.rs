@@ -1,10 +1,10 @@
 use std::num::NonZeroUsize;
 
-use crate::error::Result;
-use crate::home::Home;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::input::samples::AgentFilter;
 use crate::results::report::{Comparison, Row};
-use crate::samples::AgentFilter;
-use crate::store::Store;
+use crate::storage::Store;
 
 use super::output;
 use super::scoring::Scoring;

@@ -1,4 +1,4 @@
-use crate::error::Result;
+use crate::foundation::error::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 

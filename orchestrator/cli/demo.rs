@@ -1,13 +1,16 @@
-use crate::error::Result;
-use crate::executor::ExecutorKind;
-use crate::git::Network;
-use crate::home::Home;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::host::executor::ExecutorKind;
+use crate::input::demo;
+use crate::input::samples;
+use crate::input::task;
+use crate::input::task::Variant;
 use crate::results::report::{Demo, Filter, Report};
-use crate::store::Store;
-use crate::study::Studies;
-use crate::sweep::Order;
-use crate::task::Variant;
-use crate::{demo, evaluate, samples, task};
+use crate::results::study::Studies;
+use crate::run::evaluate;
+use crate::run::sweep::Order;
+use crate::storage::Store;
+use crate::trees::git::Network;
 
 use super::measure::{self, Options};
 use super::output;

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use crate::doctor::{self, Health};
-use crate::error::{Error, Result};
-use crate::executor::ExecutorKind;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::host::executor::ExecutorKind;
+use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::table;
-use crate::task::catalogue::{self, WorkloadChoice};
+use crate::run::doctor::{self, Health};
 
 use super::output;
 

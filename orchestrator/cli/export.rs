@@ -1,12 +1,12 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::home::Home;
+use crate::analysis::verdict::Rule;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
 use crate::results::dataset::{self, Format};
 use crate::results::report::{Demo, Filter};
-use crate::store::Store;
-use crate::verdict::Rule;
+use crate::storage::Store;
 
 use super::output;
 

@@ -1,9 +1,9 @@
-use crate::error::Result;
-use crate::executor::docker::{Client, Family};
-use crate::executor::process::remove_unused_environments;
-use crate::gc::{self, Collected, DiskLimits};
-use crate::home::Home;
-use crate::owner::Census;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::host::executor::docker::{Client, Family};
+use crate::host::executor::process::remove_unused_environments;
+use crate::host::gc::{self, Collected, DiskLimits};
+use crate::host::owner::Census;
 use bytesize::ByteSize;
 use serde_json::json;
 

@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::home::Home;
-use crate::hub::{DATASET_SCHEME, Hub};
-use crate::import::Import;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::foundation::text::one_line;
+use crate::input::hub::{DATASET_SCHEME, Hub};
 use crate::results::dataset::TASK_FILES_FOLDER;
-use crate::store::Store;
-use crate::text::one_line;
+use crate::results::import::Import;
+use crate::storage::Store;
 use serde_json::json;
 
 use super::output;

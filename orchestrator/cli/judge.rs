@@ -1,8 +1,8 @@
-use crate::error::{Error, Result};
-use crate::home::Home;
-use crate::label::{Endpoint, Labeller};
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::results::label::{Endpoint, Labeller};
 use crate::results::report::Filter;
-use crate::store::Store;
+use crate::storage::Store;
 
 use super::output;
 use super::progress::Notes;

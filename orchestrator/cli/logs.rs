@@ -1,14 +1,15 @@
 use std::io::{self, IsTerminal, Write};
 
-use crate::error::Result;
-use crate::git::TreeId;
-use crate::home::Home;
-use crate::observation::{Phase, Role};
-use crate::outcome::Status;
-use crate::parse::Lines;
+use crate::analysis::parse::Lines;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::foundation::outcome::Status;
+use crate::foundation::phase::Phase;
+use crate::foundation::text::one_line;
 use crate::results::report::Filter;
-use crate::store::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
-use crate::text::one_line;
+use crate::storage::observation::Role;
+use crate::storage::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
+use crate::trees::git::TreeId;
 use serde::Serialize;
 
 use super::output;

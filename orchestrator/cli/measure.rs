@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Error, Result};
-use crate::evaluate::Settings;
-use crate::executor::ExecutorKind;
-use crate::executor::docker::Client;
-use crate::gc::DiskLimits;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::host::executor::ExecutorKind;
+use crate::host::executor::docker::Client;
+use crate::host::gc::DiskLimits;
+use crate::host::slot::{Layout, Split};
+use crate::input::task::{Focused, Task, catalogue};
 use crate::results::report::{self, Report, Row, Style, table};
-use crate::slot::{Layout, Split};
-use crate::store::Store;
-use crate::sweep::{Done, Order, Sweep, Terms};
-use crate::task::{Focused, Task, catalogue};
+use crate::run::evaluate::Settings;
+use crate::run::sweep::{Done, Order, Sweep, Terms};
+use crate::storage::Store;
 
 use super::progress::Progress;
 use super::{interrupt, output};

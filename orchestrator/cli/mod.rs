@@ -34,8 +34,8 @@ mod validate;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::Result;
-use crate::home::Home;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// The whole program. It is public only so that the binary can call it.
@@ -93,7 +93,7 @@ enum Command {
     Doctor(doctor::Args),
     Gc(gc::Args),
     Completions(completions::Args),
-    #[command(name = crate::slurm::JOB_COMMAND, hide = true)]
+    #[command(name = crate::run::slurm::JOB_COMMAND, hide = true)]
     SlurmJob(cluster::JobArgs),
 }
 

@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
 use serde::Serialize;
 
 pub fn write(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {

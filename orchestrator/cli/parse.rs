@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::metric::{Kind, Metric};
-use crate::parse::{self, Expected, Parsed};
-use crate::text;
+use crate::analysis::parse::{self, Expected, Parsed};
+use crate::foundation::error::Result;
+use crate::foundation::metric::{Kind, Metric};
+use crate::foundation::text;
 use serde_json::json;
 
 use super::output;

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::git::Repo;
-use crate::{arm, patch, text};
+use crate::foundation::error::Result;
+use crate::foundation::text;
+use crate::trees::arm;
+use crate::trees::git::Repo;
+use crate::trees::patch;
 use serde_json::json;
 
 use super::output;

@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::home::Home;
-use crate::samples::{self, AgentFilter, Record, Selection};
-use crate::task::{Task, catalogue};
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::input::samples::{self, AgentFilter, Record, Selection};
+use crate::input::task::{Task, catalogue};
 
 use super::progress::Notes;
 

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::event::{Event, Listener};
+use crate::foundation::event::{Event, Listener};
+use crate::foundation::text::one_line;
 use crate::results::report::describe;
 use crate::results::report::table::figure;
-use crate::sweep::{Observer, Snapshot, Stage};
-use crate::text::one_line;
+use crate::run::sweep::{Observer, Snapshot, Stage};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output;

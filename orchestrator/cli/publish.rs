@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::home::Home;
-use crate::hub::{self, DATASET_SCHEME, Hub};
-use crate::mask::Mask;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::foundation::text::one_line;
+use crate::input::hub::{self, DATASET_SCHEME, Hub};
 use crate::results::dataset::{self, Publication};
+use crate::results::mask::Mask;
 use crate::results::report::table;
-use crate::store::Store;
-use crate::text::one_line;
+use crate::storage::Store;
 use serde_json::json;
 
 use super::output;

@@ -1,8 +1,8 @@
-use crate::error::Result;
-use crate::home::Home;
-use crate::reparse::{self, Reparsed};
-use crate::store::Store;
-use crate::text::one_line;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::foundation::text::one_line;
+use crate::results::reparse::{self, Reparsed};
+use crate::storage::Store;
 
 use super::output;
 

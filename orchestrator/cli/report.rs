@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::home::Home;
-use crate::mask::Mask;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
+use crate::results::mask::Mask;
 use crate::results::report::{Report, Row, Style, html, table};
-use crate::store::Store;
-use crate::study::{Goals, Studies};
+use crate::results::study::{Goals, Studies};
+use crate::storage::Store;
 
 use super::output;
 use super::scoring::Scoring;

@@ -1,11 +1,11 @@
-use crate::error::{Error, Result};
-use crate::evaluate::{self, Preview};
-use crate::git::Network;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::input::samples::{Record, Sample};
+use crate::input::task::Task;
 use crate::results::report::describe;
-use crate::samples::{Record, Sample};
-use crate::sweep::{Order, Terms};
-use crate::task::Task;
+use crate::run::evaluate::{self, Preview};
+use crate::run::sweep::{Order, Terms};
+use crate::trees::git::Network;
 
 use super::measure::{self, Options};
 use super::output;

@@ -1,9 +1,9 @@
 //! The options of the commands that read result rows.
 
-use crate::error::Result;
+use crate::analysis::verdict::Rule;
+use crate::foundation::error::Result;
 use crate::results::report::{Demo, Filter, Row};
-use crate::store::Store;
-use crate::verdict::Rule;
+use crate::storage::Store;
 
 #[derive(clap::Args)]
 pub struct Scoring {

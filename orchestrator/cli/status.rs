@@ -1,9 +1,9 @@
-use crate::error::Result;
-use crate::home::Home;
+use crate::foundation::error::Result;
+use crate::foundation::home::Home;
 use crate::results::report::{describe, table};
-use crate::slurm::Cluster;
-use crate::store::Store;
-use crate::sweep;
+use crate::run::slurm::Cluster;
+use crate::run::sweep;
+use crate::storage::Store;
 use serde_json::json;
 
 use super::output;

@@ -1,15 +1,16 @@
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::executor::ExecutorKind;
-use crate::git::Network;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::foundation::text::{Pattern, one_line};
+use crate::host::executor::ExecutorKind;
 use crate::results::report::{Style, describe, study, table};
-use crate::store::Store;
-use crate::study::reference::{self, Reference};
-use crate::study::{Design, Goals, Studies};
-use crate::sweep::Order;
-use crate::text::{Pattern, one_line};
+use crate::results::study::reference::{self, Reference};
+use crate::results::study::{Goals, Studies};
+use crate::run::design::Design;
+use crate::run::sweep::Order;
+use crate::storage::Store;
+use crate::trees::git::Network;
 
 use super::measure::{self, Options};
 use super::output;

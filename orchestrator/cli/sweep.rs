@@ -2,16 +2,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
-use crate::executor::ExecutorKind;
-use crate::git::Network;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::foundation::text::one_line;
+use crate::host::executor::ExecutorKind;
+use crate::input::task::Task;
+use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::{Report, Style, describe, table};
-use crate::sweep::{Forecast, Order, Terms};
-use crate::task::Task;
-use crate::task::catalogue::{self, WorkloadChoice};
-use crate::text::one_line;
-use crate::{evaluate, slurm};
+use crate::run::evaluate;
+use crate::run::slurm;
+use crate::run::sweep::{Forecast, Order, Terms};
+use crate::trees::git::Network;
 
 use super::clone_choice::CloneChoice;
 use super::measure::{self, Options};

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::task::catalogue;
-use crate::text::{self, MIB};
+use crate::foundation::error::{Error, Result};
+use crate::foundation::text::{self, MIB};
+use crate::input::task::catalogue;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};

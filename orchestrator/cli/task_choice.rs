@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::clone_choice::CloneChoice;
-use crate::error::{Error, Result};
-use crate::executor::ExecutorKind;
-use crate::task::Task;
-use crate::task::catalogue::{self, WorkloadChoice};
+use crate::foundation::error::{Error, Result};
+use crate::host::executor::ExecutorKind;
+use crate::input::task::Task;
+use crate::input::task::catalogue::{self, WorkloadChoice};
 
 #[derive(clap::Args)]
 pub struct TaskChoice {
@@ -36,7 +36,10 @@ impl TaskChoice {
                 ExecutorKind::Docker => task.use_ready_made_image(image.clone()),
                 ExecutorKind::Process => Err("the process executor uses no image".into()),
             };
-            usable.map_err(|problem| Error::WrongImage { image: crate::text::one_line(image, 200), problem })?;
+            usable.map_err(|problem| Error::WrongImage {
+                image: crate::foundation::text::one_line(image, 200),
+                problem,
+            })?;
         }
         if let Some(image) = &self.base_image {
             let unusable =

@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
-use crate::draft::{self, Script};
-use crate::error::{Error, Result};
-use crate::evaluate::Preview;
-use crate::executor::ExecutorKind;
-use crate::home::Home;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
+use crate::host::executor::ExecutorKind;
+use crate::input::draft::{self, Script};
+use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches, WorkloadChoice};
+use crate::input::task::{Focused, Task};
 use crate::results::report::{describe, table};
-use crate::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches, WorkloadChoice};
-use crate::task::{Focused, Task};
+use crate::run::evaluate::Preview;
 use serde_json::{Value, json};
 
 use super::output;
@@ -170,7 +170,7 @@ fn list() -> String {
 fn check(names: &[PathBuf], workload: WorkloadChoice, json: bool, home: &Home) -> Result<()> {
     let mut tasks: Vec<Task> =
         names.iter().map(|name| catalogue::choose(name, workload)).collect::<Result<_, Error>>()?;
-    for task in tasks.iter().filter(|task| !crate::git::is_remote(&task.repo)) {
+    for task in tasks.iter().filter(|task| !crate::trees::git::is_remote(&task.repo)) {
         // Finds an unknown commit, and a human's change that could not be built.
         Preview::new(task.clone(), home, 0, |_| Ok(Vec::new()))?;
     }
@@ -187,7 +187,7 @@ fn check(names: &[PathBuf], workload: WorkloadChoice, json: bool, home: &Home) -
         ["valid".to_owned()]
             .into_iter()
             .chain(warnings)
-            .map(|line| crate::text::one_line(&format!("{}: {line}", task.id), 400) + "\n")
+            .map(|line| crate::foundation::text::one_line(&format!("{}: {line}", task.id), 400) + "\n")
     });
     output::text(lines.collect::<String>())
 }

@@ -1,10 +1,10 @@
-use crate::error::{Error, Result};
-use crate::evaluate;
-use crate::git::Network;
-use crate::home::Home;
+use crate::analysis::verdict::{Judge, Validation};
+use crate::foundation::error::{Error, Result};
+use crate::foundation::home::Home;
 use crate::results::report::describe;
-use crate::sweep::Order;
-use crate::verdict::{Judge, Validation};
+use crate::run::evaluate;
+use crate::run::sweep::Order;
+use crate::trees::git::Network;
 
 use super::measure::{self, Options};
 use super::output;

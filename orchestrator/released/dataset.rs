@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::row::{self, Row};
-use crate::error::Result;
-use crate::hub::Hub;
-use crate::mask::Mask;
+use crate::analysis::verdict::Rule;
+use crate::foundation::error::Result;
+use crate::input::hub::Hub;
 use crate::results::dataset as working;
 pub use crate::results::dataset::{Format, Published};
-use crate::store::Store;
-use crate::verdict::Rule;
+use crate::results::mask::Mask;
+use crate::storage::Store;
 
 pub fn export(rows: &[Row], format: Format, out: &mut (dyn Write + Send)) -> io::Result<()> {
     working::export(&row::to_working(rows), format, out)
@@ -50,7 +50,7 @@ pub mod read {
     use std::collections::BTreeSet;
 
     use super::{Row, row, working};
-    use crate::tabular::Sink;
+    use crate::input::tabular::Sink;
 
     #[derive(Default)]
     pub struct Results {

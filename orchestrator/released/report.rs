@@ -3,12 +3,12 @@
 use super::row;
 pub use super::row::Row;
 pub use super::summary::{AgentSummary, Report, TaskSummary};
-use crate::error::Result;
+use crate::analysis::verdict::Rule;
+use crate::foundation::error::Result;
+use crate::input::samples::AgentFilter;
 use crate::results::report as working;
 pub use crate::results::report::{Comparison, Demo, Filter, Style, describe, study};
-use crate::samples::AgentFilter;
-use crate::store::{Store, StoredSample};
-use crate::verdict::Rule;
+use crate::storage::{Store, StoredSample};
 
 pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Result<Vec<Row>> {
     Ok(row::from_working(&working::rows(store, samples, rule).await?))
@@ -40,8 +40,8 @@ pub mod contradiction {
 
 pub mod html {
     use super::{Report, Result, Row, Store, row, working};
-    use crate::mask::Mask;
-    use crate::study::Studies;
+    use crate::results::mask::Mask;
+    use crate::results::study::Studies;
 
     pub async fn page(report: &Report, rows: &[Row], studies: &Studies, store: &Store, mask: &Mask) -> Result<String> {
         working::html::page(&report.to_working(), &row::to_working(rows), studies, store, mask).await

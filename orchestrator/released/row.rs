@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::convert;
-use crate::executor::ExecutorKind;
-use crate::git::TreeId;
-use crate::metric::{Kind, Metrics};
-use crate::outcome::{Cause, Flag, Status};
-use crate::overlap::Overlap;
-use crate::patch::Repairs;
-use crate::reach::Reach;
+use crate::analysis::verdict::{Approach, Quadrant, Reason, Target, Verdict, VsHuman};
+use crate::foundation::metric::{Kind, Metrics};
+use crate::foundation::outcome::{Cause, Flag, Status};
+use crate::host::executor::ExecutorKind;
+use crate::input::samples::Agent;
 use crate::results::report::{self as working, References, RowFlag};
-use crate::samples::Agent;
-use crate::store::RunId;
-use crate::verdict::{Approach, Quadrant, Reason, Target, Verdict, VsHuman};
+use crate::storage::RunId;
+use crate::trees::git::TreeId;
+use crate::trees::overlap::Overlap;
+use crate::trees::patch::Repairs;
+use crate::trees::reach::Reach;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::convert;
 use super::row::{self, Row};
-use crate::overlap::Overlap;
+use crate::analysis::verdict::{Quadrant, Rule};
+use crate::input::samples::Agent;
 use crate::results::report::{self as working, Counts, References};
-use crate::samples::Agent;
-use crate::store::Unfinished;
-use crate::verdict::{Quadrant, Rule};
+use crate::storage::Unfinished;
+use crate::trees::overlap::Overlap;
 
 type ByK<T> = BTreeMap<usize, T>;
 

@@ -1,4 +1,13 @@
-//! What is made of stored results: rows, reports and the published data set.
+//! Turns what is stored into rows, scores, pages and a published data set.
+//!
+//! [`report`] makes the rows and shows them, [`dataset`] writes them as files, and [`study`] reads
+//! serving studies. [`import`], [`reparse`] and [`label`] add to the store without launching
+//! anything. [`mask`] hides what should not leave the host.
 
 pub mod dataset;
+pub mod import;
+pub mod label;
+pub mod mask;
+pub mod reparse;
 pub mod report;
+pub mod study;

@@ -125,7 +125,7 @@ fn same_and_verify_decide_in_place_of_equality() {
 fn every_kind_of_plain_data_arrives_as_it_was_sent() {
     let python = std::env::var("EVALK_TEST_PYTHON").unwrap_or("python3".into());
     if has(&python, &["-c", "import numpy"]) {
-        let host = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("orchestrator/launch/script");
+        let host = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("orchestrator/run/launch/script");
         let mut command = std::process::Command::new(python);
         Ran::from(command.arg("-B").arg(fixture("plain_data.py")).env("PYTHONPATH", host)).exits(0);
     }

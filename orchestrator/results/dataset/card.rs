@@ -6,10 +6,10 @@ use minijinja::{Environment, context};
 
 use super::columns::{LAUNCHES, RESULTS};
 use super::{LAUNCHES_FILE, RESULTS_FILE};
+use crate::analysis::verdict::Rule;
+use crate::input::tabular::{Column, Type};
+use crate::input::task::catalogue;
 use crate::results::report::{Report, Row, Style, table};
-use crate::tabular::{Column, Type};
-use crate::task::catalogue;
-use crate::verdict::Rule;
 
 const TEMPLATE: &str = include_str!("card.md");
 

@@ -1,7 +1,7 @@
 //! The columns of the data set's two tables. Their names, order and types are fixed: add only at the end.
 
-use crate::tabular::Column;
-use crate::tabular::Type::*;
+use crate::input::tabular::Column;
+use crate::input::tabular::Type::*;
 
 /// The fields of [`crate::results::report::Row`].
 #[rustfmt::skip]

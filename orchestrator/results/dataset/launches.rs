@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::write::record;
-use crate::error::Result;
+use crate::foundation::error::Result;
+use crate::input::tabular::Record;
 use crate::results::report::Row;
-use crate::store::{LaunchRecord, Store, StoredRun};
-use crate::tabular::Record;
+use crate::storage::{LaunchRecord, Store, StoredRun};
 
 /// The launches of the rows' own arms, and of the references in the same sittings.
 pub async fn of(rows: &[Row], store: &Store) -> Result<Vec<Record>> {

@@ -10,7 +10,7 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
 use serde_json::Value;
 
-use crate::tabular::{Column, Record, Type};
+use crate::input::tabular::{Column, Record, Type};
 
 const GROUP_ROWS: usize = 4096;
 

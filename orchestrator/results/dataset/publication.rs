@@ -10,14 +10,14 @@ use super::columns::{LAUNCHES, RESULTS};
 use super::read::Results;
 use super::write::record;
 use super::{LAUNCHES_FILE, RESULTS_FILE, TASK_FILES_FOLDER, card, launches, parquet, task_files};
-use crate::digest;
-use crate::error::{Error, HubError, Result};
-use crate::hub::Hub;
-use crate::mask::Mask;
+use crate::analysis::verdict::Rule;
+use crate::foundation::digest;
+use crate::foundation::error::{Error, HubError, Result};
+use crate::input::hub::Hub;
+use crate::input::tabular::{self, Record};
+use crate::results::mask::Mask;
 use crate::results::report::Row;
-use crate::store::Store;
-use crate::tabular::{self, Record};
-use crate::verdict::Rule;
+use crate::storage::Store;
 
 const CARD_FILE: &str = "README.md";
 const MANIFEST_FILE: &str = "manifest.json";
@@ -93,7 +93,10 @@ impl Publication {
         let mut published = Results::default();
         tabular::parquet::read(table, |_| true, published.sink())?;
         if let Some(column) = published.unknown.first() {
-            return Err(format!("its column `{}` is not one of evalk's", crate::text::one_line(column, 60)));
+            return Err(format!(
+                "its column `{}` is not one of evalk's",
+                crate::foundation::text::one_line(column, 60)
+            ));
         }
         // A fault of the host never hides a result, here as in the store.
         let finished: HashSet<_> =

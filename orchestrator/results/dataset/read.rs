@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Value, json};
 
 use super::columns::RESULTS;
-use crate::outcome::Flag;
+use crate::foundation::outcome::Flag;
+use crate::foundation::text::{one_line, suggest};
+use crate::input::tabular::{Fields, Record, Sink};
+use crate::input::task::catalogue;
 use crate::results::report::{Row, RowFlag, contradiction};
-use crate::tabular::{Fields, Record, Sink};
-use crate::task::catalogue;
-use crate::text::{one_line, suggest};
 
 /// The rows of one file.
 #[derive(Default)]
@@ -69,7 +69,7 @@ fn row(mut record: Record) -> Result<Row, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tabular::json;
+    use crate::input::tabular::json;
 
     fn read(text: &str) -> Result<Vec<Row>, String> {
         let mut results = Results::default();

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::TASK_FILES_FOLDER;
-use crate::error::Result;
-use crate::mask::Mask;
+use crate::foundation::error::Result;
+use crate::input::task::Contents;
+use crate::results::mask::Mask;
 use crate::results::report::Row;
-use crate::store::Store;
-use crate::task::Contents;
+use crate::storage::Store;
 
 /// By path in the data set. A row's `task_files` names its folder, so no version overwrites another.
 pub async fn of(rows: &[Row], store: &Store, mask: &Mask) -> Result<BTreeMap<String, Vec<u8>>> {

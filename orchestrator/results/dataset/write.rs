@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::columns::RESULTS;
 use super::parquet;
+use crate::input::tabular::{Record, csv};
 use crate::results::report::Row;
-use crate::tabular::{Record, csv};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -10,8 +10,8 @@ use super::Row;
 use super::scores::{Tally, interval_of_mean, mean};
 use super::summary::{group, task_key};
 use super::table::{columns, paragraphs, percent};
-use crate::error::{Error, Result};
-use crate::samples::{Agent, AgentFilter};
+use crate::foundation::error::{Error, Result};
+use crate::input::samples::{Agent, AgentFilter};
 
 const SIGNIFICANCE: f64 = 0.05;
 /// With more tasks than this on which they differ, the ways to swap the agents are sampled instead of counted.

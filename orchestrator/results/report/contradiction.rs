@@ -1,8 +1,8 @@
 //! Finds rows from elsewhere whose figures cannot have come from the command that they name.
 
 use super::Row;
-use crate::command_line::CommandLine;
-use crate::metric::Metric;
+use crate::foundation::command_line::CommandLine;
+use crate::foundation::metric::Metric;
 
 /// Requests arrive at random, so a short run can be faster than its rate, but hardly by this much.
 const RATE_SLACK: f64 = 3.0;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Row;
-use crate::error::{Error, Result};
-use crate::outcome::Flag;
-use crate::samples::{Agent, AgentFilter};
-use crate::store::{Store, StoredRun, StoredSample};
-use crate::task::catalogue;
-use crate::text::Pattern;
-use crate::verdict::Rule;
+use crate::analysis::verdict::Rule;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::outcome::Flag;
+use crate::foundation::text::Pattern;
+use crate::input::samples::{Agent, AgentFilter};
+use crate::input::task::catalogue;
+use crate::storage::{Store, StoredRun, StoredSample};
 
 #[derive(Default, clap::Args)]
 pub struct Filter {

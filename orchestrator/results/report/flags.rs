@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::outcome::{Caveat, Flag};
+use crate::foundation::outcome::{Caveat, Flag};
 
 /// Both kinds are written as their own name alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

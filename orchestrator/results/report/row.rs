@@ -7,17 +7,19 @@ use serde_json::Map;
 use strum::VariantArray;
 
 use super::RowFlag;
-use crate::error::Result;
-use crate::executor::ExecutorKind;
-use crate::git::TreeId;
-use crate::metric::{Kind, Metric, Metrics};
-use crate::outcome::{Cause, Flag, Status};
-use crate::overlap::Overlap;
-use crate::patch::Repairs;
-use crate::reach::Reach;
-use crate::samples::Agent;
-use crate::store::{RunId, Store, StoredLabel, StoredRun, StoredSample};
-use crate::verdict::{Approach, Judge, Quadrant, Reason, Round, Rule, Sitting, Target, Verdict, VsHuman, median};
+use crate::analysis::verdict::{
+    Approach, Judge, Quadrant, Reason, Round, Rule, Sitting, Target, Verdict, VsHuman, median,
+};
+use crate::foundation::error::Result;
+use crate::foundation::metric::{Kind, Metric, Metrics};
+use crate::foundation::outcome::{Cause, Flag, Status};
+use crate::host::executor::ExecutorKind;
+use crate::input::samples::Agent;
+use crate::storage::{RunId, Store, StoredLabel, StoredRun, StoredSample};
+use crate::trees::git::TreeId;
+use crate::trees::overlap::Overlap;
+use crate::trees::patch::Repairs;
+use crate::trees::reach::Reach;
 
 /// The order of the fields is the order of the columns, which other programs rely on. Add only at the end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -257,7 +259,7 @@ pub fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::E
 impl Row {
     /// What makes two rows results for the same sample.
     pub fn sample_key(&self) -> String {
-        let key = crate::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index));
+        let key = crate::foundation::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index));
         if self.is_focused() { key + "-focused" } else { key }
     }
 

@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Row;
-use crate::verdict::Verdict;
+use crate::analysis::verdict::Verdict;
 
 const RESAMPLES: usize = 2000;
 

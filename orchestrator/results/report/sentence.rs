@@ -2,9 +2,9 @@
 
 use super::Row;
 use super::table::speedup;
-use crate::outcome::Status;
-use crate::reach::Reach;
-use crate::verdict::Reason;
+use crate::analysis::verdict::Reason;
+use crate::foundation::outcome::Status;
+use crate::trees::reach::Reach;
 
 impl Row {
     pub fn sentence(&self) -> String {

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::style::{Section, Style};
 use super::table::{figure, or_nothing, paragraphs, percent};
-use crate::study::probe::Probe;
-use crate::study::{SMALL_TAIL, Studies, Study, Summary};
+use crate::results::study::probe::Probe;
+use crate::results::study::{SMALL_TAIL, Studies, Study, Summary};
 
 /// A column shows the first of its figures that the study has.
 const COLUMNS: [&[(&str, &str)]; 5] = [

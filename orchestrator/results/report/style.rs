@@ -5,7 +5,7 @@ use std::fmt::Display;
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
-use crate::text::one_line;
+use crate::foundation::text::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

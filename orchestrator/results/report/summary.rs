@@ -8,12 +8,12 @@ use strum::VariantArray;
 use super::contradiction;
 use super::row::{References, Row};
 use super::scores::{self, Tally, counted, mean};
-use crate::metric::Metric;
-use crate::outcome::{Flag, Status};
-use crate::overlap::Overlap;
-use crate::samples::Agent;
-use crate::store::Unfinished;
-use crate::verdict::{Quadrant, Rule, Verdict, VsHuman};
+use crate::analysis::verdict::{Quadrant, Rule, Verdict, VsHuman};
+use crate::foundation::metric::Metric;
+use crate::foundation::outcome::{Flag, Status};
+use crate::input::samples::Agent;
+use crate::storage::Unfinished;
+use crate::trees::overlap::Overlap;
 
 /// pass@k is given for every k up to this, and beyond it for powers of two and the largest.
 const EVERY_K_UP_TO: usize = 16;

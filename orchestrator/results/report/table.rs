@@ -6,9 +6,9 @@ use std::fmt::Display;
 use super::style::Section;
 pub use super::style::{columns, paragraphs};
 use super::{AgentSummary, Report, Row, Style, summary};
-use crate::metric::{Kind, Metric};
-use crate::store::Unfinished;
-use crate::text::one_line;
+use crate::foundation::metric::{Kind, Metric};
+use crate::foundation::text::one_line;
+use crate::storage::Unfinished;
 
 const NOTHING: &str = "-";
 const QUADRANTS: [&str; 4] =

@@ -1,8 +1,8 @@
 //! A sweep: what it will take, and where it stands.
 
+use crate::foundation::text::one_line;
 use crate::results::report::table::{columns, or_nothing, paragraphs};
-use crate::sweep::{Forecast, Snapshot, Stage, TaskProgress};
-use crate::text::one_line;
+use crate::run::sweep::{Forecast, Snapshot, Stage, TaskProgress};
 
 pub fn forecast(forecast: &Forecast) -> String {
     let Forecast { tasks, slots, gpu_hours, gpu_hours_at_limit, wall_hours, disk_gb, least_disk_gb } = forecast;

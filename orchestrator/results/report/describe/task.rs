@@ -1,12 +1,12 @@
 //! One task: its definition, its preview and its validation.
 
-use crate::evaluate::Preview;
-use crate::executor::ExecutorKind;
+use crate::analysis::verdict::Validation;
+use crate::foundation::text::one_line;
+use crate::host::executor::ExecutorKind;
+use crate::input::task::catalogue::AUDIT_CAVEAT;
+use crate::input::task::{Focused, Task};
 use crate::results::report::table::{self, columns, or_nothing, paragraphs, percent};
-use crate::task::catalogue::AUDIT_CAVEAT;
-use crate::task::{Focused, Task};
-use crate::text::one_line;
-use crate::verdict::Validation;
+use crate::run::evaluate::Preview;
 
 /// A task's commits, image and commands, exactly as they would run.
 pub fn task(task: &Task, executor: ExecutorKind) -> String {

@@ -11,10 +11,10 @@ use minijinja::Environment;
 use serde_json::json;
 
 use super::{Report, Row, table};
-use crate::error::Result;
-use crate::mask::Mask;
-use crate::store::Store;
-use crate::study::Studies;
+use crate::foundation::error::Result;
+use crate::results::mask::Mask;
+use crate::results::study::Studies;
+use crate::storage::Store;
 
 const TEMPLATES: [(&str, &str); 4] = [
     ("page.html", include_str!("page.html")),

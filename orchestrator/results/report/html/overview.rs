@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::chart::{Axis, COLOURS, Chart, Line, Point};
-use crate::outcome::Status;
+use crate::analysis::verdict::Verdict;
+use crate::foundation::outcome::Status;
 use crate::results::report::scores::Tally;
 use crate::results::report::summary::{group, references, task_key};
 use crate::results::report::table::percent;
 use crate::results::report::{Report, Row};
-use crate::verdict::Verdict;
 
 pub fn curves(report: &Report) -> Option<Chart> {
     let largest = *report.agents.iter().flat_map(|agent| agent.pass_at.keys()).max()? as f64;

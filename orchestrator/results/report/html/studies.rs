@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::chart::{Axis, COLOURS, Chart, Line, Point};
 use crate::results::report::study::{columns, sections, title};
 use crate::results::report::table::figure;
-use crate::study::{Studies, Study, Summary};
+use crate::results::study::{Studies, Study, Summary};
 
 pub fn describe(all: &Studies) -> Vec<Value> {
     let describe = |study| json!({"title": title(study), "charts": charts(study), "sections": sections(study, all)});

@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::chart::Axis;
-use crate::error::Result;
-use crate::mask::Mask;
-use crate::observation::Phase;
-use crate::outcome::Status;
-use crate::parse::Lines;
+use crate::analysis::parse::Lines;
+use crate::foundation::error::Result;
+use crate::foundation::outcome::Status;
+use crate::foundation::phase::Phase;
+use crate::results::mask::Mask;
 use crate::results::report::Row;
 use crate::results::report::summary::{group, references, task_key};
 use crate::results::report::table::{figure, or_nothing, speedup};
-use crate::store::{LaunchRecord, RunId, Store};
+use crate::storage::{LaunchRecord, RunId, Store};
 
 /// The diffs share this many bytes, so that the page stays quick to open, though none gets less than the least.
 const DIFFS_BYTES: usize = 12 << 20;

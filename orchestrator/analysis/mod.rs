@@ -1,0 +1,9 @@
+//! Decides what the measurements mean, and what to measure next.
+//!
+//! [`parse`] reads a benchmark's output, [`verdict`] holds the statistics, the guards and the pass
+//! rule, and [`schedule`] chooses the next launches. A new guard goes in `verdict/guards.rs`.
+//! Nothing here touches a file, a process or the network, so a simulation can run the real code.
+
+pub mod parse;
+pub mod schedule;
+pub mod verdict;

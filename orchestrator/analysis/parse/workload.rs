@@ -1,0 +1,52 @@
+//! Reads the log of a task's workload.
+
+use super::{Expected, Parsed};
+use crate::input::task::Workload;
+
+impl Workload {
+    /// Reads a round's log, and holds it to the command.
+    pub fn parse(&self, log: &[u8]) -> Parsed {
+        super::parse(
+            self.kind,
+            log,
+            &Expected { metric: Some(self.metric()), ..Expected::from_command(self.kind, &self.command) },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Expected;
+    use crate::input::task::Task;
+
+    const MATRIX_TASK: &str = r#"
+        id = "t"
+        repo = "r"
+        parent_commit = "a"
+        human_commit = "b"
+
+        [[workload]]
+        name = "load"
+        kind = "serving"
+        command = """bench --num-prompts $EVALK_REQUESTS --max-concurrency $EVALK_CONCURRENCY \
+            --ignore-eos --random-input-len $EVALK_INPUT_LEN \
+            --random-output-len ${EVALK_OUTPUT_LEN}"""
+
+        [workload.matrix]
+        concurrency = [1, 8]
+        shapes = ["short", { name = "x", input_len = 9, output_len = 2 }]
+    "#;
+
+    #[test]
+    fn each_case_is_held_to_its_own_requests_and_tokens() {
+        let task: Task = MATRIX_TASK.parse().unwrap();
+        let cases = task
+            .workloads
+            .iter()
+            .map(|case| (case.name.as_str(), Expected::from_command(case.kind, &case.command).tokens.unwrap()));
+        assert_eq!(
+            Vec::from_iter(cases),
+            [("load/short-c1", 1024), ("load/short-c8", 2048), ("load/x-c1", 32), ("load/x-c8", 64)]
+        );
+    }
+}

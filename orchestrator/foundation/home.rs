@@ -1,0 +1,93 @@
+//! The folder that holds all of evalk's state.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::foundation::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    path: PathBuf,
+    /// Where the folders are that several homes can share.
+    shared: PathBuf,
+}
+
+impl Home {
+    /// The given folder, or else `evalk` in the user's data folder. Nothing is created until it is needed.
+    pub fn new(path: Option<PathBuf>) -> Self {
+        let path = path.unwrap_or_else(|| {
+            let xdg = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+            xdg.or_else(|| Some(std::env::home_dir()?.join(".local/share"))).unwrap_or_default().join("evalk")
+        });
+        let path = std::path::absolute(&path).unwrap_or(path);
+        Self { shared: path.clone(), path }
+    }
+
+    /// A home with a database and scratch space of its own, and this one's caches.
+    pub fn branch(&self, path: PathBuf) -> Self {
+        Self { path, shared: self.shared.clone() }
+    }
+
+    /// Tells this home's containers from those of others.
+    pub fn key(&self) -> String {
+        key(&self.path)
+    }
+
+    /// Tells this home's images from those of others.
+    pub fn shared_key(&self) -> String {
+        key(&self.shared)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path.join("evalk.db")
+    }
+
+    pub fn path_of(&self, folder: Folder) -> PathBuf {
+        let root = if matches!(folder, Folder::Work | Folder::Locks) { &self.path } else { &self.shared };
+        root.join(folder.to_string())
+    }
+
+    /// Where the process executor keeps the environments that it builds from pins.
+    pub(crate) fn environments(&self) -> PathBuf {
+        self.shared.join("environments")
+    }
+
+    /// Creates the subfolder if need be.
+    pub fn folder(&self, folder: Folder) -> Result<PathBuf> {
+        let path = self.path_of(folder);
+        fs::create_dir_all(&path).map_err(Error::writing(&path))?;
+        Ok(path)
+    }
+}
+
+#[derive(Clone, Copy, Debug, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Folder {
+    /// The runner's executable.
+    Bin,
+    /// Data sets: `EVALK_DATA`.
+    Data,
+    /// The demo's repository, task and patches.
+    Demo,
+    /// Copies of data sets of patches, and lists of the models that were fetched.
+    Hub,
+    /// A file for each base image, whose time says when it was last used, and whose lock that it is in use.
+    Images,
+    /// A file for each set of samples, locked while they are being evaluated.
+    Locks,
+    /// Mirrors of the tasks' repositories.
+    Repos,
+    /// A home for each Slurm job, and the jobs' logs.
+    Slurm,
+    /// The scratch space of each running evalk.
+    Work,
+}
+
+fn key(path: &Path) -> String {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    crate::foundation::digest::key(&path.to_string_lossy())[..12].into()
+}

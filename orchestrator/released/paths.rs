@@ -1,0 +1,215 @@
+//! Every module and name that the first release offered, and the working item behind each.
+//!
+//! This list is all that other programs can see, so `pub` elsewhere in evalk offers nothing new.
+
+pub use super::{dataset, report};
+
+pub mod arm {
+    pub use crate::trees::arm::{Patched, apply_changes, apply_patch};
+}
+
+pub mod demo {
+    pub use crate::input::demo::{ATTENTION, Demo, MINNOW, Source, unpack};
+}
+
+pub mod doctor {
+    pub use crate::run::doctor::{Finding, Health, examine};
+}
+
+pub mod draft {
+    pub use crate::input::draft::task;
+}
+
+pub mod error {
+    pub use crate::foundation::error::{Error, HubError, Result, root_cause};
+}
+
+pub mod evaluate {
+    pub use crate::run::evaluate::{
+        Evaluation, Fate, Plan, PlannedSample, Preview, Provisions, Ready, Settings, resolve, sit_side_by_side,
+    };
+}
+
+pub mod event {
+    pub use crate::foundation::event::{Event, Listener};
+}
+
+pub mod executor {
+    pub use crate::host::executor::{
+        BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox, SandboxRequest,
+        install_runner,
+    };
+
+    pub mod docker {
+        pub use crate::host::executor::docker::{Client, DockerExecutor, Engine, Family, Shelf, abandoned_containers};
+    }
+
+    pub mod process {
+        pub use crate::host::executor::process::ProcessExecutor;
+    }
+
+    pub mod protocol {
+        pub use crate::host::executor::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
+    }
+}
+
+pub mod gc {
+    pub use crate::host::gc::{Collected, DiskLimits, collect};
+}
+
+pub mod git {
+    pub use crate::trees::git::{
+        Commit, Network, Repo, Snapshot, TreeId, WriteError, commit_all, is_full_hash, is_remote, mirror,
+    };
+}
+
+pub mod home {
+    pub use crate::foundation::home::{Folder, Home};
+}
+
+pub mod hub {
+    pub use crate::input::hub::{
+        DATASET_SCHEME, Hub, Model, Remote, Wanted, has_token, is_known_to_be_gated, model_cache, split_dataset,
+    };
+}
+
+pub mod import {
+    pub use crate::results::import::Import;
+}
+
+pub mod label {
+    pub use crate::results::label::{Endpoint, Labelled, Labeller};
+}
+
+pub mod mask {
+    pub use crate::results::mask::Mask;
+}
+
+pub mod metric {
+    pub use crate::foundation::metric::{Kind, Metric, Metrics};
+}
+
+pub mod observation {
+    pub use crate::foundation::phase::Phase;
+    pub use crate::storage::observation::{Launch, Role, Step};
+}
+
+pub mod outcome {
+    pub use crate::foundation::outcome::{Cause, Failure, Flag, Status};
+}
+
+pub mod overlap {
+    pub use crate::trees::overlap::{Footprint, Overlap};
+}
+
+pub mod owner {
+    pub use crate::host::owner::{Census, Owner};
+}
+
+pub mod parse {
+    pub use crate::analysis::parse::{
+        Count, Expected, Limits, Lines, Parsed, Reading, Requests, diagnose, last_words, parse,
+    };
+}
+
+pub mod patch {
+    pub use crate::trees::patch::{
+        Applied, Base, Changes, File, MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs, SIZE_LIMIT,
+        apply,
+    };
+}
+
+pub mod reach {
+    pub use crate::trees::reach::{Reach, Target, Targets, Trace};
+}
+
+pub mod reparse {
+    pub use crate::results::reparse::{Reparsed, all};
+}
+
+pub mod samples {
+    pub use crate::input::samples::{Agent, AgentFilter, Record, Sample, Selection, load, select};
+}
+
+pub mod schedule {
+    pub use crate::analysis::schedule::{Conclusion, Lab, Observed, Scheduler, launch_patiently};
+}
+
+pub mod slot {
+    pub use crate::host::slot::{
+        Cores, Gpu, Gpus, Hardware, Layout, Monitor, Need, Place, Pool, Slot, Split, Spread, Telemetry,
+    };
+}
+
+pub mod slurm {
+    pub use crate::run::slurm::{Assignment, Cluster, Desk, JOB_COMMAND, Job, Options};
+}
+
+pub mod store {
+    pub use crate::storage::{
+        ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, RunId, Setup, Store, StoredImport, StoredLabel,
+        StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace, Unfinished,
+    };
+}
+
+pub mod study {
+    pub use crate::results::study::{Cell, FailedRequest, Goals, Round, SMALL_TAIL, Setting, Studies, Study, Summary};
+    pub use crate::run::design::{Arm, Design};
+
+    pub mod probe {
+        pub use crate::results::study::probe::{Probe, Request, read};
+    }
+
+    pub mod reference {
+        pub use crate::results::study::reference::{MARK, Reference, read, write};
+    }
+}
+
+pub mod sweep {
+    pub use crate::run::sweep::{
+        Done, Forecast, Observer, Order, Snapshot, Stage, Sweep, TaskProgress, Terms, running,
+    };
+}
+
+pub mod tabular {
+    pub use crate::input::tabular::{Column, Fields, Record, Sink, Type, collect, normalised};
+
+    pub mod csv {
+        pub use crate::input::tabular::csv::{Table, write};
+    }
+
+    pub mod json {
+        pub use crate::input::tabular::json::{each_object, mended, read};
+    }
+
+    pub mod parquet {
+        pub use crate::input::tabular::parquet::{MAGIC, is_parquet, read};
+    }
+}
+
+pub mod task {
+    pub use crate::input::task::{
+        BUILT_IN_DOCKERFILES, Build, Builtin, Case, Check, Data, Image, PROBE_PATH, PathSet, Published, Server, Task,
+        Variant, Workload, from_source, is_native_or_build_file, load,
+    };
+
+    pub mod catalogue {
+        pub use crate::input::task::catalogue::{
+            AUDIT_CAVEAT, Audit, Measurable, PATCHES, Reaches, all, find, find_all, looks_like_path,
+        };
+    }
+}
+
+pub mod text {
+    pub use crate::foundation::text::{
+        BYTE_ORDER_MARK, MIB, Pattern, decode, from_toml, line_at, nearest, one_line, read, read_bytes, read_raw,
+        read_unicode, scalars_as_text, suggest,
+    };
+}
+
+pub mod verdict {
+    pub use crate::analysis::verdict::{
+        Answer, Approach, Evidence, Judge, Judgement, MIN_LAUNCHES, Next, Quadrant, Reason, Round, Rule, Sitting,
+        Speedup, Target, Validation, Verdict, VsHuman, median,
+    };
+}
