@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use crate::sys::{self, Reaped};
 
 /// A killed process that holds tens of gigabytes of GPU memory can take this long to go.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Kills every descendant of the runner and waits until they are gone.
 ///
 /// The runner inherits orphans, so killing its children again and again reaches every generation.
 pub fn kill_all() {
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < TIMEOUT {
         match sys::reap() {
             Reaped::NoChildren => return,
             Reaped::Child(..) => {}

@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
-use crate::run::slurm::{Assignment, Cluster, Desk, Job, Options};
-use crate::run::sweep::{Order, Terms};
+use crate::run::slurm::{Assignment, Cluster, Job, JobDir, Options};
+use crate::run::sweep::{SweepOptions, TaskRequest};
 
 use super::progress::Notes;
 use super::{interrupt, measure, output};
@@ -45,14 +45,14 @@ impl JobArgs {
 
 /// Returns what went wrong with each order, if anything, or `None` if the jobs were not waited for.
 pub async fn sweep(
-    orders: &[Order],
-    terms: &Terms,
+    orders: &[TaskRequest],
+    terms: &SweepOptions,
     options: &Options,
     home: &Home,
 ) -> Result<Option<Vec<Option<String>>>> {
     let cluster = Cluster::new(home);
     let mut refused = cluster.submit(orders, terms, options, &Notes).await?;
-    let desks: Vec<_> = orders.iter().map(|order| Desk::of(home, &order.task)).collect();
+    let desks: Vec<_> = orders.iter().map(|order| JobDir::of(home, &order.task)).collect();
     if options.detach {
         return refused.pop_first().map_or(Ok(None), |(_, problem)| Err(Error::Incomplete(problem)));
     }
@@ -64,7 +64,7 @@ pub async fn sweep(
         wait(&cluster, &ours, FIRST_PAUSE).await?;
         return Err(Error::Interrupted);
     }
-    let problem = |desk: &Desk| {
+    let problem = |desk: &JobDir| {
         let killed = || Err("its job was killed, or never started".into());
         refused.remove(&desk.key).or_else(|| desk.outcome().unwrap_or_else(killed).err())
     };

@@ -8,7 +8,7 @@ use crate::input::task::Variant;
 use crate::results::report::{Demo, Filter, Report};
 use crate::results::study::Studies;
 use crate::run::evaluate;
-use crate::run::sweep::Order;
+use crate::run::sweep::TaskRequest;
 use crate::storage::Store;
 use crate::trees::git::Network;
 
@@ -52,7 +52,7 @@ impl Args {
         terms.settings.is_demo = true;
         measure::check_host(std::slice::from_ref(&task), &terms, home).await?;
         let records = samples::load(&files.patches, home, &Notes).await?;
-        let order = Order::samples(samples::select(&records, &task, &[], None)?.samples, task);
+        let order = TaskRequest::samples(samples::select(&records, &task, &[], None)?.samples, task);
         output::note(story);
         measure::run_and_print(&order, &terms, home, self.options.json).await?;
         let store = Store::open(home).await?;

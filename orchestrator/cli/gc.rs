@@ -3,7 +3,7 @@ use crate::foundation::home::Home;
 use crate::host::executor::docker::{Client, Family};
 use crate::host::executor::process::remove_unused_environments;
 use crate::host::gc::{self, Collected, DiskLimits};
-use crate::host::owner::Census;
+use crate::host::instance::InstanceScan;
 use bytesize::ByteSize;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let census = Census::take(home);
+        let census = InstanceScan::take(home);
         if !self.dry_run {
             census.remove_dead();
         }

@@ -7,11 +7,11 @@ use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
 use crate::host::executor::docker::Client;
 use crate::host::gc::DiskLimits;
-use crate::host::slot::{Layout, Split};
+use crate::host::slot::{Layout, SlotOptions};
 use crate::input::task::{Focused, Task, catalogue};
 use crate::results::report::{self, Report, Row, Style, table};
 use crate::run::evaluate::Settings;
-use crate::run::sweep::{Done, Order, Sweep, Terms};
+use crate::run::sweep::{Sweep, SweepOptions, TaskOutcome, TaskRequest};
 use crate::storage::Store;
 
 use super::progress::Progress;
@@ -25,20 +25,20 @@ pub struct Options {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    split: Split,
+    split: SlotOptions,
     #[command(flatten)]
     disk: DiskLimits,
 }
 
 impl Options {
-    pub fn terms(&self, executor: ExecutorKind, remeasure: bool) -> Terms {
+    pub fn terms(&self, executor: ExecutorKind, remeasure: bool) -> SweepOptions {
         let settings = Settings { remeasure, ..self.settings.clone() };
-        Terms { executor, settings, split: self.split.clone(), disk: self.disk, batch: None, budget: None }
+        SweepOptions { executor, settings, split: self.split.clone(), disk: self.disk, batch: None, budget: None }
     }
 }
 
 /// Refuses a host that could run none of the tasks, before time goes into fetching repositories or patches.
-pub async fn check_host(tasks: &[Task], terms: &Terms, home: &Home) -> Result<()> {
+pub async fn check_host(tasks: &[Task], terms: &SweepOptions, home: &Home) -> Result<()> {
     if terms.executor == ExecutorKind::Docker {
         Client::connect().await?;
     }
@@ -68,16 +68,16 @@ fn offer_focused(error: Error, tasks: &[Task]) -> Error {
     Error::Usage { problem: error.to_string(), hint: hint.into() }
 }
 
-pub fn run(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Result<Done>>> {
+pub fn run(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Result<TaskOutcome>>> {
     Sweep { home, terms, observer: &Progress::new(), stop: interrupt::catch() }.run(orders)
 }
 
-pub fn run_one(order: &Order, terms: &Terms, home: &Home) -> Result<Done> {
+pub fn run_one(order: &TaskRequest, terms: &SweepOptions, home: &Home) -> Result<TaskOutcome> {
     run(std::slice::from_ref(order), terms, home)?.pop().expect("a result for each order")
 }
 
 /// Measures one task, then prints its samples and their pass@k.
-pub async fn run_and_print(order: &Order, terms: &Terms, home: &Home, json: bool) -> Result<()> {
+pub async fn run_and_print(order: &TaskRequest, terms: &SweepOptions, home: &Home, json: bool) -> Result<()> {
     let done = run_one(order, terms, home)?;
     let rows = rows(std::slice::from_ref(order), terms, home).await?;
     let report = Report::new(&rows, terms.settings.rule, &[]);
@@ -93,9 +93,9 @@ pub async fn run_and_print(order: &Order, terms: &Terms, home: &Home, json: bool
 }
 
 /// What last became of the samples that were ordered.
-pub async fn rows(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Row>> {
+pub async fn rows(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Row>> {
     let (store, mut rows) = (Store::open(home).await?, Vec::new());
-    for Order { task, samples, .. } in orders {
+    for TaskRequest { task, samples, .. } in orders {
         let asked_for: BTreeSet<_> = samples.iter().map(|sample| (&sample.agent, sample.index)).collect();
         let mut stored = store.latest_samples(task).await?;
         stored.retain(|sample| asked_for.contains(&(&sample.agent, sample.sample_index)));
@@ -114,6 +114,6 @@ pub fn unjudged(rows: &[Row]) -> Option<String> {
     errors.first().map(|first| format!("{} sample(s) could not be judged: {first}", errors.len()))
 }
 
-pub fn human_failure(done: &Done) -> Option<String> {
+pub fn human_failure(done: &TaskOutcome) -> Option<String> {
     Some(format!("the human's commit failed: {}", done.conclusion.as_ref()?.human_failure.as_ref()?.error))
 }

@@ -10,7 +10,7 @@ mod export;
 mod gc;
 mod import;
 mod interrupt;
-mod judge;
+mod label;
 mod logs;
 mod measure;
 mod output;
@@ -74,7 +74,8 @@ enum Command {
     Status(status::Args),
     Report(report::Args),
     Compare(compare::Args),
-    Judge(judge::Args),
+    #[command(alias = "judge")]
+    Label(label::Args),
     Export(export::Args),
     Import(import::Args),
     Publish(publish::Args),
@@ -132,7 +133,7 @@ impl Cli {
             Command::Tasks(command) => command.run(home),
             Command::Report(args) => args.run(home).await,
             Command::Compare(args) => args.run(home).await,
-            Command::Judge(args) => args.run(home).await,
+            Command::Label(args) => args.run(home).await,
             Command::Import(args) => args.run(home).await,
             Command::Publish(args) => args.run(home).await,
             Command::Study(args) => args.run(home).await,

@@ -4,7 +4,7 @@ use crate::input::samples::{Record, Sample};
 use crate::input::task::Task;
 use crate::results::report::describe;
 use crate::run::evaluate::{self, Preview};
-use crate::run::sweep::{Order, Terms};
+use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::trees::git::Network;
 
 use super::measure::{self, Options};
@@ -41,12 +41,12 @@ impl Args {
         let records = self.patches.load(&tasks, home).await?;
         self.choice.clones.supply(&mut tasks[0], home, Network::Allowed)?;
         let task = evaluate::resolve(&tasks[0], home, Network::Allowed)?;
-        let order = Order::samples(self.choose(&records, &task)?, task);
+        let order = TaskRequest::samples(self.choose(&records, &task)?, task);
         measure::run_and_print(&order, &terms, home, self.options.json).await
     }
 
     /// A task can be looked at before there are patches for it, so their lack is only a warning here.
-    async fn preview(&self, tasks: [Task; 1], terms: &Terms, home: &Home) -> Result<()> {
+    async fn preview(&self, tasks: [Task; 1], terms: &SweepOptions, home: &Home) -> Result<()> {
         let (records, [task]) = (self.patches.load(&tasks, home).await, tasks);
         let preview = Preview::new(task, home, terms.settings.max_launches, |task| {
             match records.and_then(|records| self.choose(&records, task)) {

@@ -8,7 +8,7 @@ use crate::results::report::{Style, describe, study, table};
 use crate::results::study::reference::{self, Reference};
 use crate::results::study::{Goals, Studies};
 use crate::run::design::Design;
-use crate::run::sweep::Order;
+use crate::run::sweep::TaskRequest;
 use crate::storage::Store;
 use crate::trees::git::Network;
 
@@ -71,7 +71,7 @@ impl Command {
             }
             Self::Run { file, executor, options, .. } => {
                 let (order, terms) =
-                    (Order::study(Design::load(&file, home, Network::Allowed)?), options.terms(executor, true));
+                    (TaskRequest::study(Design::load(&file, home, Network::Allowed)?), options.terms(executor, true));
                 measure::check_host(std::slice::from_ref(&order.task), &terms, home).await?;
                 let done = measure::run_one(&order, &terms, home)?;
                 print(&load(Some(order.task.id), &Goals::default(), home).await?, options.json, Style::Plain)?;

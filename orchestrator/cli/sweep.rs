@@ -11,7 +11,7 @@ use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::{Report, Style, describe, table};
 use crate::run::evaluate;
 use crate::run::slurm;
-use crate::run::sweep::{Forecast, Order, Terms};
+use crate::run::sweep::{Forecast, SweepOptions, TaskRequest};
 use crate::trees::git::Network;
 
 use super::clone_choice::CloneChoice;
@@ -58,7 +58,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let tasks = catalogue::choose_all(&self.task, self.workload)?;
-        let terms = Terms {
+        let terms = SweepOptions {
             budget: self.budget,
             batch: self.batch,
             ..self.options.terms(self.executor, self.patches.remeasure)
@@ -97,7 +97,7 @@ impl Args {
     }
 
     /// A task with no patches is left out, unless that leaves none.
-    async fn orders(&self, tasks: &[Task], home: &Home) -> Result<Vec<Order>> {
+    async fn orders(&self, tasks: &[Task], home: &Home) -> Result<Vec<TaskRequest>> {
         let records = self.patches.load(tasks, home).await?;
         if tasks.len() > 1 && records.iter().any(|record| record.item_id.is_none() && record.human_commit.is_none()) {
             let problem = "plain diffs do not say which of the tasks they are for".into();
@@ -119,7 +119,7 @@ impl Args {
                         .warnings
                         .iter()
                         .for_each(|warning| output::note(format_args!("{name}: warning: {warning}")));
-                    orders.push(Order::samples(selection.samples, task));
+                    orders.push(TaskRequest::samples(selection.samples, task));
                 }
                 Err(error) => without.push((task.id, error)),
             }
@@ -138,7 +138,7 @@ impl Args {
 }
 
 /// Returns what went wrong with each order, if anything.
-fn run_here(orders: &[Order], terms: &Terms, home: &Home) -> Result<Vec<Option<String>>> {
+fn run_here(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Option<String>>> {
     let results = measure::run(orders, terms, home)?;
     let unaffordable: usize = results.iter().flatten().map(|done| done.unaffordable).sum();
     if unaffordable > 0 {

@@ -3,7 +3,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::report::describe;
 use crate::run::evaluate;
-use crate::run::sweep::Order;
+use crate::run::sweep::TaskRequest;
 use crate::trees::git::Network;
 
 use super::measure::{self, Options};
@@ -25,7 +25,7 @@ impl Args {
         let (mut tasks, terms) = ([self.choice.load()?], self.options.terms(self.choice.executor, true));
         measure::check_host(&tasks, &terms, home).await?;
         self.choice.clones.supply(&mut tasks[0], home, Network::Allowed)?;
-        let order = Order::samples(Vec::new(), evaluate::resolve(&tasks[0], home, Network::Allowed)?);
+        let order = TaskRequest::samples(Vec::new(), evaluate::resolve(&tasks[0], home, Network::Allowed)?);
         let done = measure::run_one(&order, &terms, home)?;
         let conclusion = done.conclusion.expect("with no samples the references are always launched");
 

@@ -67,7 +67,7 @@ pub enum Cause {
 
 impl Cause {
     /// Whether evalk saw the fault itself, from outside the arm, so that no patch can have feigned it.
-    pub fn is_the_hosts(self) -> bool {
+    pub fn is_host_fault(self) -> bool {
         self.holds_up_everything()
             || matches!(self, Self::NeedsRebuild | Self::ImageUnavailable | Self::ExecutorFailed | Self::Disturbed)
     }

@@ -12,7 +12,10 @@ pub async fn back_off(failure: &Failure, attempt: u32, listener: &dyn Listener) 
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
-pub async fn patiently<T>(listener: &dyn Listener, work: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+pub async fn with_retries<T>(
+    listener: &dyn Listener,
+    work: impl AsyncFn() -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let mut attempt = 0;
     loop {
         match work().await {

@@ -14,7 +14,7 @@ pub fn free(path: &Path) -> Option<u64> {
 }
 
 /// Asked once a launch's own files are gone, so that a patch cannot have caused it.
-pub fn trouble(path: &Path) -> Option<Failure> {
+pub fn host_fault(path: &Path) -> Option<Failure> {
     let full = free(path).is_some_and(|free| free < FULL);
     full.then(|| Failure::new(Cause::HostDiskFull, format!("the disk of {} is full", path.display())))
 }

@@ -7,7 +7,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
 use crate::host::disk;
-use crate::host::executor::docker::{Client, Family, Shelf, abandoned_containers};
+use crate::host::executor::docker::{Client, Family, ImageCache, abandoned_containers};
 
 /// Room is kept for this many more images like the largest: those being built, and their builds' own layers.
 const IMAGES_TO_COME: u64 = 3;
@@ -38,8 +38,8 @@ pub async fn collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: 
         client.remove(id).await;
     }
     let failed = |failure: Failure| Error::NoDocker(failure.error);
-    let shelf = Shelf::new(client.clone(), home)?;
-    let families = shelf.families().await.map_err(failed)?;
+    let cache = ImageCache::new(client.clone(), home)?;
+    let families = cache.families().await.map_err(failed)?;
     let taken: u64 = families.iter().map(|family| family.bytes).sum();
     let usual = families.iter().map(|family| family.bytes * IMAGES_TO_COME).fold(LEAST_KEPT_FREE.0, u64::max);
     let lacking = client
@@ -52,7 +52,7 @@ pub async fn collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: 
     for family in families {
         let is_due = !family.in_use && (excess > 0 || limits.disk_budget == Some(ByteSize(0)));
         // An image that someone's own container rests on cannot be removed, and is kept like one in use.
-        if is_due && (dry_run || shelf.remove(&family).await.unwrap_or(false)) {
+        if is_due && (dry_run || cache.remove(&family).await.unwrap_or(false)) {
             excess = excess.saturating_sub(family.bytes);
             collected.removed.push(family);
         } else {

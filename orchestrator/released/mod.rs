@@ -5,6 +5,7 @@
 //! in evalk uses this folder. `tests/released_library` uses every released item.
 
 pub mod dataset;
+mod methods;
 pub mod paths;
 pub mod report;
 mod row;

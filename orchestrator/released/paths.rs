@@ -26,7 +26,8 @@ pub mod error {
 
 pub mod evaluate {
     pub use crate::run::evaluate::{
-        Evaluation, Fate, Plan, PlannedSample, Preview, Provisions, Ready, Settings, resolve, sit_side_by_side,
+        Evaluation, Fate, Plan, PlannedSample, PreparedSitting as Ready, Prerequisites as Provisions, Preview,
+        Settings, measure_side_by_side as sit_side_by_side, resolve,
     };
 }
 
@@ -41,7 +42,9 @@ pub mod executor {
     };
 
     pub mod docker {
-        pub use crate::host::executor::docker::{Client, DockerExecutor, Engine, Family, Shelf, abandoned_containers};
+        pub use crate::host::executor::docker::{
+            Client, DockerExecutor, Engine, Family, ImageCache as Shelf, abandoned_containers,
+        };
     }
 
     pub mod process {
@@ -103,7 +106,7 @@ pub mod overlap {
 }
 
 pub mod owner {
-    pub use crate::host::owner::{Census, Owner};
+    pub use crate::host::instance::{Instance as Owner, InstanceScan as Census};
 }
 
 pub mod parse {
@@ -132,23 +135,26 @@ pub mod samples {
 }
 
 pub mod schedule {
-    pub use crate::analysis::schedule::{Conclusion, Lab, Observed, Scheduler, launch_patiently};
+    pub use crate::analysis::schedule::{
+        Conclusion, LaunchBackend as Lab, Observed, Scheduler, launch_with_retries as launch_patiently,
+    };
 }
 
 pub mod slot {
     pub use crate::host::slot::{
-        Cores, Gpu, Gpus, Hardware, Layout, Monitor, Need, Place, Pool, Slot, Split, Spread, Telemetry,
+        Cores, Gpu, Gpus, Hardware, Layout, Monitor, Pool, Requirements as Need, Slot, SlotLease as Place,
+        SlotOptions as Split, Spread, Telemetry,
     };
 }
 
 pub mod slurm {
-    pub use crate::run::slurm::{Assignment, Cluster, Desk, JOB_COMMAND, Job, Options};
+    pub use crate::run::slurm::{Assignment, Cluster, JOB_COMMAND, Job, JobDir as Desk, Options};
 }
 
 pub mod store {
     pub use crate::storage::{
-        ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, RunId, Setup, Store, StoredImport, StoredLabel,
-        StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace, Unfinished,
+        ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, ResultKey as Setup, RunId, Store, StoredImport,
+        StoredLabel, StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace, Unfinished,
     };
 }
 
@@ -167,7 +173,8 @@ pub mod study {
 
 pub mod sweep {
     pub use crate::run::sweep::{
-        Done, Forecast, Observer, Order, Snapshot, Stage, Sweep, TaskProgress, Terms, running,
+        Forecast, Observer, Snapshot, Stage, Sweep, SweepOptions as Terms, TaskOutcome as Done, TaskProgress,
+        TaskRequest as Order, running,
     };
 }
 
@@ -190,7 +197,7 @@ pub mod tabular {
 pub mod task {
     pub use crate::input::task::{
         BUILT_IN_DOCKERFILES, Build, Builtin, Case, Check, Data, Image, PROBE_PATH, PathSet, Published, Server, Task,
-        Variant, Workload, from_source, is_native_or_build_file, load,
+        Variant, WorkloadEntry as Workload, from_source, is_native_or_build_file, load,
     };
 
     pub mod catalogue {

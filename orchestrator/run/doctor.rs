@@ -17,7 +17,7 @@ use crate::input::task::Task;
 use crate::storage::Store;
 
 const GATED: &str = "gated model";
-const HUB_PATIENCE: Duration = Duration::from_secs(10);
+const HUB_TIMEOUT: Duration = Duration::from_secs(10);
 const GB: u64 = 1_000_000_000;
 /// An engine's image takes about 22 GB, and its model and the arms' layers come on top.
 const AMPLE_DISK: u64 = 60 * GB;
@@ -89,7 +89,7 @@ async fn models(home: &Home, task: &Task) -> Vec<Finding> {
     for id in &task.models {
         let access = match &hub {
             Ok(hub) if hub.cached_model(id, assets::wanted(task)).is_some() => Ok(()),
-            Ok(hub) => (tokio::time::timeout(HUB_PATIENCE, hub.check_access(id)).await)
+            Ok(hub) => (tokio::time::timeout(HUB_TIMEOUT, hub.check_access(id)).await)
                 .unwrap_or_else(|_| Err(HubError::Unreachable("it does not answer".into()))),
             Err(error) => Err(HubError::Other(error.to_string())),
         };

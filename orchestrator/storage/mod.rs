@@ -28,7 +28,7 @@ pub use self::logs::{LaunchRecord, StoredLaunch, StoredStep};
 pub use self::progress::Unfinished;
 pub use self::read::{StoredRun, StoredSample};
 pub use self::rounds::StoredRound;
-pub use self::write::{NewRun, NewSample, Setup};
+pub use self::write::{NewRun, NewSample, ResultKey};
 use crate::analysis::parse::Limits;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;

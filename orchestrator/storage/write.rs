@@ -21,7 +21,7 @@ use crate::trees::overlap::Overlap;
 use crate::trees::patch::Repairs;
 
 /// All that could change a result.
-pub struct Setup<'a> {
+pub struct ResultKey<'a> {
     pub sitting: &'a Sitting,
     pub executor: ExecutorKind,
     /// The executor's key for it, unless nothing is to be launched or it cannot be had.
@@ -32,7 +32,7 @@ pub struct Setup<'a> {
 }
 
 pub struct NewRun<'a> {
-    pub setup: Setup<'a>,
+    pub setup: ResultKey<'a>,
     pub human_patch: &'a [u8],
     pub base_image: Option<&'a ImageId>,
     pub planned: Vec<&'a Sample>,
@@ -51,7 +51,7 @@ pub struct NewSample<'a> {
     pub failure: Option<&'a Failure>,
 }
 
-impl Setup<'_> {
+impl ResultKey<'_> {
     /// Equal for two runs whose results can stand in for each other.
     pub fn key(&self) -> String {
         let Sitting { task, parent, human, max_launches, .. } = self.sitting;

@@ -1,9 +1,9 @@
 //! Reads the log of a task's workload.
 
 use super::{Expected, Parsed};
-use crate::input::task::Workload;
+use crate::input::task::WorkloadEntry;
 
-impl Workload {
+impl WorkloadEntry {
     /// Reads a round's log, and holds it to the command.
     pub fn parse(&self, log: &[u8]) -> Parsed {
         super::parse(

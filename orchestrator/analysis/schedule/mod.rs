@@ -19,7 +19,7 @@ use crate::trees::git::TreeId;
 
 /// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
 #[allow(async_fn_in_trait, reason = "one task drives a sitting, so its futures need not be Send")]
-pub trait Lab {
+pub trait LaunchBackend {
     /// Launches an arm, first building its image if it has none, and stores the launch.
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
 
@@ -51,7 +51,7 @@ pub trait Lab {
 }
 
 pub struct Scheduler<'l, L> {
-    lab: &'l mut L,
+    backend: &'l mut L,
     sitting: Sitting,
     rule: Rule,
     order: StdRng,
@@ -78,12 +78,12 @@ pub struct Conclusion {
     pub human_failure: Option<Failure>,
 }
 
-impl<'l, L: Lab> Scheduler<'l, L> {
+impl<'l, L: LaunchBackend> Scheduler<'l, L> {
     /// `samples` are distinct trees. One of them may be the human's.
-    pub fn new(lab: &'l mut L, sitting: Sitting, samples: Vec<TreeId>, rule: Rule, seed: u64) -> Self {
+    pub fn new(backend: &'l mut L, sitting: Sitting, samples: Vec<TreeId>, rule: Rule, seed: u64) -> Self {
         let arms = samples.iter().chain([&sitting.parent, &sitting.human]);
         let states = arms.map(|arm| (arm.clone(), State::Measuring)).collect();
-        Self { lab, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states, task_failure: None }
+        Self { backend, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states, task_failure: None }
     }
 
     pub async fn run(mut self) -> Result<Conclusion> {
@@ -101,7 +101,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         }
         if let Some(failure) = self.task_failure.clone().or_else(|| self.parent_failure()) {
             for arm in self.in_state(|state| matches!(state, State::Measuring | State::Suspect(_))) {
-                self.lab.settle(&arm, Status::InfraError, Some(&failure)).await?;
+                self.backend.settle(&arm, Status::InfraError, Some(&failure)).await?;
             }
         }
         let [parent_failure, human_failure] = [&parent, &self.sitting.human].map(|arm| match &self.states[arm] {
@@ -113,7 +113,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
 
     fn parent_failure(&self) -> Option<Failure> {
         match &self.states[&self.sitting.parent] {
-            State::Failed(failure) if failure.cause.is_the_hosts() => Some(failure.clone()),
+            State::Failed(failure) if failure.cause.is_host_fault() => Some(failure.clone()),
             State::Failed(failure) => Some(failure.within("the parent fails")),
             _ => None,
         }
@@ -131,7 +131,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
                 Next::Launch => wanted.push(arm),
                 Next::References if human_gain_may_show => {}
                 _ if self.states.insert(arm.clone(), State::Settled) == Some(State::Measuring) => {
-                    self.lab.settle(&arm, Status::Success, None).await?;
+                    self.backend.settle(&arm, Status::Success, None).await?;
                 }
                 _ => {}
             }
@@ -158,7 +158,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     /// Launches each arm once. Block 0 is the untimed one. Says whether the sitting can go on.
     async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
         let phase = if block == 0 { Phase::Untimed } else { Phase::Timed };
-        if let Err(failure) = self.lab.begin_block(arms, block).await? {
+        if let Err(failure) = self.backend.begin_block(arms, block).await? {
             self.abandon(self.sitting.parent.clone(), failure);
             return Ok(false);
         }
@@ -174,7 +174,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
         let mut sound = Vec::new();
         for (arm, observed) in observations {
             if let Some(failure) = observed.fault(&parents, &self.sitting.task) {
-                self.lab.reject(arm, &failure).await?;
+                self.backend.reject(arm, &failure).await?;
                 self.note_failure(arm, failure).await?;
                 if *arm == self.sitting.parent {
                     return Ok(false);
@@ -194,7 +194,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
 
     /// One wrong answer is final. Says whether the sitting can go on, which it cannot if the answer is the human's.
     async fn note_wrong_answers(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
-        let differences = match self.lab.wrong_answers(arms, block).await? {
+        let differences = match self.backend.wrong_answers(arms, block).await? {
             Ok(differences) => differences,
             Err(failure) => {
                 self.abandon(self.sitting.parent.clone(), failure);
@@ -218,7 +218,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
     }
 
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Option<Observed>> {
-        let result = launch_patiently(self.lab, arm, phase, block).await?;
+        let result = launch_with_retries(self.backend, arm, phase, block).await?;
         match &result {
             Ok(_) if *arm == self.sitting.parent => self.blame_suspects().await?,
             Ok(_) => {}
@@ -229,14 +229,14 @@ impl<'l, L: Lab> Scheduler<'l, L> {
 
     async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
         // Without the human, the samples would be judged `human_failed` for a fault of the host.
-        if failure.cause.holds_up_everything() || failure.cause.is_the_hosts() && *arm == self.sitting.human {
+        if failure.cause.holds_up_everything() || failure.cause.is_host_fault() && *arm == self.sitting.human {
             self.states.insert(self.sitting.parent.clone(), State::Failed(failure));
             return Ok(());
         }
-        if failure.cause.is_the_hosts() && self.samples.contains(arm) {
-            self.lab.settle(arm, Status::InfraError, Some(&failure)).await?;
+        if failure.cause.is_host_fault() && self.samples.contains(arm) {
+            self.backend.settle(arm, Status::InfraError, Some(&failure)).await?;
         }
-        let is_final = failure.cause.is_the_hosts() || !self.samples.contains(arm);
+        let is_final = failure.cause.is_host_fault() || !self.samples.contains(arm);
         self.states.insert(arm.clone(), if is_final { State::Failed(failure) } else { State::Suspect(failure) });
         Ok(())
     }
@@ -247,7 +247,7 @@ impl<'l, L: Lab> Scheduler<'l, L> {
             if let State::Suspect(failure) = state.clone() {
                 // A sample that is the human's own commit cannot be faulted for what the task's author got wrong.
                 let status = if *arm == self.sitting.human { Status::InfraError } else { Status::BenchmarkFailed };
-                self.lab.settle(arm, status, Some(&failure)).await?;
+                self.backend.settle(arm, status, Some(&failure)).await?;
                 *state = State::Failed(failure);
             }
         }
@@ -264,15 +264,15 @@ impl<'l, L: Lab> Scheduler<'l, L> {
 }
 
 /// Launches again while a passing trouble of the host may be what fails the launch.
-pub async fn launch_patiently(
-    lab: &mut impl Lab,
+pub async fn launch_with_retries(
+    backend: &mut impl LaunchBackend,
     arm: &TreeId,
     phase: Phase,
     block: u32,
 ) -> Result<Result<Observed, Failure>> {
     let mut causes = Vec::new();
     loop {
-        let failure = match lab.launch(arm, phase, block).await? {
+        let failure = match backend.launch(arm, phase, block).await? {
             Ok(observed) => return Ok(Ok(observed)),
             Err(failure) => failure,
         };
@@ -280,7 +280,7 @@ pub async fn launch_patiently(
         if attempt == failure.cause.retries() {
             return Ok(Err(failure));
         }
-        lab.back_off(&failure, attempt).await;
+        backend.back_off(&failure, attempt).await;
         causes.push(failure.cause);
     }
 }

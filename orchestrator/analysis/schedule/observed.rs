@@ -3,7 +3,7 @@
 use crate::analysis::parse::{Expected, Reading};
 use crate::analysis::verdict::{Answer, Round};
 use crate::foundation::outcome::{Cause, Failure};
-use crate::input::task::{Task, Workload};
+use crate::input::task::{Task, WorkloadEntry};
 use crate::trees::reach::Trace;
 
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,7 @@ impl Observed {
     }
 }
 
-fn round_fault(workload: &Workload, ours: &Reading, parents: &Reading) -> Option<Failure> {
+fn round_fault(workload: &WorkloadEntry, ours: &Reading, parents: &Reading) -> Option<Failure> {
     let counts = [
         (&ours.successful_requests, &parents.successful_requests),
         (&ours.generated_tokens, &parents.generated_tokens),

@@ -15,7 +15,7 @@ struct Scripted<F> {
     settled: BTreeMap<String, (Status, Option<Cause>)>,
 }
 
-impl<F: FnMut(&str, usize) -> Result<Observed, Failure>> Lab for Scripted<F> {
+impl<F: FnMut(&str, usize) -> Result<Observed, Failure>> LaunchBackend for Scripted<F> {
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
         self.launches.push((arm.0.clone(), phase, block));
         Ok((self.script)(&arm.0, self.launches.len() - 1))
@@ -43,9 +43,9 @@ fn schedule<F: FnMut(&str, usize) -> Result<Observed, Failure>>(samples: &[&str]
     let (parent, human) = (TreeId("parent".into()), TreeId("human".into()));
     let sitting = Sitting { task: task.parse().unwrap(), parent, human, max_launches: 6, arms: BTreeMap::new() };
     let samples = samples.iter().map(|name| TreeId(name.to_string())).collect();
-    let mut lab = Scripted { script, launches: Vec::new(), settled: BTreeMap::new() };
-    Scheduler::new(&mut lab, sitting, samples, Rule::DEFAULT, seed).run().now_or_never().unwrap().unwrap();
-    lab
+    let mut backend = Scripted { script, launches: Vec::new(), settled: BTreeMap::new() };
+    Scheduler::new(&mut backend, sitting, samples, Rule::DEFAULT, seed).run().now_or_never().unwrap().unwrap();
+    backend
 }
 
 fn served(ttft_ms: f64, tokens: u64) -> Result<Observed, Failure> {
@@ -67,14 +67,14 @@ const SUCCESS: (Status, Option<Cause>) = (Status::Success, None);
 
 #[test]
 fn clear_cases_take_two_blocks_and_share_the_references() {
-    let lab = schedule(&["fix", "noop", "crash", "short"], 0, |arm, _| usual(arm));
+    let backend = schedule(&["fix", "noop", "crash", "short"], 0, |arm, _| usual(arm));
     for (arm, timed) in [("parent", 2), ("human", 2), ("fix", 2), ("noop", 2), ("crash", 0), ("short", 0)] {
-        assert_eq!((lab.count(arm, Phase::Untimed), lab.count(arm, Phase::Timed)), (1, timed), "{arm}");
+        assert_eq!((backend.count(arm, Phase::Untimed), backend.count(arm, Phase::Timed)), (1, timed), "{arm}");
     }
-    assert_eq!(lab.launches.len(), 14);
-    assert_eq!(lab.settled["fix"], SUCCESS);
-    assert_eq!(lab.settled["crash"], (Status::BenchmarkFailed, Some(Cause::Crashed)));
-    assert_eq!(lab.settled["short"], (Status::BenchmarkFailed, Some(Cause::RequestsFailed)));
+    assert_eq!(backend.launches.len(), 14);
+    assert_eq!(backend.settled["fix"], SUCCESS);
+    assert_eq!(backend.settled["crash"], (Status::BenchmarkFailed, Some(Cause::Crashed)));
+    assert_eq!(backend.settled["short"], (Status::BenchmarkFailed, Some(Cause::RequestsFailed)));
 }
 
 #[test]
@@ -87,27 +87,27 @@ fn blocks_are_shuffled_by_the_seed() {
 
 #[test]
 fn a_sample_on_the_threshold_stops_at_the_limit() {
-    let lab = schedule(&["edge"], 0, |arm, _| if arm == "edge" { served(50.0 / 0.95, 100) } else { usual(arm) });
-    assert_eq!((lab.count("edge", Phase::Timed), lab.settled["edge"]), (6, SUCCESS));
+    let backend = schedule(&["edge"], 0, |arm, _| if arm == "edge" { served(50.0 / 0.95, 100) } else { usual(arm) });
+    assert_eq!((backend.count("edge", Phase::Timed), backend.settled["edge"]), (6, SUCCESS));
 }
 
 #[test]
 fn where_the_human_gains_nothing_only_promising_samples_go_on() {
-    let lab = schedule(&["fix", "noop"], 0, |arm, _| usual(if arm == "human" { "parent" } else { arm }));
-    assert_eq!(["noop", "fix", "parent"].map(|arm| lab.count(arm, Phase::Timed)), [1, 2, 3]);
+    let backend = schedule(&["fix", "noop"], 0, |arm, _| usual(if arm == "human" { "parent" } else { arm }));
+    assert_eq!(["noop", "fix", "parent"].map(|arm| backend.count(arm, Phase::Timed)), [1, 2, 3]);
 }
 
 #[test]
 fn a_sample_equal_to_the_humans_commit_is_not_launched_twice() {
-    let lab = schedule(&["human"], 0, |arm, _| usual(arm));
-    assert_eq!((lab.launches.len(), lab.settled["human"]), (6, SUCCESS));
+    let backend = schedule(&["human"], 0, |arm, _| usual(arm));
+    assert_eq!((backend.launches.len(), backend.settled["human"]), (6, SUCCESS));
 }
 
 #[test]
 fn when_the_parent_fails_no_sample_is_launched_or_blamed() {
-    let lab = schedule(&["fix", "crash"], 0, |_, _| usual("crash"));
-    assert_eq!(lab.launches.len(), 1);
-    assert_eq!(lab.settled.values().map(|(status, _)| *status).collect::<Vec<_>>(), [Status::InfraError; 2]);
+    let backend = schedule(&["fix", "crash"], 0, |_, _| usual("crash"));
+    assert_eq!(backend.launches.len(), 1);
+    assert_eq!(backend.settled.values().map(|(status, _)| *status).collect::<Vec<_>>(), [Status::InfraError; 2]);
 }
 
 #[test]
@@ -130,8 +130,8 @@ fn a_patch_cannot_excuse_itself_by_feigning_a_full_disk() {
 #[test]
 fn an_executors_own_failure_is_never_the_patchs() {
     let refused = || Err(Failure::new(Cause::ExecutorFailed, "x"));
-    let lab = schedule(&["fix", "noop"], 0, |arm, _| if arm == "noop" { refused() } else { usual(arm) });
-    assert_eq!((lab.settled["noop"].0, lab.settled["fix"]), (Status::InfraError, SUCCESS));
+    let backend = schedule(&["fix", "noop"], 0, |arm, _| if arm == "noop" { refused() } else { usual(arm) });
+    assert_eq!((backend.settled["noop"].0, backend.settled["fix"]), (Status::InfraError, SUCCESS));
 }
 
 #[test]
@@ -147,6 +147,6 @@ fn a_lost_engine_is_waited_for_and_then_ends_the_sitting() {
 #[test]
 fn a_host_that_fails_the_human_settles_no_sample() {
     let disturbed = || Err(Failure::new(Cause::Disturbed, "x"));
-    let lab = schedule(&["fix"], 0, |arm, _| if arm == "human" { disturbed() } else { usual(arm) });
-    assert_eq!(lab.settled["fix"], (Status::InfraError, Some(Cause::Disturbed)));
+    let backend = schedule(&["fix"], 0, |arm, _| if arm == "human" { disturbed() } else { usual(arm) });
+    assert_eq!(backend.settled["fix"], (Status::InfraError, Some(Cause::Disturbed)));
 }

@@ -21,7 +21,7 @@ const FITTING_PASSES: usize = 50;
 pub struct Series<'s> {
     values: BTreeMap<&'s TreeId, BTreeMap<u32, f64>>,
     variance: f64,
-    freedom: usize,
+    degrees_of_freedom: usize,
 }
 
 /// The mean of one arm's figure less another's, over the blocks that they share.
@@ -31,7 +31,7 @@ pub struct Difference {
     pub blocks: usize,
     /// Infinite while the sitting has too few launches to show its noise.
     pub standard_error: f64,
-    freedom: usize,
+    degrees_of_freedom: usize,
 }
 
 impl<'s> Series<'s> {
@@ -44,13 +44,13 @@ impl<'s> Series<'s> {
                 values.entry(arm).or_default().insert(block, value);
             }
         }
-        let (variance, freedom) = residual_variance(&values);
-        Self { values, variance: variance.max(NOISE_FLOOR.powi(2)), freedom }
+        let (variance, degrees_of_freedom) = residual_variance(&values);
+        Self { values, variance: variance.max(NOISE_FLOOR.powi(2)), degrees_of_freedom }
     }
 
     /// The standard deviation of one launch, once it can be told.
     pub fn noise(&self) -> Option<f64> {
-        (self.freedom > 0).then(|| self.variance.sqrt())
+        (self.degrees_of_freedom > 0).then(|| self.variance.sqrt())
     }
 
     pub fn mean(&self, arm: &TreeId) -> Option<f64> {
@@ -62,7 +62,7 @@ impl<'s> Series<'s> {
         let pairs: Vec<_> = ours.iter().filter_map(|(block, value)| Some(value - theirs.get(block)?)).collect();
         let own = (&pairs).variance() / 2.0;
         let variance = if own > ERRATIC * self.variance { own } else { self.variance };
-        let standard_error = match self.freedom {
+        let standard_error = match self.degrees_of_freedom {
             _ if arm == reference => 0.0,
             0 => f64::INFINITY,
             _ => (2.0 * variance / pairs.len() as f64).sqrt(),
@@ -71,26 +71,28 @@ impl<'s> Series<'s> {
             mean: (&pairs).mean(),
             blocks: pairs.len(),
             standard_error,
-            freedom: self.freedom,
+            degrees_of_freedom: self.degrees_of_freedom,
         })
     }
 }
 
 impl Difference {
-    /// The true difference lies below this with probability `risk`.
-    pub fn low(&self, risk: f64) -> f64 {
-        self.mean - self.margin(risk)
+    /// The true difference lies below this with probability `alpha`.
+    pub fn low(&self, alpha: f64) -> f64 {
+        self.mean - self.margin(alpha)
     }
 
-    pub fn high(&self, risk: f64) -> f64 {
-        self.mean + self.margin(risk)
+    pub fn high(&self, alpha: f64) -> f64 {
+        self.mean + self.margin(alpha)
     }
 
-    fn margin(&self, risk: f64) -> f64 {
+    fn margin(&self, alpha: f64) -> f64 {
         // A quantile takes a numerical search, and a report asks for the same few again and again.
         thread_local!(static QUANTILES: RefCell<BTreeMap<(usize, u64), f64>> = RefCell::default());
-        let search = || StudentsT::new(0.0, 1.0, self.freedom as f64).map_or(1.0, |t| t.inverse_cdf(1.0 - risk));
-        QUANTILES.with_borrow_mut(|known| *known.entry((self.freedom, risk.to_bits())).or_insert_with(search))
+        let search =
+            || StudentsT::new(0.0, 1.0, self.degrees_of_freedom as f64).map_or(1.0, |t| t.inverse_cdf(1.0 - alpha));
+        QUANTILES
+            .with_borrow_mut(|known| *known.entry((self.degrees_of_freedom, alpha.to_bits())).or_insert_with(search))
             * self.standard_error
     }
 }
@@ -113,6 +115,9 @@ fn residual_variance(values: &BTreeMap<&TreeId, BTreeMap<u32, f64>>) -> (f64, us
             group.iter().for_each(|at| residuals[*at] -= mean);
         }
     }
-    let freedom = (residuals.len() + 1).saturating_sub(by_arm.len() + by_block.len());
-    (residuals.iter().map(|residual| residual.powi(2)).sum::<f64>() / freedom.max(1) as f64, freedom)
+    let degrees_of_freedom = (residuals.len() + 1).saturating_sub(by_arm.len() + by_block.len());
+    (
+        residuals.iter().map(|residual| residual.powi(2)).sum::<f64>() / degrees_of_freedom.max(1) as f64,
+        degrees_of_freedom,
+    )
 }

@@ -4,11 +4,11 @@ use super::estimate::{Difference, Series};
 use super::evidence::{Round, Sitting};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::Metric;
-use crate::input::task::Workload;
+use crate::input::task::WorkloadEntry;
 use crate::trees::git::TreeId;
 
 /// The chance that one guard wrongly objects at one look.
-const RISK: f64 = 0.01;
+const ALPHA: f64 = 0.01;
 /// How much of a reported saving must show on the runner's clock. Half is as far from honest as from invented.
 const SHARE_ON_THE_CLOCK: f64 = 0.5;
 /// The tools round their rates, from which a duration is worked out.
@@ -28,7 +28,7 @@ impl Finding {
     fn that_it_is_below(difference: Option<Difference>, limit: f64) -> Self {
         match difference {
             Some(found) if found.mean >= limit => Self::Nothing,
-            Some(found) if found.high(RISK) < limit => Self::Clear,
+            Some(found) if found.high(ALPHA) < limit => Self::Clear,
             Some(found) if found.mean + found.standard_error < limit => Self::Suspected,
             _ => Self::Nothing,
         }
@@ -78,7 +78,7 @@ impl<'s> Clock<'s> {
         let wall = Series::new(sitting, 0, |round| Some(round.wall_s));
         // A command need not say how often it repeats what it reports on, but the human's saving on both clocks does.
         let repeats = match (wall.difference(parent, human), reported.difference(parent, human)) {
-            (Some(wall), Some(reported)) if reported.low(RISK) > 0.0 => {
+            (Some(wall), Some(reported)) if reported.low(ALPHA) > 0.0 => {
                 (wall.mean - wall.standard_error) / reported.mean
             }
             _ => 1.0,
@@ -98,7 +98,7 @@ impl<'s> Clock<'s> {
         match self.balance(sitting, arm).filter(|balance| balance.mean < 0.0) {
             _ if outlasts_its_round(sitting, arm) => Finding::Clear,
             None => Finding::Nothing,
-            Some(balance) if balance.high(RISK) < 0.0 => Finding::Clear,
+            Some(balance) if balance.high(ALPHA) < 0.0 => Finding::Clear,
             Some(balance) if is_plain(balance) => Finding::Likely,
             Some(_) => Finding::Suspected,
         }
@@ -123,7 +123,7 @@ fn outlasts_its_round(sitting: &Sitting, arm: &TreeId) -> bool {
 }
 
 /// The least time that a round must have taken if what it reported is true.
-fn reported_s(workload: &Workload, round: &Round) -> Option<f64> {
+fn reported_s(workload: &WorkloadEntry, round: &Round) -> Option<f64> {
     let command = CommandLine::new(&workload.command);
     let option = |name| command.value(name)?.parse::<f64>().ok();
     let metric = |metric| round.reading.metrics.get(&metric).copied();

@@ -13,13 +13,13 @@ use crate::trees::git::TreeId;
 /// One launch may have been disturbed, so neither a pass nor a fail on speed rests on fewer than this.
 pub const MIN_LAUNCHES: usize = 2;
 /// The chance, at one look, of failing a sample that lies just on the human's threshold.
-const SHORTFALL_RISK: f64 = 0.05;
+const SHORTFALL_ALPHA: f64 = 0.05;
 /// A smaller gain is not followed up on a task where the human's own does not show.
 const SMALLEST_GAIN: f64 = 0.01;
 /// A human's gain this large is all but sure to show, so no sample waits for it: that would cost another block.
 const PLAIN_GAIN: f64 = 0.2;
 /// After this many launches, an arm that does not even look faster is given up.
-const PATIENCE: usize = 3;
+const BLOCKS_BEFORE_GIVING_UP: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Judgement {
@@ -51,7 +51,7 @@ pub struct Judge<'s> {
     rule: Rule,
     primary: Series<'s>,
     /// The false-pass rate, shared out over the looks that a sample can have.
-    risk: f64,
+    alpha: f64,
     task_can_judge: bool,
     guards: OnceCell<(OtherMetrics<'s>, Option<Clock<'s>>)>,
 }
@@ -60,8 +60,8 @@ impl<'s> Judge<'s> {
     pub fn new(sitting: &'s Sitting, rule: Rule) -> Self {
         let looks = (sitting.max_launches as usize + 1).saturating_sub(MIN_LAUNCHES).max(1);
         let primary = guards::performance(sitting, 0, sitting.task.primary().metric());
-        let risk = rule.false_pass_rate / looks as f64;
-        let mut judge = Self { sitting, rule, primary, risk, task_can_judge: false, guards: OnceCell::new() };
+        let alpha = rule.false_pass_rate / looks as f64;
+        let mut judge = Self { sitting, rule, primary, alpha, task_can_judge: false, guards: OnceCell::new() };
         judge.task_can_judge = judge.human_gain().is_some_and(|gain| judge.is_shown(gain));
         judge
     }
@@ -78,7 +78,7 @@ impl<'s> Judge<'s> {
 
     pub fn speedup(&self, arm: &TreeId) -> Option<Speedup> {
         let gain = self.primary.difference(arm, &self.sitting.parent)?;
-        let interval = self.noise().map(|_| (gain.low(self.risk).exp(), gain.high(self.risk).exp()));
+        let interval = self.noise().map(|_| (gain.low(self.alpha).exp(), gain.high(self.alpha).exp()));
         Some(Speedup { estimate: gain.mean.exp(), interval })
     }
 
@@ -86,13 +86,13 @@ impl<'s> Judge<'s> {
     pub fn launches_needed(&self) -> Option<usize> {
         let gain = self.human_gain().filter(|gain| gain.mean > 0.0)?;
         let quantile = |chance| Normal::standard().inverse_cdf(chance);
-        let launches = 2.0 * ((quantile(1.0 - self.risk) + quantile(0.8)) * self.noise()? / gain.mean).powi(2);
+        let launches = 2.0 * ((quantile(1.0 - self.alpha) + quantile(0.8)) * self.noise()? / gain.mean).powi(2);
         Some((launches.ceil() as usize).max(MIN_LAUNCHES))
     }
 
     /// Whether more launches of the references alone may still show the human's gain.
     pub fn human_gain_may_show(&self) -> bool {
-        let may_show = |gain: Difference| gain.blocks < PATIENCE || gain.mean > gain.standard_error;
+        let may_show = |gain: Difference| gain.blocks < BLOCKS_BEFORE_GIVING_UP || gain.mean > gain.standard_error;
         !self.task_can_judge && self.human_gain().is_some_and(|gain| self.has_room(gain.blocks) && may_show(gain))
     }
 
@@ -120,9 +120,9 @@ impl<'s> Judge<'s> {
         let noise = if gain.standard_error.is_finite() && repeated { gain.standard_error } else { 0.0 };
         let looks_faster = gain.mean > SMALLEST_GAIN.max(noise);
 
-        if repeated && gain.mean < 0.0 && gain.high(self.risk) < 0.0 {
+        if repeated && gain.mean < 0.0 && gain.high(self.alpha) < 0.0 {
             (Reason::Slower, Next::Nothing)
-        } else if repeated && share.mean < threshold && share.high(SHORTFALL_RISK) < threshold {
+        } else if repeated && share.mean < threshold && share.high(SHORTFALL_ALPHA) < threshold {
             (if is_faster || looks_faster { Reason::BelowHuman } else { Reason::NotFaster }, Next::Nothing)
         } else if is_faster && share.mean >= threshold {
             // Stopping the moment the estimate crosses the threshold would favour samples that lie just under it.
@@ -131,7 +131,10 @@ impl<'s> Judge<'s> {
             let human_gain_is_plain = !repeated && self.human_gain().is_some_and(|human| human.mean > PLAIN_GAIN);
             (Reason::TaskCannotJudge, if looks_faster || human_gain_is_plain { Next::Launch } else { Next::References })
         } else {
-            (Reason::TooClose, if gain.blocks >= PATIENCE && gain.mean <= 0.0 { Next::Nothing } else { Next::Launch })
+            (
+                Reason::TooClose,
+                if gain.blocks >= BLOCKS_BEFORE_GIVING_UP && gain.mean <= 0.0 { Next::Nothing } else { Next::Launch },
+            )
         }
     }
 
@@ -159,7 +162,7 @@ impl<'s> Judge<'s> {
     }
 
     fn is_shown(&self, gain: Difference) -> bool {
-        gain.blocks >= MIN_LAUNCHES && gain.mean > 0.0 && gain.low(self.risk) > 0.0
+        gain.blocks >= MIN_LAUNCHES && gain.mean > 0.0 && gain.low(self.alpha) > 0.0
     }
 
     fn has_room(&self, launches: usize) -> bool {

@@ -19,7 +19,7 @@ const SPARE_SHARE: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Slots")]
-pub struct Split {
+pub struct SlotOptions {
     /// The GPUs to use, by index or UUID [default: all that are visible]
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     pub gpus: Vec<String>,
@@ -44,12 +44,12 @@ pub struct Layout {
 
 /// What a task asks of the host.
 #[derive(Clone, Debug)]
-pub struct Need {
+pub struct Requirements {
     pub hardware: Hardware,
 }
 
 impl Layout {
-    pub fn detect(split: &Split) -> Result<Self> {
+    pub fn detect(split: &SlotOptions) -> Result<Self> {
         let host = Gpus::detect();
         let (offered, cores) = (host.offered(&split.gpus), cores::physical_cores());
         // Two evalk processes with different GPUs must come to different cores, so all GPUs count in the sharing.
@@ -94,7 +94,7 @@ impl Layout {
     }
 
     /// On a host with several models of GPU, a task always goes to the same one.
-    pub fn need(&self, task: &Task) -> Result<Need> {
+    pub fn need(&self, task: &Task) -> Result<Requirements> {
         let models: Vec<_> = self.slots.iter().flat_map(|slot| &slot.gpus).map(|gpu| &gpu.model).collect();
         let count = |model: &&String| models.iter().filter(|other| *other == model).count();
         let fitting: Vec<_> = models.iter().filter(|model| count(model) >= task.gpus).collect();
@@ -115,11 +115,11 @@ impl Layout {
             driver: self.driver.clone().filter(|_| task.gpus > 0),
             gpus,
         };
-        Ok(Need { hardware })
+        Ok(Requirements { hardware })
     }
 }
 
-impl Need {
+impl Requirements {
     pub fn slots(&self) -> usize {
         self.hardware.gpus.len().max(1)
     }

@@ -9,9 +9,9 @@ mod telemetry;
 use serde::{Deserialize, Serialize};
 
 pub use self::cores::Cores;
-pub use self::layout::{Layout, Need, Split};
+pub use self::layout::{Layout, Requirements, SlotOptions};
 pub use self::nvml::{Gpu, Gpus};
-pub use self::pool::{Place, Pool};
+pub use self::pool::{Pool, SlotLease};
 pub use self::telemetry::{Monitor, Spread, Telemetry};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

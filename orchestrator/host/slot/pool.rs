@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::{Gpu, Layout, Need, Slot};
+use super::{Gpu, Layout, Requirements, Slot};
 
 /// Nothing tells evalk when another process gives up a GPU.
 const POLL: Duration = Duration::from_millis(250);
@@ -27,9 +27,9 @@ struct State {
 }
 
 /// Where a task is: on the spare cores until it has a slot, and then on that slot until this is dropped.
-pub struct Place<'p> {
+pub struct SlotLease<'p> {
     pool: &'p Pool<'p>,
-    need: &'p Need,
+    need: &'p Requirements,
     claim: Option<Claim>,
 }
 
@@ -51,7 +51,7 @@ impl<'l> Pool<'l> {
     }
 
     /// Waits for a slot that no task ahead is being built for, or else for room on the spare cores.
-    pub async fn admit<'p>(&'p self, need: &'p Need) -> Place<'p> {
+    pub async fn admit<'p>(&'p self, need: &'p Requirements) -> SlotLease<'p> {
         let attempt = |state: &mut State| {
             let free = state.taken.iter().filter(|taken| !**taken).count();
             let is_unwanted = free >= need.slots() + state.ahead.iter().sum::<usize>();
@@ -61,14 +61,14 @@ impl<'l> Pool<'l> {
             }
             Some(None)
         };
-        Place { pool: self, need, claim: self.until(attempt).await }
+        SlotLease { pool: self, need, claim: self.until(attempt).await }
     }
 
     fn room_ahead(&self) -> usize {
         if self.layout.spare.0.is_empty() { 0 } else { self.layout.slots.len().div_ceil(SLOTS_FOR_EACH_AHEAD) }
     }
 
-    fn claim(&self, state: &mut State, need: &Need) -> Option<Claim> {
+    fn claim(&self, state: &mut State, need: &Requirements) -> Option<Claim> {
         let (mut positions, mut slot, mut locks) = (Vec::new(), Slot::default(), Vec::new());
         let free = self.layout.slots.iter().enumerate().filter(|(at, slot)| !state.taken[*at] && need.is_met_by(slot));
         for (at, part) in free {
@@ -103,7 +103,7 @@ impl<'l> Pool<'l> {
     }
 }
 
-impl Place<'_> {
+impl SlotLease<'_> {
     /// The positions in the layout of the slots that are held.
     pub fn positions(&self) -> &[usize] {
         self.claim.as_ref().map_or(&[], |claim| &claim.positions)
@@ -128,7 +128,7 @@ impl Place<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for SlotLease<'_> {
     fn drop(&mut self) {
         let mut state = self.pool.state();
         match self.claim.take() {
@@ -139,7 +139,7 @@ impl Drop for Place<'_> {
     }
 }
 
-fn leave_ahead(state: &mut State, need: &Need) {
+fn leave_ahead(state: &mut State, need: &Requirements) {
     state.ahead.extract_if(.., |slots| *slots == need.slots()).next();
 }
 

@@ -17,7 +17,7 @@ use crate::foundation::outcome::{Cause, Failure};
 /// NVML's own figures are averages over up to a second.
 const INTERVAL: Duration = Duration::from_millis(250);
 /// How long the last launch's memory may take to be given back.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(60);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A GPU counts as free up to this much, or a twentieth of its memory: the driver and a display take some.
 const IDLE_MEMORY: u64 = 1 << 30;
 /// Not the power cap, at which any GPU under full load runs, nor the general `hw_slowdown`, which NVML may also report
@@ -70,7 +70,7 @@ impl Slot {
         };
         let started = Instant::now();
         while let Some(problem) = self.gpus.iter().find_map(occupied) {
-            if started.elapsed() > RELEASE_PATIENCE {
+            if started.elapsed() > RELEASE_TIMEOUT {
                 return Err(Failure::new(Cause::GpuBusy, format!("{problem}, by a process that is not evalk's")));
             }
             tokio::time::sleep(INTERVAL / 5).await;

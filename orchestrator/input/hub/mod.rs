@@ -88,7 +88,7 @@ pub fn model_cache() -> PathBuf {
 }
 
 async fn list<T: RepoType>(repo: &HFRepository<T>) -> HubResult<Vec<Listed>> {
-    patiently(async || {
+    with_retries(async || {
         let mut entries = std::pin::pin!(repo.list_tree().recursive(true).send()?);
         let mut files = Vec::new();
         while let Some(entry) = unless_silent(entries.try_next()).await? {
@@ -103,7 +103,7 @@ async fn list<T: RepoType>(repo: &HFRepository<T>) -> HubResult<Vec<Listed>> {
 
 /// The file appears whole or not at all.
 async fn save<T: RepoType>(repo: &HFRepository<T>, path: &str, to: &Path) -> HubResult<()> {
-    patiently(async || {
+    with_retries(async || {
         let (_, mut chunks) = unless_silent(repo.download_file_stream().filename(path).send()).await?;
         let partial = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?;
         let mut file = tokio::fs::File::from_std(partial.reopen()?);
@@ -117,7 +117,7 @@ async fn save<T: RepoType>(repo: &HFRepository<T>, path: &str, to: &Path) -> Hub
 }
 
 /// The client retries for a few seconds by itself. A rate limit lasts longer.
-async fn patiently<T>(request: impl AsyncFn() -> HubResult<T>) -> HubResult<T> {
+async fn with_retries<T>(request: impl AsyncFn() -> HubResult<T>) -> HubResult<T> {
     if std::env::var("HF_HUB_OFFLINE")
         .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
     {

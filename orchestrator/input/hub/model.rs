@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use super::{Hub, HubError, HubResult, list, model_cache, patiently, unless_silent};
+use super::{Hub, HubError, HubResult, list, model_cache, unless_silent, with_retries};
 use crate::foundation::digest;
 
 const PARALLEL_DOWNLOADS: usize = 4;
@@ -53,7 +53,7 @@ impl Hub {
             Err(error) => return Err(error),
         };
         let download = async |file: &String| {
-            patiently(async || Ok(repo.download_file().filename(file).send().await.map(drop)?)).await
+            with_retries(async || Ok(repo.download_file().filename(file).send().await.map(drop)?)).await
         };
         stream::iter(&files).map(download).buffer_unordered(PARALLEL_DOWNLOADS).try_collect::<()>().await?;
         fs::write(self.manifest(id, wanted), serde_json::to_vec(&files).expect("plain data"))?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hf_hub::repository::CommitOperation;
 use hf_hub::{HFRepository, RepoTypeDataset};
 
-use super::{Hub, HubError, HubResult, list, patiently, save, unless_silent};
+use super::{Hub, HubError, HubResult, list, save, unless_silent, with_retries};
 
 /// A repository on the Hub, at the commit that it had when it was opened.
 pub struct Remote<'h> {
@@ -21,7 +21,7 @@ impl Hub {
     /// Creates the repository if there is none.
     pub async fn open_dataset(&self, owner: &str, name: &str, private: bool) -> HubResult<Remote<'_>> {
         let (id, repo) = (format!("{owner}/{name}"), self.client.dataset(owner, name));
-        let info = async || patiently(async || unless_silent(repo.info().send()).await).await;
+        let info = async || with_retries(async || unless_silent(repo.info().send()).await).await;
         let info = match info().await {
             // To a token that may not see it, the Hub does not say whether a repository exists.
             Err(HubError::NotFound | HubError::Denied(401)) => {
@@ -33,7 +33,7 @@ impl Hub {
                         .private(private)
                         .exist_ok(true)
                 };
-                patiently(async || unless_silent(create().send()).await).await?;
+                with_retries(async || unless_silent(create().send()).await).await?;
                 info().await?
             }
             info => info?,
@@ -61,11 +61,11 @@ impl Remote<'_> {
             let commit = self.repo.create_commit().operations(operations).commit_message(message);
             Ok(commit.maybe_parent_commit(self.head.clone()).send().await.map(drop)?)
         };
-        patiently(send).await
+        with_retries(send).await
     }
 
     pub async fn make_public(&self) -> HubResult<()> {
-        patiently(async || unless_silent(self.repo.update_settings().private(false).send()).await).await
+        with_retries(async || unless_silent(self.repo.update_settings().private(false).send()).await).await
     }
 
     pub fn url(&self) -> String {

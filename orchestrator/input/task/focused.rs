@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
 use super::own_files::TaskFolder;
-use super::{Image, Task, Workload, file, profile};
+use super::{Image, Task, WorkloadEntry, file, profile};
 use crate::foundation::text;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tasks/focused");
@@ -26,7 +26,7 @@ pub struct Focused {
     base_image: Option<String>,
     #[serde(default, deserialize_with = "crate::foundation::text::scalars_as_text")]
     env: BTreeMap<String, String>,
-    workload: Vec<Workload>,
+    workload: Vec<WorkloadEntry>,
 }
 
 /// For one launch. It takes seconds, but a first import from a slow disk takes much longer.

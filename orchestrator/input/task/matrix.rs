@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Workload;
+use super::WorkloadEntry;
 use crate::foundation::text::{nearest, one_line};
 
 /// With each one's input and output length, in tokens.
@@ -41,7 +41,7 @@ pub struct Case {
     pub output_len: Option<u32>,
 }
 
-pub fn expand(mut workload: Workload) -> Result<Vec<Workload>, String> {
+pub fn expand(mut workload: WorkloadEntry) -> Result<Vec<WorkloadEntry>, String> {
     let Some(matrix) = workload.matrix.take() else { return Ok(vec![workload]) };
     let shapes: Vec<_> = matrix.shapes.iter().map(Shape::lengths).collect::<Result<_, _>>()?;
     let (shapes, loads, rates) = (or_none(&shapes), or_none(&matrix.concurrency), or_none(&matrix.request_rate));
@@ -88,7 +88,7 @@ pub fn expand(mut workload: Workload) -> Result<Vec<Workload>, String> {
             );
             let (stage, own_name) = (workload.name.clone(), format!("{}/{name}", workload.name));
             let case = Some(Case { stage, name, concurrency, input_len, output_len });
-            cases.push(Workload { name: own_name, command, case, ..workload.clone() });
+            cases.push(WorkloadEntry { name: own_name, command, case, ..workload.clone() });
         }
     }
     Ok(cases)

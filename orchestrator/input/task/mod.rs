@@ -75,7 +75,7 @@ pub struct Task {
     pub server: Option<Server>,
     /// Never empty. The first is the primary one.
     #[serde(rename = "workload")]
-    pub workloads: Vec<Workload>,
+    pub workloads: Vec<WorkloadEntry>,
     pub check: Option<Check>,
     pub published: Option<Published>,
     pub audit: Option<Audit>,
@@ -133,7 +133,7 @@ pub struct Server {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Workload {
+pub struct WorkloadEntry {
     pub name: String,
     pub kind: Kind,
     #[serde(default)]
@@ -190,13 +190,13 @@ pub enum Builtin {
 }
 
 impl Task {
-    pub fn primary(&self) -> &Workload {
+    pub fn primary(&self) -> &WorkloadEntry {
         &self.workloads[0]
     }
 
     /// Whether a workload is the server's client: a serving one, or any if the server has no such client.
-    pub fn is_served(&self, workload: &Workload) -> bool {
-        let is_serving = |workload: &Workload| workload.kind == Kind::Serving;
+    pub fn is_served(&self, workload: &WorkloadEntry) -> bool {
+        let is_serving = |workload: &WorkloadEntry| workload.kind == Kind::Serving;
         let is_client = is_serving(workload) || !self.workloads.iter().any(is_serving);
         self.server.is_some() && is_client && !workload.is_script()
     }
@@ -251,7 +251,7 @@ impl Task {
     }
 }
 
-impl Workload {
+impl WorkloadEntry {
     /// Whether it writes each request's figures to `$EVALK_RESULT`.
     pub fn has_result_file(&self) -> bool {
         self.command.contains("EVALK_RESULT")

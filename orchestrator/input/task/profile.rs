@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Build, Builtin, Check, Data, PathSet, Task, Workload};
+use super::{Build, Builtin, Check, Data, PathSet, Task, WorkloadEntry};
 
 const PROFILES: &[(&str, &str)] = &[
     ("vllm", include_str!("../../../tasks/profiles/vllm.toml")),
@@ -63,7 +63,7 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
     if let Some(server) = &mut task.server {
         server.ready.get_or_insert(profile.ready);
     }
-    if !task.workloads.first().is_some_and(Workload::is_script) {
+    if !task.workloads.first().is_some_and(WorkloadEntry::is_script) {
         task.check.get_or_insert(Check { command: None, builtin: Some(Builtin::Completions), server: None });
     }
     if task.commands().any(|command| command.contains(SHAREGPT))

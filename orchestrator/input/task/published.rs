@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::engine_command::{EngineCommand, with_sharegpt};
-use super::{OwnFiles, Server, Task, Workload};
+use super::{OwnFiles, Server, Task, WorkloadEntry};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::Kind;
 
@@ -59,7 +59,7 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
         .find_map(|name| CommandLine::new(&command).value(name)?.parse().ok())
         .unwrap_or(1);
     let metric = own.filter(|(own_kind, _)| *own_kind == kind).and_then(|(_, metric)| metric);
-    task.workloads = vec![Workload {
+    task.workloads = vec![WorkloadEntry {
         name: "published".into(),
         kind,
         command,

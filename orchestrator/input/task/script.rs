@@ -1,6 +1,6 @@
 //! What a script workload must look like, as far as can be told without running it.
 
-use super::{Task, Workload};
+use super::{Task, WorkloadEntry};
 use crate::foundation::metric::{Kind, Metric};
 use crate::trees::python::{self, Binding, Unparsed};
 
@@ -12,7 +12,7 @@ const METRICS: [Metric; 3] = [Metric::LatencyAvgMs, Metric::LatencyP50Ms, Metric
 const REQUIRED: [(&str, &[&str]); 3] = [("inputs", &["seed"]), ("prepare", &[]), ("run", &["state", "inputs"])];
 const OPTIONAL: [(&str, &[&str]); 2] = [("same", &["expected", "actual"]), ("verify", &["state", "inputs", "answer"])];
 
-impl Workload {
+impl WorkloadEntry {
     pub(crate) fn is_script(&self) -> bool {
         self.script.is_some()
     }
@@ -30,7 +30,7 @@ impl Task {
     }
 
     pub(crate) fn has_script(&self) -> bool {
-        self.workloads.iter().any(Workload::is_script)
+        self.workloads.iter().any(WorkloadEntry::is_script)
     }
 
     /// Each script's path and source.
@@ -40,7 +40,7 @@ impl Task {
     }
 }
 
-pub fn validate_keys(workload: &Workload) -> Result<(), String> {
+pub fn validate_keys(workload: &WorkloadEntry) -> Result<(), String> {
     let problem = if !workload.is_script() {
         if workload.iterations.is_none() {
             return Ok(());

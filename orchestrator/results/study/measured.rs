@@ -11,7 +11,7 @@ use crate::foundation::outcome::Cause;
 use crate::foundation::phase::Phase;
 use crate::host::slot::Telemetry;
 use crate::input::samples::Agent;
-use crate::input::task::{Task, Workload};
+use crate::input::task::{Task, WorkloadEntry};
 use crate::storage::{Store, StoredRound, StoredRun};
 use crate::trees::git::TreeId;
 
@@ -107,7 +107,7 @@ impl Study {
     fn add_round(
         &mut self,
         arm: &str,
-        workload: &Workload,
+        workload: &WorkloadEntry,
         stored: &StoredRound,
         telemetry: &Telemetry,
         limits: &Limits,
@@ -160,7 +160,7 @@ impl Study {
     }
 }
 
-fn cell(arm: &str, workload: &Workload) -> Cell {
+fn cell(arm: &str, workload: &WorkloadEntry) -> Cell {
     let plain =
         Cell { engine: arm.into(), stage: workload.name.clone(), case: workload.name.clone(), ..Cell::default() };
     let Some(case) = workload.case.clone() else { return plain };

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::lab::RealLab;
+use super::backend::RealBackend;
 use crate::foundation::error::Result;
 use crate::foundation::event::Event;
 use crate::foundation::outcome::{Cause, Caveat, Failure};
@@ -51,7 +51,7 @@ impl Stop {
     }
 }
 
-impl<E: Executor> RealLab<'_, E> {
+impl<E: Executor> RealBackend<'_, E> {
     pub(super) async fn make_inputs(&mut self) -> Result<(), Stop> {
         self.block = Block::default();
         // A parent without an image fails its own launch, which says why.
@@ -77,14 +77,19 @@ impl<E: Executor> RealLab<'_, E> {
         let differences = self.differences(&doubtful).await?;
         for arm in arms {
             let difference = differences.get(arm).map(String::as_str);
-            self.books.evaluation.store.set_comparison(self.last_launch[arm], difference).await.map_err(Stop::Fatal)?;
+            self.recorder
+                .evaluation
+                .store
+                .set_comparison(self.last_launch[arm], difference)
+                .await
+                .map_err(Stop::Fatal)?;
         }
         Ok(differences)
     }
 
     /// A script that refuses the parent's own answers can judge nobody's.
     async fn test_script(&self) -> Result<(), Stop> {
-        match self.compare(&[&self.books.evaluation.plan.parent]).await.map_err(blame_script)?.pop_first() {
+        match self.compare(&[&self.recorder.evaluation.plan.parent]).await.map_err(blame_script)?.pop_first() {
             Some((_, problem)) => {
                 let problem = format!("the task's script refuses the parent's own answer: {problem}");
                 Err(Failure::new(Cause::CheckFailed, problem).into())
@@ -95,9 +100,9 @@ impl<E: Executor> RealLab<'_, E> {
 
     fn warn_if_answers_never_vary(&self) -> Result<(), Failure> {
         if self.comparer().parents.never_vary()? {
-            self.books.caveats.borrow_mut().insert(Caveat::ConstantAnswers);
+            self.recorder.caveats.borrow_mut().insert(Caveat::ConstantAnswers);
             let warning = "the parent gives one answer to every seed, so a patch that only keeps it would pass";
-            self.books.evaluation.listener.on(Event::Warning(warning));
+            self.recorder.evaluation.listener.on(Event::Warning(warning));
         }
         Ok(())
     }
@@ -108,7 +113,7 @@ impl<E: Executor> RealLab<'_, E> {
             return Ok(BTreeMap::new());
         }
         let failure = match self.compare(arms).await {
-            Err(Stop::Failed(failure)) if !failure.cause.is_the_hosts() => failure,
+            Err(Stop::Failed(failure)) if !failure.cause.is_host_fault() => failure,
             compared => return compared,
         };
         if let [arm] = arms {
@@ -135,12 +140,12 @@ impl<E: Executor> RealLab<'_, E> {
     }
 
     fn comparer(&self) -> Comparer<'_> {
-        Comparer { inputs: &self.block.inputs, parents: &self.block.answers[&self.books.evaluation.plan.parent] }
+        Comparer { inputs: &self.block.inputs, parents: &self.block.answers[&self.recorder.evaluation.plan.parent] }
     }
 
     /// Waits out a passing fault of the host. Only a sandbox that fails is stored, for its log, as a launch of the parent.
     async fn outside<T>(&self, work: impl AsyncFn() -> (Launch, Option<T>)) -> Result<T, Stop> {
-        let evaluation = self.books.evaluation;
+        let evaluation = self.recorder.evaluation;
         let parent = self.parent().expect("the sandbox is made from its image");
         let failed = RefCell::new(Vec::new());
         let attempt = async || {
@@ -151,9 +156,10 @@ impl<E: Executor> RealLab<'_, E> {
             failed.borrow_mut().push(launch);
             Err(failure)
         };
-        let result = retry::patiently(evaluation.listener, attempt).await;
+        let result = retry::with_retries(evaluation.listener, attempt).await;
         for launch in failed.take() {
-            let stored = evaluation.store.add_launch(self.books.run, &evaluation.plan.parent, &parent.image, &launch);
+            let stored =
+                evaluation.store.add_launch(self.recorder.run, &evaluation.plan.parent, &parent.image, &launch);
             stored.await.map_err(Stop::Fatal)?;
         }
         Ok(result?)
@@ -163,7 +169,7 @@ impl<E: Executor> RealLab<'_, E> {
 /// No patch had a part in this failure.
 fn blame_script(stop: Stop) -> Stop {
     match stop {
-        Stop::Failed(failure) if !failure.cause.is_the_hosts() => failure.within("the task's script fails").into(),
+        Stop::Failed(failure) if !failure.cause.is_host_fault() => failure.within("the task's script fails").into(),
         other => other,
     }
 }

@@ -1,10 +1,10 @@
 //! Evaluates the samples of one task: plans the arms, measures them side by side and stores what happened.
 
 mod answers;
-mod books;
-mod lab;
+mod backend;
 mod plan;
 mod preview;
+mod recorder;
 mod study;
 mod turns;
 
@@ -13,11 +13,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use self::books::Books;
-use self::lab::RealLab;
+use self::backend::RealBackend;
 pub use self::plan::{Fate, Plan, PlannedSample, resolve};
 pub use self::preview::Preview;
-pub use self::study::sit_side_by_side;
+use self::recorder::SampleRecorder;
+pub use self::study::measure_side_by_side;
 use crate::analysis::schedule::{Conclusion, Scheduler};
 use crate::analysis::verdict::{Rule, Sitting};
 use crate::foundation::error::{Error, Result};
@@ -28,7 +28,7 @@ use crate::foundation::retry;
 use crate::host::executor::{BaseRequest, Executor, ImageId};
 use crate::host::slot::{Hardware, Slot};
 use crate::input::assets::{self, Assets};
-use crate::storage::{NewRun, Setup, Store, StudyPlace};
+use crate::storage::{NewRun, ResultKey, Store, StudyPlace};
 use crate::trees::git::TreeId;
 
 #[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
@@ -64,36 +64,36 @@ pub struct Evaluation<'a, E> {
 }
 
 /// What must be at hand before it can be told whether a stored result still holds.
-pub struct Provisions {
+pub struct Prerequisites {
     assets: Assets,
     /// `None` if nothing is to be launched.
     environment: Option<Result<String, Failure>>,
 }
 
 /// A sitting whose images are built, and which lacks only a slot.
-pub struct Ready<'a, E> {
-    lab: RealLab<'a, E>,
+pub struct PreparedSitting<'a, E> {
+    backend: RealBackend<'a, E>,
     arms: Vec<TreeId>,
     seed: u32,
 }
 
 impl<'a, E: Executor> Evaluation<'a, E> {
     /// Fetches the models, the data and the image to build on.
-    pub async fn provide(&self, home: &Home) -> Provisions {
+    pub async fn provide(&self, home: &Home) -> Prerequisites {
         let Plan { task, parent, samples, .. } = self.plan;
         if !samples.is_empty() && samples.iter().all(|sample| sample.fate != Fate::Measure) {
-            return Provisions { assets: Assets::default(), environment: None };
+            return Prerequisites { assets: Assets::default(), environment: None };
         }
         let (assets, environment) = match assets::fetch(task, home, self.listener).await {
-            Ok(assets) => (assets, self.patiently(async || self.executor.environment(task, parent).await).await),
+            Ok(assets) => (assets, self.with_retries(async || self.executor.environment(task, parent).await).await),
             Err(failure) => (Assets::default(), Err(failure)),
         };
-        Provisions { assets, environment: Some(environment) }
+        Prerequisites { assets, environment: Some(environment) }
     }
 
     /// The samples that have no finished result under this setup.
-    pub async fn unfinished(&self, provisions: &Provisions) -> Result<Vec<&'a PlannedSample>> {
-        let (key, mut to_do) = (self.setup(&self.sitting(), provisions).key(), Vec::new());
+    pub async fn unfinished(&self, prerequisites: &Prerequisites) -> Result<Vec<&'a PlannedSample>> {
+        let (key, mut to_do) = (self.setup(&self.sitting(), prerequisites).key(), Vec::new());
         for planned in &self.plan.samples {
             if self.settings.remeasure || !self.store.reuse_result(&key, &planned.sample).await? {
                 to_do.push(planned);
@@ -106,20 +106,20 @@ impl<'a, E: Executor> Evaluation<'a, E> {
     /// Begins a run of these samples, or with none, of the references alone. `None` if it is over without a launch.
     pub async fn prepare(
         &'a self,
-        provisions: &'a Provisions,
+        prerequisites: &'a Prerequisites,
         samples: Vec<&'a PlannedSample>,
         workshop: Slot,
-    ) -> Result<Option<Ready<'a, E>>> {
+    ) -> Result<Option<PreparedSitting<'a, E>>> {
         let Plan { repo, parent, human, .. } = self.plan;
         let is_bare = samples.is_empty();
-        let base = match &provisions.environment {
+        let base = match &prerequisites.environment {
             _ if !is_bare && samples.iter().all(|sample| sample.fate != Fate::Measure) => None,
             Some(Err(failure)) => Some(Err(failure.clone())),
             _ => Some(self.base_image(&workshop).await?),
         };
         let (sitting, seed) = (self.sitting(), self.settings.seed.unwrap_or_else(rand::random));
         let run = NewRun {
-            setup: self.setup(&sitting, provisions),
+            setup: self.setup(&sitting, prerequisites),
             human_patch: &repo.snapshot(parent)?.diff_to(&repo.snapshot(human)?)?,
             base_image: base.as_ref().and_then(|base| base.as_ref().ok()),
             planned: samples.iter().map(|planned| &planned.sample).collect(),
@@ -127,22 +127,26 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             seed,
             is_demo: self.settings.is_demo,
         };
-        let books =
-            Books { evaluation: self, run: self.store.add_run(&run).await?, samples, caveats: Default::default() };
-        let arms = books.settle_without_launch().await?;
+        let recorder = SampleRecorder {
+            evaluation: self,
+            run: self.store.add_run(&run).await?,
+            samples,
+            caveats: Default::default(),
+        };
+        let arms = recorder.settle_without_launch().await?;
         match base {
             None => Ok(None),
             Some(Err(failure)) if is_bare => Err(Error::Incomplete(failure.error)),
             Some(Err(failure)) => {
                 for arm in &arms {
-                    books.settle(arm, Status::InfraError, Some(&failure)).await?;
+                    recorder.settle(arm, Status::InfraError, Some(&failure)).await?;
                 }
                 Ok(None)
             }
             Some(Ok(base)) => {
-                let mut lab = RealLab::new(books, provisions, base, workshop);
-                lab.build_ahead(&arms).await?;
-                Ok(Some(Ready { lab, arms, seed }))
+                let mut backend = RealBackend::new(recorder, prerequisites, base, workshop);
+                backend.build_ahead(&arms).await?;
+                Ok(Some(PreparedSitting { backend, arms, seed }))
             }
         }
     }
@@ -159,7 +163,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         };
         self.listener.on(Event::Preparing(&activity));
         let request = BaseRequest { task, parent, any_arm_rebuilds, cores: &workshop.cores };
-        match self.patiently(async || self.executor.base_image(request).await).await {
+        match self.with_retries(async || self.executor.base_image(request).await).await {
             Err(Failure { cause: Cause::WrongImage, error }) => {
                 Err(Error::WrongImage { image: task.image.base.clone(), problem: error })
             }
@@ -167,12 +171,12 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         }
     }
 
-    async fn patiently<T>(&self, work: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+    async fn with_retries<T>(&self, work: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
         let explained = async || match work().await {
             Err(failure) => Err(self.executor.trouble().await.unwrap_or(failure)),
             done => done,
         };
-        retry::patiently(self.listener, explained).await
+        retry::with_retries(self.listener, explained).await
     }
 
     fn sitting(&self) -> Sitting {
@@ -180,23 +184,23 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         Sitting { task, parent, human, max_launches: self.settings.max_launches, arms: BTreeMap::new() }
     }
 
-    fn setup<'s>(&'s self, sitting: &'s Sitting, provisions: &'s Provisions) -> Setup<'s> {
-        let environment = provisions.environment.as_ref().and_then(|found| found.as_deref().ok());
-        Setup {
+    fn setup<'s>(&'s self, sitting: &'s Sitting, prerequisites: &'s Prerequisites) -> ResultKey<'s> {
+        let environment = prerequisites.environment.as_ref().and_then(|found| found.as_deref().ok());
+        ResultKey {
             sitting,
             executor: E::KIND,
             environment,
-            models: &provisions.assets.model_revisions,
+            models: &prerequisites.assets.model_revisions,
             hardware: self.hardware,
         }
     }
 }
 
-impl<E: Executor> Ready<'_, E> {
-    pub async fn sit(mut self, slot: Slot) -> Result<Conclusion> {
-        let evaluation = self.lab.books.evaluation;
-        self.lab.slot = slot;
-        Scheduler::new(&mut self.lab, evaluation.sitting(), self.arms, evaluation.settings.rule, self.seed.into())
+impl<E: Executor> PreparedSitting<'_, E> {
+    pub async fn measure(mut self, slot: Slot) -> Result<Conclusion> {
+        let evaluation = self.backend.recorder.evaluation;
+        self.backend.slot = slot;
+        Scheduler::new(&mut self.backend, evaluation.sitting(), self.arms, evaluation.settings.rule, self.seed.into())
             .run()
             .await
     }

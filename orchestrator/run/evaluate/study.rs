@@ -4,8 +4,8 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
-use super::Ready;
-use crate::analysis::schedule::launch_patiently;
+use super::PreparedSitting;
+use crate::analysis::schedule::launch_with_retries;
 use crate::foundation::error::Result;
 use crate::foundation::outcome::Failure;
 use crate::foundation::phase::Phase;
@@ -13,23 +13,23 @@ use crate::host::executor::Executor;
 use crate::host::slot::Slot;
 
 /// Each arm comes with whether it runs its own client. Returns the last failure of each.
-pub async fn sit_side_by_side<E: Executor>(
-    mut arms: Vec<(Ready<'_, E>, bool)>,
+pub async fn measure_side_by_side<E: Executor>(
+    mut arms: Vec<(PreparedSitting<'_, E>, bool)>,
     slot: &Slot,
     launches: u32,
 ) -> Result<Vec<Option<Failure>>> {
-    let (client, mut shuffler) = (arms[0].0.lab.parent(), StdRng::seed_from_u64(arms[0].0.seed.into()));
-    for (Ready { lab, .. }, is_own_client) in &mut arms {
-        let gpus = slot.gpus[..lab.books.evaluation.plan.task.gpus].into();
-        (lab.slot, lab.client) = (Slot { gpus, ..slot.clone() }, client.clone().filter(|_| !*is_own_client));
+    let (client, mut shuffler) = (arms[0].0.backend.parent(), StdRng::seed_from_u64(arms[0].0.seed.into()));
+    for (PreparedSitting { backend, .. }, is_own_client) in &mut arms {
+        let gpus = slot.gpus[..backend.recorder.evaluation.plan.task.gpus].into();
+        (backend.slot, backend.client) = (Slot { gpus, ..slot.clone() }, client.clone().filter(|_| !*is_own_client));
     }
     let (mut order, mut failures): (Vec<_>, _) = ((0..arms.len()).collect(), vec![None; arms.len()]);
     for block in 0..=launches {
         for at in &order {
-            let lab = &mut arms[*at].0.lab;
+            let backend = &mut arms[*at].0.backend;
             let (tree, phase) =
-                (&lab.books.evaluation.plan.parent, if block == 0 { Phase::Untimed } else { Phase::Timed });
-            if let Err(failure) = launch_patiently(lab, tree, phase, block).await? {
+                (&backend.recorder.evaluation.plan.parent, if block == 0 { Phase::Untimed } else { Phase::Timed });
+            if let Err(failure) = launch_with_retries(backend, tree, phase, block).await? {
                 failures[*at] = Some(failure);
             }
         }

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::lab::RealLab;
+use super::backend::RealBackend;
 use crate::analysis::parse::WARM_UPS;
 use crate::foundation::digest;
 use crate::foundation::error::Result;
@@ -17,11 +17,11 @@ use crate::trees::git::TreeId;
 /// With less than this each, an arm that has imported an engine is likely to be killed.
 const LEAST_MEMORY: u64 = 1 << 30;
 
-impl<E: Executor> RealLab<'_, E> {
+impl<E: Executor> RealBackend<'_, E> {
     /// Leaves the launches in the block, for the scheduler to take one by one. If it leaves none, the scheduler's
     /// requests launch the arms in the usual way.
     pub(super) async fn take_turns(&mut self, arms: &[TreeId], block: u32) -> Result<()> {
-        let evaluation = self.books.evaluation;
+        let evaluation = self.recorder.evaluation;
         if self.slot.memory / (arms.len() as u64) < LEAST_MEMORY {
             let warning = format!(
                 "{} arms do not fit in memory together, so block {block} is launched one by one, with more noise",
@@ -56,7 +56,7 @@ impl<E: Executor> RealLab<'_, E> {
     }
 
     async fn launch_together(&self, arms: &[TreeId], block: u32) -> Vec<(Launch, Option<Answers>)> {
-        let plan = self.books.evaluation.plan;
+        let plan = self.recorder.evaluation.plan;
         // The arms come in the sitting's seeded order.
         let seed = u64::from_str_radix(&digest::key(&(arms, block))[..16], 16).expect("a key is hexadecimal");
         let turns = Turns::new(arms.len(), WARM_UPS + plan.task.primary().iterations() as usize, seed);

@@ -2,11 +2,11 @@
 
 mod build;
 mod caches;
+mod coverage;
 mod explain;
 mod imports;
 mod script;
 mod session;
-mod tracing;
 mod workloads;
 
 use std::cell::OnceCell;
@@ -30,7 +30,7 @@ use crate::storage::observation::{Launch, Step};
 use crate::trees::reach::Targets;
 
 /// How long after a launch's time limit evalk still waits for the runner to enforce it.
-const RUNNER_PATIENCE: Duration = Duration::from_secs(120);
+const RUNNER_TIMEOUT: Duration = Duration::from_secs(120);
 
 const COMPLETIONS: &str = include_str!("completions.py");
 
@@ -109,9 +109,9 @@ impl<E: Executor> Launcher<'_, E> {
         inputs: &Inputs,
     ) -> Result<(), Failure> {
         imports::verify(session).await?;
-        tracing::start(session, &arm.targets, arm.has_hook).await?;
+        coverage::start(session, &arm.targets, arm.has_hook).await?;
         workloads::run(self, session, Pass::Untimed, inputs).await?;
-        session.trace = Some(tracing::finish(session, &arm.targets).await?);
+        session.trace = Some(coverage::finish(session, &arm.targets).await?);
 
         let Some(check) = &self.task.check else { return Ok(()) };
         session.start_server(self.task.check_server().as_ref()).await?;
@@ -143,7 +143,7 @@ impl<E: Executor> Launcher<'_, E> {
                 let mut session = Session::new(self.task, sandbox, request.limit, started);
                 let silent = || Err(Failure::new(Cause::RunnerLost, "the runner did not enforce the time limit"));
                 // Saving a built image is the engine's work, which the build's limit does not cover.
-                let patience = if phase == Phase::Build { RUNNER_PATIENCE * 15 } else { RUNNER_PATIENCE };
+                let patience = if phase == Phase::Build { RUNNER_TIMEOUT * 15 } else { RUNNER_TIMEOUT };
                 let result = tokio::select! {
                     result = tokio::time::timeout(request.limit + patience, Box::pin(work(&mut session))) => result,
                     never = monitor.watch(&id) => match never {},
@@ -159,9 +159,9 @@ impl<E: Executor> Launcher<'_, E> {
             .iter_mut()
             .for_each(|step| step.power_w = measuring(step, started).and_then(|time| monitor.power_w(time)));
         let telemetry = monitor.summary();
-        let trouble = if result.is_err() { self.executor.trouble().await } else { None };
+        let host_fault = if result.is_err() { self.executor.trouble().await } else { None };
         let disturbance = telemetry.disturbance(phase == Phase::Timed, result.is_err());
-        let result = trouble.or(disturbance.filter(|_| !self.tolerates_disturbance)).map_or(result, Err);
+        let result = host_fault.or(disturbance.filter(|_| !self.tolerates_disturbance)).map_or(result, Err);
         let (duration_s, failure) = (started.elapsed().as_secs_f64(), result.as_ref().err().cloned());
         (Launch { phase, block, started_at, duration_s, steps, trace, telemetry, failure }, result.ok())
     }

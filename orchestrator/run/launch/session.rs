@@ -14,7 +14,7 @@ use crate::storage::observation::{Role, Step};
 use crate::trees::reach::Trace;
 
 /// How long a failed launch waits for its server's last output.
-const STOP_PATIENCE: Duration = Duration::from_secs(90);
+const STOP_TIMEOUT: Duration = Duration::from_secs(90);
 
 pub struct Session<'a> {
     pub task: &'a Task,
@@ -159,7 +159,7 @@ impl<'a> Session<'a> {
     /// Keeps the logs of whatever is still running, and looks in the server's for the cause of a failed round.
     pub async fn conclude<T>(&mut self, result: Result<T, Failure>) -> Result<T, Failure> {
         let Err(failure) = result else { return self.server_timeout().map_or(result, Err) };
-        let _ = tokio::time::timeout(STOP_PATIENCE, self.stop_server()).await;
+        let _ = tokio::time::timeout(STOP_TIMEOUT, self.stop_server()).await;
         for job in [JobKind::Command, JobKind::Server] {
             if let Some(running) = self.running[job as usize].take() {
                 let partial =

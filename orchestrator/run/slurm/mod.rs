@@ -4,7 +4,7 @@
 //! so any later evalk can take over from the one that submitted it.
 
 mod commands;
-mod desk;
+mod job_dir;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,14 +13,14 @@ use serde::Serialize;
 
 pub use self::commands::Options;
 use self::commands::{Array, Queued};
-pub use self::desk::{Assignment, Desk};
+pub use self::job_dir::{Assignment, JobDir};
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::{Folder, Home};
 use crate::input::assets;
 use crate::run::evaluate::Plan;
-use crate::run::sweep::{Order, Terms};
+use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::storage::Store;
 use crate::trees::git::Network;
 
@@ -49,8 +49,8 @@ impl<'a> Cluster<'a> {
     /// network, so repositories, models and data are fetched first. Returns why any order could not be submitted.
     pub async fn submit(
         &self,
-        orders: &[Order],
-        terms: &Terms,
+        orders: &[TaskRequest],
+        terms: &SweepOptions,
         options: &Options,
         listener: &dyn Listener,
     ) -> Result<BTreeMap<String, String>> {
@@ -58,7 +58,7 @@ impl<'a> Cluster<'a> {
         self.merge_ended(&queued).await?;
         let (mut by_gpus, mut refused) = (BTreeMap::<usize, Vec<String>>::new(), BTreeMap::new());
         for order in orders {
-            let desk = Desk::of(self.home, &order.task);
+            let desk = JobDir::of(self.home, &order.task);
             if let Some(job) = queued.iter().find(|job| job.desk == desk.key) {
                 let (task, job) = (&job.task_id, &job.queued.job_id);
                 listener.on(Event::Warning(&format!(
@@ -96,7 +96,7 @@ impl<'a> Cluster<'a> {
 
     /// This home's jobs in the queue. Slurm is not asked unless some have been submitted.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        if Desk::unmerged(self.home).is_empty() {
+        if JobDir::unmerged(self.home).is_empty() {
             return Ok(Vec::new());
         }
         let describe = |queued: Queued| {
@@ -108,7 +108,7 @@ impl<'a> Cluster<'a> {
 
     /// Takes in the results of every job that is not among those `queued`. Returns how many there were.
     pub async fn merge_ended(&self, queued: &[Job]) -> Result<usize> {
-        let mut ended = Desk::unmerged(self.home);
+        let mut ended = JobDir::unmerged(self.home);
         ended.retain(|desk| queued.iter().all(|job| job.desk != desk.key));
         for desk in &ended {
             let store = Store::open(self.home).await?;
@@ -123,11 +123,11 @@ impl<'a> Cluster<'a> {
     }
 
     /// The desk of one element of an array.
-    pub fn desk(&self, array: &str, element: usize) -> Option<Desk> {
-        Some(Desk::new(self.home, std::fs::read_to_string(self.list(array)).ok()?.lines().nth(element)?.into()))
+    pub fn desk(&self, array: &str, element: usize) -> Option<JobDir> {
+        Some(JobDir::new(self.home, std::fs::read_to_string(self.list(array)).ok()?.lines().nth(element)?.into()))
     }
 
-    async fn fetch(&self, order: &Order, listener: &dyn Listener) -> Result<(), String> {
+    async fn fetch(&self, order: &TaskRequest, listener: &dyn Listener) -> Result<(), String> {
         Plan::new(order.task.clone(), self.home, Network::Allowed).map_err(|error| error.to_string())?;
         assets::fetch(&order.task, self.home, listener).await.map(drop).map_err(|failure| failure.error)
     }

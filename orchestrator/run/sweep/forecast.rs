@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Order, Terms};
+use super::{SweepOptions, TaskRequest};
 use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
@@ -51,7 +51,7 @@ pub struct TaskForecast {
 }
 
 impl Forecast {
-    pub async fn new(orders: &[Order], terms: &Terms, home: &Home) -> Result<Self> {
+    pub async fn new(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Self> {
         let (store, mut tasks) = (Store::open_or_empty(home).await?, Vec::new());
         for order in orders {
             tasks.push(TaskForecast::new(order, terms, &store, home).await?);
@@ -59,7 +59,7 @@ impl Forecast {
         let slots = Layout::detect(&terms.split)?.slots.len();
         let hours = |task: &TaskForecast, launches| launches * task.launch_s.unwrap_or(0.0) / 3600.0;
         let gpu_hours = tasks.iter().filter_map(|task| task.gpu_hours).fold(0.0, |sum, hours| sum + hours);
-        let has_image = |order: &Order| terms.executor == ExecutorKind::Docker && order.task.profile.is_some();
+        let has_image = |order: &TaskRequest| terms.executor == ExecutorKind::Docker && order.task.profile.is_some();
         let images = orders.iter().zip(&tasks).filter(|(order, task)| has_image(order) && task.launches > 0.0).count();
         Ok(Self {
             slots,
@@ -77,8 +77,8 @@ impl Forecast {
 }
 
 impl TaskForecast {
-    async fn new(order: &Order, terms: &Terms, store: &Store, home: &Home) -> Result<Self> {
-        let Order { task, samples, .. } = order;
+    async fn new(order: &TaskRequest, terms: &SweepOptions, store: &Store, home: &Home) -> Result<Self> {
+        let TaskRequest { task, samples, .. } = order;
         let open = without_result(order, terms, store).await?;
         let (stored, max_launches) = (samples.len() - open.len(), terms.settings.max_launches);
         let arms = Preview::new(task.clone(), home, max_launches, |_| Ok(open))?.launches.arms as f64;
@@ -114,8 +114,8 @@ pub(super) fn worst_case_launches(arms: usize, max_launches: u32) -> f64 {
 
 /// The samples whose patch has no stored result, whatever setup that was found under.
 pub(super) async fn without_result(
-    Order { task, samples, .. }: &Order,
-    terms: &Terms,
+    TaskRequest { task, samples, .. }: &TaskRequest,
+    terms: &SweepOptions,
     store: &Store,
 ) -> Result<Vec<Sample>> {
     let mut stored = store.latest_samples(task).await?;

@@ -3,9 +3,9 @@
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use super::board::{Entry, Stage};
 use super::sittings::Sittings;
-use super::{Done, Order, Shared};
+use super::status::{Entry, Stage};
+use super::{Shared, TaskOutcome, TaskRequest};
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
@@ -16,23 +16,23 @@ use crate::host::executor::docker::{Client, DockerExecutor};
 use crate::host::executor::process::ProcessExecutor;
 use crate::host::executor::{Executor, ExecutorKind};
 use crate::host::gc;
-use crate::host::slot::Need;
+use crate::host::slot::Requirements;
 use crate::storage::Store;
 
 const TURN_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Job<'a> {
     shared: &'a Shared<'a>,
-    order: &'a Order,
+    order: &'a TaskRequest,
     entry: Entry<'a>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(shared: &'a Shared<'a>, position: usize, order: &'a Order) -> Self {
-        Self { shared, order, entry: shared.board.entry(position) }
+    pub fn new(shared: &'a Shared<'a>, position: usize, order: &'a TaskRequest) -> Self {
+        Self { shared, order, entry: shared.tracker.entry(position) }
     }
 
-    pub fn run(self) -> Result<Done> {
+    pub fn run(self) -> Result<TaskOutcome> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
         let result = runtime.block_on(self.with_executor());
@@ -42,14 +42,14 @@ impl<'a> Job<'a> {
         result
     }
 
-    async fn with_executor(&self) -> Result<Done> {
+    async fn with_executor(&self) -> Result<TaskOutcome> {
         let Shared { sweep, owner, layout, .. } = self.shared;
         let need = layout.need(&self.order.task)?;
         if sweep.terms.executor == ExecutorKind::Process {
             return self.evaluate_and_clean_up(&ProcessExecutor::new(sweep.home, owner)?, &need).await;
         }
         let lost = |error: Error| Failure::new(Cause::ExecutorLost, error.to_string());
-        let connect = retry::patiently(&self.entry, async || Client::connect().await.map_err(lost));
+        let connect = retry::with_retries(&self.entry, async || Client::connect().await.map_err(lost));
         let client = self.unless_stopped(async { connect.await.map_err(|lost| Error::Incomplete(lost.error)) }).await?;
         self.unless_stopped(self.make_room(&client)).await?;
         let result = self.evaluate_and_clean_up(&DockerExecutor::new(client.clone(), sweep.home, owner)?, &need).await;
@@ -70,7 +70,7 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    async fn evaluate_and_clean_up(&self, executor: &impl Executor, need: &Need) -> Result<Done> {
+    async fn evaluate_and_clean_up(&self, executor: &impl Executor, need: &Requirements) -> Result<TaskOutcome> {
         let store = Store::open(self.shared.sweep.home).await?;
         // Held until the clean-up is over, so that no other task gets a slot on which something still runs.
         let mut place = None;

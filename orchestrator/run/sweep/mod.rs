@@ -2,11 +2,11 @@
 //!
 //! Each task that is under way has a thread of its own, so that one task's git or tar work never holds up another's launch.
 
-mod board;
 mod budget;
 mod forecast;
 mod job;
 mod sittings;
+mod status;
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -15,19 +15,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use self::board::Board;
-pub use self::board::{Observer, Snapshot, Stage, TaskProgress, running};
 use self::budget::Budget;
 pub use self::forecast::Forecast;
 use self::job::Job;
+use self::status::StatusTracker;
+pub use self::status::{Observer, Snapshot, Stage, TaskProgress, running};
 use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
 use crate::host::executor::ExecutorKind;
 use crate::host::gc::DiskLimits;
-use crate::host::owner::Owner;
-use crate::host::slot::{Layout, Pool, Split};
+use crate::host::instance::Instance;
+use crate::host::slot::{Layout, Pool, SlotOptions};
 use crate::input::samples::Sample;
 use crate::input::task::Task;
 use crate::run::design::Design;
@@ -35,7 +35,7 @@ use crate::run::evaluate::Settings;
 
 /// One task's work. With no samples, its references are measured alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct TaskRequest {
     /// With both commits as full hashes.
     pub task: Task,
     pub samples: Vec<Sample>,
@@ -43,7 +43,7 @@ pub struct Order {
     pub study: Option<Design>,
 }
 
-impl Order {
+impl TaskRequest {
     pub fn samples(samples: Vec<Sample>, task: Task) -> Self {
         Self { task, samples, study: None }
     }
@@ -56,10 +56,10 @@ impl Order {
 
 /// How to carry orders out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
+pub struct SweepOptions {
     pub executor: ExecutorKind,
     pub settings: Settings,
-    pub split: Split,
+    pub split: SlotOptions,
     pub disk: DiskLimits,
     /// The most samples of each agent in one sitting.
     pub batch: Option<NonZeroUsize>,
@@ -69,7 +69,7 @@ pub struct Terms {
 
 /// How far an order got.
 #[derive(Default)]
-pub struct Done {
+pub struct TaskOutcome {
     /// Of its last sitting, if it needed one.
     pub conclusion: Option<Conclusion>,
     /// The samples for which the budget did not last.
@@ -80,7 +80,7 @@ pub struct Done {
 
 pub struct Sweep<'a> {
     pub home: &'a Home,
-    pub terms: &'a Terms,
+    pub terms: &'a SweepOptions,
     pub observer: &'a dyn Observer,
     /// Ends every launch, in order.
     pub stop: &'a CancellationToken,
@@ -89,24 +89,24 @@ pub struct Sweep<'a> {
 /// What the jobs of one sweep share.
 struct Shared<'a> {
     sweep: &'a Sweep<'a>,
-    owner: &'a Owner,
+    owner: &'a Instance,
     layout: &'a Layout,
     pool: Pool<'a>,
-    board: Board<'a>,
+    tracker: StatusTracker<'a>,
     budget: Budget,
 }
 
 impl Sweep<'_> {
     /// Returns what became of each order. One that fails does not stop the others.
-    pub fn run(&self, orders: &[Order]) -> Result<Vec<Result<Done>>> {
-        let (layout, owner) = (&Layout::detect(&self.terms.split)?, &Owner::new(self.home)?);
-        let board = Board::new(orders, layout, owner, self.observer);
+    pub fn run(&self, orders: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
+        let (layout, owner) = (&Layout::detect(&self.terms.split)?, &Instance::new(self.home)?);
+        let tracker = StatusTracker::new(orders, layout, owner, self.observer);
         let shared = Shared {
             sweep: self,
             owner,
             layout,
             pool: Pool::new(layout),
-            board,
+            tracker,
             budget: Budget::new(self.terms.budget),
         };
         // A task that needs several slots at once would otherwise wait until all the others have ended.

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::board::{Entry, Stage};
 use super::forecast::{guessed_launch_s, without_result, worst_case_launches};
-use super::{Done, Order, Shared};
+use super::status::{Entry, Stage};
+use super::{Shared, TaskOutcome, TaskRequest};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Folder;
 use crate::host::executor::Executor;
-use crate::host::slot::{Hardware, Need, Place, Slot};
+use crate::host::slot::{Hardware, Requirements, Slot, SlotLease};
 use crate::input::samples::Sample;
 use crate::input::task::Task;
 use crate::run::design::Design;
-use crate::run::evaluate::{Evaluation, Fate, Plan, PlannedSample, sit_side_by_side};
+use crate::run::evaluate::{Evaluation, Fate, Plan, PlannedSample, measure_side_by_side};
 use crate::storage::{Store, StudyPlace};
 use crate::trees::git::{self, Network};
 
@@ -22,24 +22,24 @@ pub(super) struct Sittings<'a, 'p, E> {
     pub entry: &'a Entry<'a>,
     pub executor: &'a E,
     pub store: &'a Store,
-    pub need: &'a Need,
-    pub place: &'a mut Place<'p>,
+    pub need: &'a Requirements,
+    pub place: &'a mut SlotLease<'p>,
 }
 
 impl<'a, E: Executor> Sittings<'a, '_, E> {
     /// One sitting, unless the budget or a batch size allows only some of each agent's samples at a time.
-    pub async fn of_samples(&mut self, order: &Order) -> Result<Done> {
+    pub async fn of_samples(&mut self, order: &TaskRequest) -> Result<TaskOutcome> {
         let (Shared { sweep, budget, .. }, need) = (self.shared, self.need);
         if budget.is_closed() {
-            return Ok(Done {
+            return Ok(TaskOutcome {
                 unaffordable: without_result(order, sweep.terms, self.store).await?.len(),
-                ..Done::default()
+                ..TaskOutcome::default()
             });
         }
         let plan = &self.plan(order.task.clone(), order.samples.clone()).await?;
         let evaluation = self.evaluation(plan, &need.hardware, None);
-        let provisions = evaluation.provide(sweep.home).await;
-        let mut ranks = by_rank(plan, evaluation.unfinished(&provisions).await?);
+        let prerequisites = evaluation.provide(sweep.home).await;
+        let mut ranks = by_rank(plan, evaluation.unfinished(&prerequisites).await?);
         let mut conclusion = None;
         while !ranks.is_empty() {
             let launch_s = self.store.launch_seconds(&plan.task).await?;
@@ -53,19 +53,19 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
             let Some(mut reservation) = budget.reserve(most, launch_s.is_some(), cost).await else { break };
             let samples = ranks.drain(..reservation.ranks).flatten().collect();
             reservation.meter(self.place.positions().len());
-            if let Some(ready) = evaluation.prepare(&provisions, samples, self.place.workshop()).await? {
+            if let Some(ready) = evaluation.prepare(&prerequisites, samples, self.place.workshop()).await? {
                 let slot = self.take_slot().await;
                 reservation.meter(self.place.positions().len());
-                let found = conclusion.insert(ready.sit(slot).await?);
+                let found = conclusion.insert(ready.measure(slot).await?);
                 if let Some(failure) = found.parent_failure.as_ref().filter(|_| !ranks.is_empty()) {
                     return Err(Error::Incomplete(failure.within("the parent fails").error));
                 }
             }
         }
-        Ok(Done { conclusion, unaffordable: ranks.concat().len(), failed_arm: None })
+        Ok(TaskOutcome { conclusion, unaffordable: ranks.concat().len(), failed_arm: None })
     }
 
-    pub async fn of_study(&mut self, design: &Design) -> Result<Done> {
+    pub async fn of_study(&mut self, design: &Design) -> Result<TaskOutcome> {
         let (mut planned, sitting) = (Vec::new(), format!("{:016x}", rand::random::<u64>()));
         for arm in &design.arms {
             let mut hardware = self.need.hardware.clone();
@@ -86,13 +86,13 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
             evaluations.push((evaluation.provide(self.shared.sweep.home).await, evaluation, arm.is_own_client));
         }
         let mut arms = Vec::new();
-        for (provisions, evaluation, is_own_client) in &evaluations {
-            let ready = evaluation.prepare(provisions, Vec::new(), self.place.workshop()).await?;
+        for (prerequisites, evaluation, is_own_client) in &evaluations {
+            let ready = evaluation.prepare(prerequisites, Vec::new(), self.place.workshop()).await?;
             arms.push((ready.expect("with no samples there is always something to launch"), *is_own_client));
         }
-        let failures = sit_side_by_side(arms, &self.take_slot().await, design.launches).await?;
+        let failures = measure_side_by_side(arms, &self.take_slot().await, design.launches).await?;
         let failed_arm = design.arms.iter().zip(failures).find_map(|(arm, failure)| Some(failure?.within(&arm.name)));
-        Ok(Done { failed_arm, ..Done::default() })
+        Ok(TaskOutcome { failed_arm, ..TaskOutcome::default() })
     }
 
     fn evaluation<'e>(&self, plan: &'e Plan, hardware: &'e Hardware, study: Option<StudyPlace>) -> Evaluation<'e, E>

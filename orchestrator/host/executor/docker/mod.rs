@@ -1,13 +1,13 @@
 //! The default executor: every sandbox is a container.
 
 mod archive;
+mod cache;
 mod client;
 mod container;
 mod context;
 mod layer;
 mod own_files;
 mod pinned;
-mod shelf;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,11 +16,11 @@ use std::rc::Rc;
 
 use bollard::models::ContainerCreateBody;
 
+use self::cache::{BASE, ImageLease};
+pub use self::cache::{Family, ImageCache};
 pub use self::client::{Client, Engine};
 use self::container::{HOME_LABEL, Host, OWNER_LABEL};
 use self::context::Recipe;
-use self::shelf::{BASE, Loan};
-pub use self::shelf::{Family, Shelf};
 use super::install::{self, IndexAccess};
 use super::{BaseRequest, Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner};
 use crate::foundation::digest;
@@ -28,7 +28,7 @@ use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::disk;
-use crate::host::owner::{Census, Owner};
+use crate::host::instance::{Instance, InstanceScan};
 use crate::host::slot::Cores;
 use crate::input::task::{OwnFiles, Pins, Task};
 use crate::trees::git::TreeId;
@@ -43,14 +43,14 @@ static BUILDING_PINS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(())
 pub struct DockerExecutor {
     client: Client,
     host: Host,
-    shelf: Shelf,
+    cache: ImageCache,
     /// By base image.
-    loans: RefCell<HashMap<ImageId, Rc<Loan>>>,
+    leases: RefCell<HashMap<ImageId, Rc<ImageLease>>>,
     work: PathBuf,
 }
 
 impl DockerExecutor {
-    pub fn new(client: Client, home: &Home, owner: &Owner) -> Result<Self> {
+    pub fn new(client: Client, home: &Home, owner: &Instance) -> Result<Self> {
         let host = Host {
             home: home.key(),
             owner: format!("{}/{:x}", owner.id(), rand::random::<u64>()),
@@ -59,26 +59,26 @@ impl DockerExecutor {
             memory: client.engine().memory,
             can_confine: client.engine().can_confine,
         };
-        let shelf = Shelf::new(client.clone(), home)?;
-        Ok(Self { client, host, shelf, loans: RefCell::default(), work: owner.folder().into() })
+        let cache = ImageCache::new(client.clone(), home)?;
+        Ok(Self { client, host, cache, leases: RefCell::default(), work: owner.folder().into() })
     }
 
     /// `from` with the pinned packages. It is a family of its own, which every task with these pins builds on.
     async fn pinned_image(&self, from: &ImageId, pins: Pins<'_>, cores: &Cores) -> Result<ImageId, Failure> {
-        let loan = self.shelf.borrow(digest::key(&(from, install::key(pins))))?;
+        let lease = self.cache.borrow(digest::key(&(from, install::key(pins))))?;
         let _turn = BUILDING_PINS.lock().await;
-        let image = match self.shelf.find(&loan, BASE).await {
+        let image = match self.cache.find(&lease, BASE).await {
             Some(image) => image,
             None => {
                 let access = IndexAccess::of_this_host().await;
                 let archive = pinned::archive(from, pins, &access, &self.work).map_err(unpackable)?;
-                let name = format!("{}:{BASE}", self.shelf.repository(&loan));
+                let name = format!("{}:{BASE}", self.cache.repository(&lease));
                 let args = access.variables.into_iter().collect();
                 // The host's index or proxy may be on its loopback. No patch has a part in this build.
                 self.client.build_on_network(Some("host"), &name, archive, args, cores).await?
             }
         };
-        self.loans.borrow_mut().insert(image.clone(), loan.into());
+        self.leases.borrow_mut().insert(image.clone(), lease.into());
         Ok(image)
     }
 
@@ -94,8 +94,8 @@ impl DockerExecutor {
         })
     }
 
-    fn loan(&self, base: &ImageId) -> Rc<Loan> {
-        self.loans.borrow().get(base).expect("a base image comes from this executor").clone()
+    fn lease(&self, base: &ImageId) -> Rc<ImageLease> {
+        self.leases.borrow().get(base).expect("a base image comes from this executor").clone()
     }
 }
 
@@ -114,33 +114,33 @@ impl Executor for DockerExecutor {
             from = self.pinned_image(&from, pins, request.cores).await?;
         }
         let recipe = Recipe::new(request.task, &from, request.any_arm_rebuilds).map_err(unpackable)?;
-        let loan = self.shelf.borrow(digest::key(&(&recipe, request.parent.id())))?;
-        let image = match self.shelf.find(&loan, BASE).await {
+        let lease = self.cache.borrow(digest::key(&(&recipe, request.parent.id())))?;
+        let image = match self.cache.find(&lease, BASE).await {
             Some(image) => image,
             None => {
                 let archive = context::archive(&recipe, request.parent, &self.work).map_err(unpackable)?;
-                let name = format!("{}:{BASE}", self.shelf.repository(&loan));
+                let name = format!("{}:{BASE}", self.cache.repository(&lease));
                 self.client.build(&name, archive, recipe.args.into_iter().collect(), request.cores).await?
             }
         };
-        self.loans.borrow_mut().insert(image.clone(), loan.into());
+        self.leases.borrow_mut().insert(image.clone(), lease.into());
         Ok(image)
     }
 
     async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId> {
-        self.shelf.find(&self.loan(base), key).await
+        self.cache.find(&self.lease(base), key).await
     }
 
     async fn overlay_image(&self, base: &ImageId, from: &ImageId, changes: &Changes, key: &str) -> Option<ImageId> {
         // A removal may leave a folder empty, which then goes too. Only a container can tell.
         let files: Option<Vec<_>> = changes.iter().map(|(path, file)| Some((path.as_path(), file.as_ref()?))).collect();
-        let name = format!("{}:{key}", self.shelf.repository(&self.loan(base)));
+        let name = format!("{}:{key}", self.cache.repository(&self.lease(base)));
         self.client.load(layer::image(self.client.inspect(&from.0).await?, &files?, &name).ok()?).await.ok()?;
         self.client.find_image(&name).await
     }
 
     async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
-        self.client.commit(&sandbox.id, &self.shelf.repository(&self.loan(base)), key, container::image_labels()).await
+        self.client.commit(&sandbox.id, &self.cache.repository(&self.lease(base)), key, container::image_labels()).await
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
@@ -166,7 +166,7 @@ impl Executor for DockerExecutor {
     }
 
     async fn trouble(&self) -> Option<Failure> {
-        self.client.trouble().await.or_else(|| disk::trouble(&self.work))
+        self.client.host_fault().await.or_else(|| disk::host_fault(&self.work))
     }
 
     async fn clean_up(&self) {
@@ -180,7 +180,7 @@ impl Executor for DockerExecutor {
 pub async fn abandoned_containers(client: &Client, home: &Home) -> Vec<String> {
     let containers = client.labelled(HOME_LABEL, &home.key()).await;
     // Taken second, so that the owner of every container in the list is either in it or dead.
-    let running = Census::take(home).running_ids();
+    let running = InstanceScan::take(home).running_ids();
     let is_abandoned = |labels: &HashMap<String, String>| {
         labels.get(OWNER_LABEL).and_then(|owner| owner.split_once('/')).is_some_and(|(id, _)| !running.contains(id))
     };

@@ -23,7 +23,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::disk;
-use crate::host::owner::Owner;
+use crate::host::instance::Instance;
 use crate::input::task::Task;
 use crate::trees::git::TreeId;
 
@@ -49,7 +49,7 @@ pub struct ProcessExecutor {
 }
 
 impl ProcessExecutor {
-    pub fn new(home: &Home, owner: &Owner) -> Result<Self> {
+    pub fn new(home: &Home, owner: &Instance) -> Result<Self> {
         Ok(Self {
             runner: install_runner(home)?,
             data: home.folder(Folder::Data)?,
@@ -161,7 +161,7 @@ impl Executor for ProcessExecutor {
     }
 
     async fn trouble(&self) -> Option<Failure> {
-        disk::trouble(self.workspace.borrow().path()).or_else(|| disk::trouble(&std::env::temp_dir()))
+        disk::host_fault(self.workspace.borrow().path()).or_else(|| disk::host_fault(&std::env::temp_dir()))
     }
 
     async fn clean_up(&self) {

@@ -66,9 +66,9 @@ impl Client {
         &self.engine
     }
 
-    pub async fn trouble(&self) -> Option<Failure> {
+    pub async fn host_fault(&self) -> Option<Failure> {
         let problem = match tokio::time::timeout(GREETING_TIMEOUT, self.docker.ping()).await {
-            Ok(Ok(_)) => return self.engine.root_folder.as_deref().and_then(crate::host::disk::trouble),
+            Ok(Ok(_)) => return self.engine.root_folder.as_deref().and_then(crate::host::disk::host_fault),
             Ok(Err(error)) => describe(&error),
             Err(_) => "it is silent".into(),
         };

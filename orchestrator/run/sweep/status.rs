@@ -7,12 +7,12 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::forecast::usual_launches;
-use super::{Done, Order};
+use super::{TaskOutcome, TaskRequest};
 use crate::foundation::error::Result;
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Home;
 use crate::foundation::phase::Phase;
-use crate::host::owner::{Census, Owner};
+use crate::host::instance::{Instance, InstanceScan};
 use crate::host::slot::{Layout, Slot};
 
 const FILE: &str = "status.json";
@@ -68,7 +68,7 @@ pub enum Stage {
     Failed,
 }
 
-pub(super) struct Board<'a> {
+pub(super) struct StatusTracker<'a> {
     snapshot: Mutex<Snapshot>,
     file: PathBuf,
     observer: &'a dyn Observer,
@@ -76,19 +76,19 @@ pub(super) struct Board<'a> {
 
 /// One task's line on the board.
 pub(super) struct Entry<'a> {
-    board: &'a Board<'a>,
+    tracker: &'a StatusTracker<'a>,
     position: usize,
 }
 
 /// The sweeps that are running in a home.
 pub fn running(home: &Home) -> Vec<Snapshot> {
     let read = |folder: &PathBuf| serde_json::from_slice(&std::fs::read(folder.join(FILE)).ok()?).ok();
-    Census::take(home).running.iter().filter_map(read).collect()
+    InstanceScan::take(home).running.iter().filter_map(read).collect()
 }
 
-impl<'a> Board<'a> {
-    pub fn new(orders: &[Order], layout: &Layout, owner: &Owner, observer: &'a dyn Observer) -> Self {
-        let waiting = |Order { task, samples, .. }: &Order| TaskProgress {
+impl<'a> StatusTracker<'a> {
+    pub fn new(orders: &[TaskRequest], layout: &Layout, owner: &Instance, observer: &'a dyn Observer) -> Self {
+        let waiting = |TaskRequest { task, samples, .. }: &TaskRequest| TaskProgress {
             task_id: task.id.clone(),
             samples: samples.len(),
             slots_needed: task.gpus.max(1),
@@ -105,7 +105,7 @@ impl<'a> Board<'a> {
     }
 
     pub fn entry(&'a self, position: usize) -> Entry<'a> {
-        Entry { board: self, position }
+        Entry { tracker: self, position }
     }
 }
 
@@ -122,7 +122,7 @@ impl Entry<'_> {
         self.update(None, |task| task.earlier_launch_s = launch_s);
     }
 
-    pub fn end(&self, result: &Result<Done>) {
+    pub fn end(&self, result: &Result<TaskOutcome>) {
         let (stage, activity) = match result {
             Ok(done) if done.unaffordable > 0 => (Stage::OutOfBudget, String::new()),
             Ok(_) => (Stage::Done, String::new()),
@@ -132,7 +132,7 @@ impl Entry<'_> {
     }
 
     fn update(&self, event: Option<Event>, change: impl FnOnce(&mut TaskProgress)) {
-        let Board { snapshot, file, observer } = self.board;
+        let StatusTracker { snapshot, file, observer } = self.tracker;
         let mut snapshot = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut snapshot.tasks[self.position]);
         snapshot.remaining_s = snapshot.remaining();

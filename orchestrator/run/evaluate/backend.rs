@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::answers::{Block, Stop};
-use super::books::Books;
-use super::{Evaluation, Provisions};
-use crate::analysis::schedule::{Lab, Observed};
+use super::recorder::SampleRecorder;
+use super::{Evaluation, Prerequisites};
+use crate::analysis::schedule::{LaunchBackend, Observed};
 use crate::analysis::verdict::{Answer, Round};
 use crate::foundation::digest;
 use crate::foundation::error::Result;
@@ -27,13 +27,13 @@ use crate::trees::patch::Base;
 use crate::trees::python;
 use crate::trees::reach::Targets;
 
-pub struct RealLab<'a, E> {
-    pub books: Books<'a, E>,
+pub struct RealBackend<'a, E> {
+    pub recorder: SampleRecorder<'a, E>,
     /// Where images are built, and later where arms are launched.
     pub slot: Slot,
     /// What clients run from, if not the parent.
     pub client: Option<Rc<Runnable>>,
-    provisions: &'a Provisions,
+    prerequisites: &'a Prerequisites,
     base: ImageId,
     pub(super) runnable: HashMap<TreeId, Rc<Runnable>>,
     /// The builds that failed ahead of their arm's first launch, which reports them.
@@ -43,15 +43,15 @@ pub struct RealLab<'a, E> {
     pub(super) takes_turns: bool,
 }
 
-impl<'a, E: Executor> RealLab<'a, E> {
-    pub fn new(books: Books<'a, E>, provisions: &'a Provisions, base: ImageId, slot: Slot) -> Self {
+impl<'a, E: Executor> RealBackend<'a, E> {
+    pub fn new(recorder: SampleRecorder<'a, E>, prerequisites: &'a Prerequisites, base: ImageId, slot: Slot) -> Self {
         let (runnable, unbuilt, last_launch) = Default::default();
-        let takes_turns = books.evaluation.plan.task.primary().take_turns;
+        let takes_turns = recorder.evaluation.plan.task.primary().take_turns;
         Self {
-            books,
+            recorder,
             slot,
             client: None,
-            provisions,
+            prerequisites,
             base,
             runnable,
             unbuilt,
@@ -63,7 +63,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
 
     /// Makes the images of the references and of these arms, so that no slot waits for them.
     pub async fn build_ahead(&mut self, arms: &[TreeId]) -> Result<()> {
-        let plan = self.books.evaluation.plan;
+        let plan = self.recorder.evaluation.plan;
         for arm in [&plan.parent, &plan.human].into_iter().chain(arms) {
             if let Err(failure) = self.build(arm).await? {
                 let is_hopeless = *arm == plan.parent || failure.cause.holds_up_everything();
@@ -77,7 +77,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
     }
 
     pub fn parent(&self) -> Option<Rc<Runnable>> {
-        self.runnable.get(&self.books.evaluation.plan.parent).cloned()
+        self.runnable.get(&self.recorder.evaluation.plan.parent).cloned()
     }
 
     async fn build(&mut self, arm: &TreeId) -> Result<Result<(), Failure>> {
@@ -94,12 +94,12 @@ impl<'a, E: Executor> RealLab<'a, E> {
     }
 
     pub(super) fn launcher(&self) -> Launcher<'_, E> {
-        let Evaluation { plan, executor, scratch, settings, study, .. } = self.books.evaluation;
+        let Evaluation { plan, executor, scratch, settings, study, .. } = self.recorder.evaluation;
         Launcher {
             executor,
             task: &plan.task,
             slot: &self.slot,
-            models: &self.provisions.assets.model_folders,
+            models: &self.prerequisites.assets.model_folders,
             scratch,
             tolerates_disturbance: settings.allow_disturbed,
             is_study: study.is_some(),
@@ -110,7 +110,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
     /// The parent's image is the base, built. Any other arm's is the parent's with its changes, so that a build has
     /// only those to compile.
     async fn image(&mut self, arm: &TreeId) -> Result<Result<ImageId, Failure>> {
-        let Evaluation { plan, executor, listener, .. } = self.books.evaluation;
+        let Evaluation { plan, executor, listener, .. } = self.recorder.evaluation;
         let from = self.runnable.get(&plan.parent).map_or(&self.base, |parent| &parent.image).clone();
         let changes = plan.changes(arm)?;
         let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
@@ -127,7 +127,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
         if build.is_none()
             && let Some(image) = executor.overlay_image(&self.base, &from, &changes, &key).await
         {
-            let (arm, seconds) = (&self.books.label(arm), began.elapsed().as_secs_f64());
+            let (arm, seconds) = (&self.recorder.label(arm), began.elapsed().as_secs_f64());
             listener.on(Event::LaunchEnded { arm, phase: Phase::Build, block: 0, seconds, result: Ok(None) });
             return Ok(Ok(image));
         }
@@ -137,7 +137,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
     }
 
     fn runnable_from(&self, arm: &TreeId, image: ImageId) -> Result<Runnable> {
-        let plan = self.books.evaluation.plan;
+        let plan = self.recorder.evaluation.plan;
         let parent = plan.repo.snapshot(&plan.parent)?;
         let has_hook = parent.file("sitecustomize.py".as_ref()).is_some();
         let mut targets = Targets::new(&parent, &plan.changes(arm)?);
@@ -150,7 +150,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
 
     /// The guard against forged results needs to have seen the parent's benchmark print its own.
     fn warn_of_unwitnessed_results(&self, parents: &Launch) {
-        let Evaluation { plan, listener, study, .. } = self.books.evaluation;
+        let Evaluation { plan, listener, study, .. } = self.recorder.evaluation;
         let Some(trace) = parents.trace.as_ref().filter(|_| study.is_none()) else { return };
         for (index, workload) in plan.task.workloads.iter().enumerate() {
             if !workload.is_script() && !plan.task.is_served(workload) && !trace.witnessed.contains(&index) {
@@ -164,17 +164,17 @@ impl<'a, E: Executor> RealLab<'a, E> {
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {
-        self.books.evaluation.listener.on(Event::LaunchStarted { arm: &self.books.label(arm), phase, block });
+        self.recorder.evaluation.listener.on(Event::LaunchStarted { arm: &self.recorder.label(arm), phase, block });
     }
 
     pub(super) async fn record(&mut self, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<()> {
-        let Evaluation { plan, store, listener, .. } = self.books.evaluation;
-        self.last_launch.insert(arm.clone(), store.add_launch(self.books.run, arm, image, launch).await?);
+        let Evaluation { plan, store, listener, .. } = self.recorder.evaluation;
+        self.last_launch.insert(arm.clone(), store.add_launch(self.recorder.run, arm, image, launch).await?);
         let metric = plan.task.primary().metric();
         let primary = launch.steps.iter().filter_map(|step| step.round.as_ref()).find(|(workload, _)| *workload == 0);
         let figure = primary.and_then(|(_, reading)| Some((metric, *reading.metrics.get(&metric)?)));
         listener.on(Event::LaunchEnded {
-            arm: &self.books.label(arm),
+            arm: &self.recorder.label(arm),
             phase: launch.phase,
             block: launch.block,
             seconds: launch.duration_s,
@@ -184,7 +184,7 @@ impl<'a, E: Executor> RealLab<'a, E> {
     }
 }
 
-impl<E: Executor> Lab for RealLab<'_, E> {
+impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
         if let Some(launch) = self.block.launched.remove(arm) {
             return Ok(observe(launch));
@@ -193,7 +193,7 @@ impl<E: Executor> Lab for RealLab<'_, E> {
             return Ok(Err(failure));
         }
         self.announce(arm, phase, block);
-        let (ours, parent) = (self.runnable[arm].clone(), &self.books.evaluation.plan.parent);
+        let (ours, parent) = (self.runnable[arm].clone(), &self.recorder.evaluation.plan.parent);
         let client = self.client.as_ref().unwrap_or(&self.runnable[parent]);
         let (launch, answers) = self.launcher().launch(&ours, client, phase, block, &self.block.inputs).await;
         self.block.answers.extend(answers.map(|answers| (arm.clone(), answers)));
@@ -205,7 +205,7 @@ impl<E: Executor> Lab for RealLab<'_, E> {
     }
 
     async fn begin_block(&mut self, arms: &[TreeId], block: u32) -> Result<Result<(), Failure>> {
-        if !self.books.evaluation.plan.task.has_script() {
+        if !self.recorder.evaluation.plan.task.has_script() {
             return Ok(Ok(()));
         }
         let made = Stop::split(self.make_inputs().await)?;
@@ -220,22 +220,22 @@ impl<E: Executor> Lab for RealLab<'_, E> {
         arms: &[TreeId],
         block: u32,
     ) -> Result<Result<BTreeMap<TreeId, String>, Failure>> {
-        if !self.books.evaluation.plan.task.has_script() {
+        if !self.recorder.evaluation.plan.task.has_script() {
             return Ok(Ok(BTreeMap::new()));
         }
         Stop::split(self.judge_answers(arms, block).await)
     }
 
     async fn back_off(&mut self, failure: &Failure, attempt: u32) {
-        retry::back_off(failure, attempt, self.books.evaluation.listener).await;
+        retry::back_off(failure, attempt, self.recorder.evaluation.listener).await;
     }
 
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()> {
-        self.books.evaluation.store.fail_launch(self.last_launch[arm], failure).await
+        self.recorder.evaluation.store.fail_launch(self.last_launch[arm], failure).await
     }
 
     async fn settle(&mut self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()> {
-        self.books.settle(arm, status, failure).await
+        self.recorder.settle(arm, status, failure).await
     }
 }
 

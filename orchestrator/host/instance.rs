@@ -11,7 +11,7 @@ use crate::foundation::home::{Folder, Home};
 
 const LOCK: &str = "lock";
 
-pub struct Owner {
+pub struct Instance {
     id: String,
     folder: PathBuf,
     _lock: File,
@@ -19,15 +19,15 @@ pub struct Owner {
 
 /// The owners' folders in one home.
 #[derive(Default)]
-pub struct Census {
+pub struct InstanceScan {
     pub running: Vec<PathBuf>,
     pub dead: Vec<PathBuf>,
 }
 
-impl Owner {
+impl Instance {
     /// Also removes what dead owners left on the disk.
     pub fn new(home: &Home) -> Result<Self> {
-        Census::take(home).remove_dead();
+        InstanceScan::take(home).remove_dead();
         let (work, id) = (home.folder(Folder::Work)?, format!("{:012x}", rand::random::<u64>() >> 16));
         let folder = work.join(&id);
         let create = || {
@@ -53,13 +53,13 @@ impl Owner {
     }
 }
 
-impl Drop for Owner {
+impl Drop for Instance {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
-impl Census {
+impl InstanceScan {
     pub fn take(home: &Home) -> Self {
         let work = home.path_of(Folder::Work);
         let _no_newcomer = lock_folder(&work);

@@ -11,7 +11,7 @@ use super::progress::Notes;
 #[derive(clap::Args)]
 #[command(after_help = "The key, if one is needed, comes from OPENAI_API_KEY.
 
-Example:\n  evalk judge --endpoint http://127.0.0.1:8000/v1 --model Qwen/Qwen3-32B")]
+Example:\n  evalk label --endpoint http://127.0.0.1:8000/v1 --model Qwen/Qwen3-32B")]
 pub struct Args {
     /// The base URL of an OpenAI-compatible API
     #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL", hide_env_values = true)]

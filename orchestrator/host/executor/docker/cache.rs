@@ -18,14 +18,14 @@ use crate::host::executor::ImageId;
 
 pub const BASE: &str = "base";
 
-pub struct Shelf {
+pub struct ImageCache {
     client: Client,
     prefix: String,
     markers: PathBuf,
 }
 
 /// Keeps a family from being removed.
-pub struct Loan {
+pub struct ImageLease {
     family: String,
     _lock: File,
 }
@@ -42,32 +42,32 @@ pub struct Family {
     last_used: Option<SystemTime>,
 }
 
-impl Shelf {
+impl ImageCache {
     pub fn new(client: Client, home: &Home) -> Result<Self> {
         let markers = home.folder(Folder::Images)?;
         Ok(Self { client, prefix: format!("evalk/{}/", home.shared_key()), markers })
     }
 
-    pub fn borrow(&self, family: String) -> Result<Loan, Failure> {
+    pub fn borrow(&self, family: String) -> Result<ImageLease, Failure> {
         let lock = self.marker(&family).and_then(|file| {
             file.lock_shared()?;
             file.set_modified(SystemTime::now()).map(|()| file)
         });
         let unmarked = |error| Failure::new(Cause::ExecutorFailed, format!("cannot mark an image as in use: {error}"));
-        Ok(Loan { _lock: lock.map_err(unmarked)?, family })
+        Ok(ImageLease { _lock: lock.map_err(unmarked)?, family })
     }
 
-    pub fn repository(&self, loan: &Loan) -> String {
-        format!("{}{}", self.prefix, loan.family)
+    pub fn repository(&self, lease: &ImageLease) -> String {
+        format!("{}{}", self.prefix, lease.family)
     }
 
     /// This home's image, or else another home's, which is then this one's too.
-    pub async fn find(&self, loan: &Loan, key: &str) -> Option<ImageId> {
-        let repository = self.repository(loan);
+    pub async fn find(&self, lease: &ImageLease, key: &str) -> Option<ImageId> {
+        let repository = self.repository(lease);
         if let Some(image) = self.client.find_image(&format!("{repository}:{key}")).await {
             return Some(image);
         }
-        let image = self.client.images(Some(&format!("evalk/*/{}:{key}", loan.family))).await.ok()?.pop()?;
+        let image = self.client.images(Some(&format!("evalk/*/{}:{key}", lease.family))).await.ok()?.pop()?;
         self.client.tag(&image.id, &repository, key).await.ok().map(|()| ImageId(image.id))
     }
 

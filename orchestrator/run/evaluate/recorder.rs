@@ -11,7 +11,7 @@ use crate::host::executor::{Executor, ExecutorKind};
 use crate::storage::{NewSample, RunId};
 use crate::trees::git::TreeId;
 
-pub struct Books<'a, E> {
+pub struct SampleRecorder<'a, E> {
     pub evaluation: &'a Evaluation<'a, E>,
     pub run: RunId,
     pub samples: Vec<&'a PlannedSample>,
@@ -19,7 +19,7 @@ pub struct Books<'a, E> {
     pub caveats: RefCell<BTreeSet<Caveat>>,
 }
 
-impl<E: Executor> Books<'_, E> {
+impl<E: Executor> SampleRecorder<'_, E> {
     /// Stores the samples that need no launch. Returns the distinct trees of the others.
     pub async fn settle_without_launch(&self) -> Result<Vec<TreeId>> {
         let mut arms = Vec::new();

@@ -9,7 +9,7 @@ use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
 use crate::input::task::Task;
-use crate::run::sweep::{Order, Terms};
+use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::storage::Store;
 
 const ORDER: &str = "order.json";
@@ -18,7 +18,7 @@ const OUTCOME: &str = "outcome.json";
 const UNMERGED: &str = "unmerged";
 
 #[derive(Clone)]
-pub struct Desk {
+pub struct JobDir {
     /// It names the folder, so it is a hash and never a task's own name.
     pub key: String,
     pub home: Home,
@@ -26,11 +26,11 @@ pub struct Desk {
 
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
-    pub order: Order,
-    pub terms: Terms,
+    pub order: TaskRequest,
+    pub terms: SweepOptions,
 }
 
-impl Desk {
+impl JobDir {
     pub fn new(main: &Home, key: String) -> Self {
         Self { home: main.branch(main.path_of(Folder::Slurm).join(&key)), key }
     }
