@@ -13,13 +13,25 @@ fn main() {
     }
     let from_cargo = |name: &str| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
     let status = Command::new(from_cargo("RUSTC"))
-        .args(["runner-image/main.rs", "--edition=2024", "--crate-name=evalk_runner"])
-        .args(["-Copt-level=s", "-Cpanic=abort", "-Cstrip=symbols", "-Ctarget-feature=+crt-static"])
+        .args([
+            "runner-image/main.rs",
+            "--edition=2024",
+            "--crate-name=evalk_runner",
+        ])
+        .args([
+            "-Copt-level=s",
+            "-Cpanic=abort",
+            "-Cstrip=symbols",
+            "-Ctarget-feature=+crt-static",
+        ])
         .arg("--target")
         .arg(from_cargo("TARGET"))
         .arg("-o")
         .arg(PathBuf::from(from_cargo("OUT_DIR")).join("evalk-runner"))
         .status()
         .expect("rustc can be started");
-    assert!(status.success(), "the runner did not build; linking it needs a static libc (glibc-static on Fedora)");
+    assert!(
+        status.success(),
+        "the runner did not build; linking it needs a static libc (glibc-static on Fedora)"
+    );
 }

@@ -11,8 +11,16 @@ const TURNS: usize = 41;
 const TARGET: f64 = 2.0;
 
 fn run(repo: &Path, program: &str, arguments: &[&str]) -> String {
-    let output = Command::new(program).args(arguments).current_dir(repo).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(program)
+        .args(arguments)
+        .current_dir(repo)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -20,19 +28,44 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     let repo = folder.path();
     let git = |arguments: &[&str]| {
-        run(repo, "git", &[&["-c", "user.name=b", "-c", "user.email=b@localhost"], arguments].concat())
+        run(
+            repo,
+            "git",
+            &[
+                &["-c", "user.name=b", "-c", "user.email=b@localhost"],
+                arguments,
+            ]
+            .concat(),
+        )
     };
     let write = |file: usize, middle: &str| {
-        let path = repo.join(format!("package{}/part{}/module{file}.py", file % 20, file % 13));
-        let lines: String = (0..100).map(|line| format!("value_{line} = {file}\n")).collect();
+        let path = repo.join(format!(
+            "package{}/part{}/module{file}.py",
+            file % 20,
+            file % 13
+        ));
+        let lines: String = (0..100)
+            .map(|line| format!("value_{line} = {file}\n"))
+            .collect();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, format!("{lines}{middle}{}", lines.replace("value", "other"))).unwrap();
+        fs::write(
+            path,
+            format!("{lines}{middle}{}", lines.replace("value", "other")),
+        )
+        .unwrap();
     };
     (0..FILES).for_each(|file| write(file, ""));
-    for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "base"], &["gc", "-q"]] {
+    for arguments in [
+        &["init", "-q"][..],
+        &["add", "."],
+        &["commit", "-qm", "base"],
+        &["gc", "-q"],
+    ] {
         git(arguments);
     }
-    (0..FILES).step_by(CHANGED_EVERY).for_each(|file| write(file, "faster = True\n"));
+    (0..FILES)
+        .step_by(CHANGED_EVERY)
+        .for_each(|file| write(file, "faster = True\n"));
     fs::write(repo.join(".git/patch"), git(&["diff"])).unwrap();
 
     let (mut ours, mut gits) = (Vec::new(), Vec::new());
@@ -43,7 +76,11 @@ fn main() {
         let tree = git(&["write-tree"]);
         gits.push(started.elapsed());
         let started = Instant::now();
-        let checked = run(repo, env!("CARGO_BIN_EXE_evalk"), &["patch", "check", "--repo", ".", ".git/patch"]);
+        let checked = run(
+            repo,
+            env!("CARGO_BIN_EXE_evalk"),
+            &["patch", "check", "--repo", ".", ".git/patch"],
+        );
         ours.push(started.elapsed());
         assert!(checked.contains(tree.trim()));
     }

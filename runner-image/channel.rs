@@ -34,17 +34,28 @@ impl Channel {
         thread::spawn(move || {
             for question in to_ask {
                 // The command has hung up. Its end is reported like that of any job.
-                let Ok(reply) = exchange(&mut ours, &question) else { return };
+                let Ok(reply) = exchange(&mut ours, &question) else {
+                    return;
+                };
                 let _ = heard.send(reply);
                 sys::wake();
             }
         });
-        Ok((Self { questions, replies, held_group: None }, OwnedFd::from(theirs).into()))
+        Ok((
+            Self {
+                questions,
+                replies,
+                held_group: None,
+            },
+            OwnedFd::from(theirs).into(),
+        ))
     }
 
     pub fn ask(&self, topic: &str, payload: &[u8]) {
-        let _ =
-            self.questions.send(Question { frame: frame(&[topic.as_bytes(), payload]), held_group: self.held_group });
+        let _ = self.questions.send(Question {
+            frame: frame(&[topic.as_bytes(), payload]),
+            held_group: self.held_group,
+        });
     }
 
     pub fn hold(&mut self, group: u32) {
@@ -58,7 +69,9 @@ impl Channel {
 }
 
 fn exchange(socket: &mut UnixStream, question: &Question) -> io::Result<Heard> {
-    let Some(group) = question.held_group else { return time_reply(socket, &question.frame) };
+    let Some(group) = question.held_group else {
+        return time_reply(socket, &question.frame);
+    };
     sys::signal_group(group, sys::SIGCONT);
     let heard = time_reply(socket, &question.frame)?;
     sys::signal_group(group, sys::SIGSTOP);
@@ -77,5 +90,8 @@ fn time_reply(socket: &mut UnixStream, question: &[u8]) -> io::Result<Heard> {
     }
     let mut bytes = vec![0; length];
     socket.read_exact(&mut bytes)?;
-    Ok(Heard::Reply { bytes, elapsed: started.elapsed() })
+    Ok(Heard::Reply {
+        bytes,
+        elapsed: started.elapsed(),
+    })
 }

@@ -41,8 +41,13 @@ impl<'a> Call<'a> {
     /// Reads the body of a frame.
     pub fn decode(body: &'a [u8]) -> Option<Self> {
         match fields(body)?[..] {
-            [b"start", command] => Some(Self::Start { command: str::from_utf8(command).ok()? }),
-            [b"ask", topic, payload] => Some(Self::Ask { topic: str::from_utf8(topic).ok()?, payload }),
+            [b"start", command] => Some(Self::Start {
+                command: str::from_utf8(command).ok()?,
+            }),
+            [b"ask", topic, payload] => Some(Self::Ask {
+                topic: str::from_utf8(topic).ok()?,
+                payload,
+            }),
             [b"hold"] => Some(Self::Hold),
             _ => None,
         }
@@ -52,7 +57,9 @@ impl<'a> Call<'a> {
 impl Heard {
     pub fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Reply { bytes, elapsed } => frame(&[b"heard", bytes, elapsed.as_nanos().to_string().as_bytes()]),
+            Self::Reply { bytes, elapsed } => {
+                frame(&[b"heard", bytes, elapsed.as_nanos().to_string().as_bytes()])
+            }
             Self::TooLong { length } => frame(&[b"too long", length.to_string().as_bytes()]),
         }
     }
@@ -60,10 +67,13 @@ impl Heard {
     /// Reads the body of a frame.
     pub fn decode(body: &[u8]) -> Option<Self> {
         match fields(body)?[..] {
-            [b"heard", bytes, nanos] => {
-                Some(Self::Reply { bytes: bytes.into(), elapsed: Duration::from_nanos(parse(nanos)?) })
-            }
-            [b"too long", length] => Some(Self::TooLong { length: parse(length)? }),
+            [b"heard", bytes, nanos] => Some(Self::Reply {
+                bytes: bytes.into(),
+                elapsed: Duration::from_nanos(parse(nanos)?),
+            }),
+            [b"too long", length] => Some(Self::TooLong {
+                length: parse(length)?,
+            }),
             _ => None,
         }
     }

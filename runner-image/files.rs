@@ -43,10 +43,18 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 /// Hands over the files under `folder`: all of them, or only those in `__pycache__` folders. Links are not followed,
 /// and what cannot be read is passed over, since a cache is never needed.
-pub fn collect(folder: &Path, all: bool, each: &mut impl FnMut(FileCopy) -> io::Result<()>) -> io::Result<()> {
+pub fn collect(
+    folder: &Path,
+    all: bool,
+    each: &mut impl FnMut(FileCopy) -> io::Result<()>,
+) -> io::Result<()> {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            collect(&entry.path(), all || entry.file_name() == "__pycache__", each)?;
+            collect(
+                &entry.path(),
+                all || entry.file_name() == "__pycache__",
+                each,
+            )?;
         } else if let Some(file) = all.then(|| read(&entry.path())).flatten() {
             each(file)?;
         }
@@ -55,13 +63,30 @@ pub fn collect(folder: &Path, all: bool, each: &mut impl FnMut(FileCopy) -> io::
 }
 
 fn read(path: &Path) -> Option<FileCopy> {
-    let found = fs::symlink_metadata(path).ok().filter(|found| found.size() <= COLLECT_LIMIT)?;
+    let found = fs::symlink_metadata(path)
+        .ok()
+        .filter(|found| found.size() <= COLLECT_LIMIT)?;
     let (mode, contents) = match found.is_file() {
         true => (found.mode(), fs::read(path).ok()?),
-        false => (GIT_SYMLINK, fs::read_link(path).ok()?.into_os_string().into_vec()),
+        false => (
+            GIT_SYMLINK,
+            fs::read_link(path).ok()?.into_os_string().into_vec(),
+        ),
     };
-    let modified = found.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()?;
-    Some(FileCopy { path: path.strip_prefix(".").unwrap_or(path).into(), mode, modified, contents })
+    let modified = found
+        .modified()
+        .ok()?
+        .duration_since(UNIX_EPOCH)
+        .ok()?
+        .as_nanos()
+        .try_into()
+        .ok()?;
+    Some(FileCopy {
+        path: path.strip_prefix(".").unwrap_or(path).into(),
+        mode,
+        modified,
+        contents,
+    })
 }
 
 fn clear(path: &Path) -> io::Result<()> {

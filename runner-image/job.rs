@@ -41,7 +41,10 @@ impl Job {
             true => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
             false => (None, stderr.try_clone()?),
         };
-        answer.iter().chain([&log]).try_for_each(sys::set_nonblocking)?;
+        answer
+            .iter()
+            .chain([&log])
+            .try_for_each(sys::set_nonblocking)?;
         let (earlier_memory_kills, started) = (memory_kills(), Instant::now());
         let pid = Command::new("/bin/sh")
             .args(["-c", command])
@@ -103,21 +106,38 @@ impl Job {
                 break;
             }
         }
-        let own_ending = status.code().map_or(Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
+        let own_ending = status.code().map_or(
+            Ending::Signalled(status.signal().unwrap_or(0)),
+            Ending::Exited,
+        );
         let ending = match self.imposed_ending.unwrap_or(own_ending) {
             ending if ending == Ending::Exited(0) && self.kind == JobKind::Command => ending,
             _ if memory_kills() > self.earlier_memory_kills => Ending::OutOfMemory,
             ending => ending,
         };
-        send(&Reply::Ended { job: self.kind, ending, elapsed })
+        send(&Reply::Ended {
+            job: self.kind,
+            ending,
+            elapsed,
+        })
     }
 }
 
 /// How often the kernel has killed for memory in this container. Outside one, the count would include other people's.
 fn memory_kills() -> u64 {
-    let files = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
-    let counters = files.iter().filter(|_| std::process::id() == 1).find_map(|file| std::fs::read_to_string(file).ok());
-    let count = |counters: String| counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok());
+    let files = [
+        "/sys/fs/cgroup/memory.events",
+        "/sys/fs/cgroup/memory/memory.oom_control",
+    ];
+    let counters = files
+        .iter()
+        .filter(|_| std::process::id() == 1)
+        .find_map(|file| std::fs::read_to_string(file).ok());
+    let count = |counters: String| {
+        counters
+            .lines()
+            .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+    };
     counters.and_then(count).unwrap_or(0)
 }
 

@@ -4,11 +4,17 @@
 //! them SECONDS after the first began. When its standard input closes it kills everything that it started and exits.
 
 mod channel;
-#[allow(dead_code, reason = "evalk compiles this file too, and each side uses one half")]
+#[allow(
+    dead_code,
+    reason = "evalk compiles this file too, and each side uses one half"
+)]
 mod dialogue;
 mod files;
 mod job;
-#[allow(dead_code, reason = "evalk compiles this file too, and each side uses one half")]
+#[allow(
+    dead_code,
+    reason = "evalk compiles this file too, and each side uses one half"
+)]
 mod protocol;
 mod readiness;
 mod strays;
@@ -23,7 +29,10 @@ use protocol::Reply;
 use supervisor::Supervisor;
 
 fn main() -> ExitCode {
-    let Some(seconds) = std::env::args().nth(1).and_then(|word| word.parse::<u32>().ok()) else {
+    let Some(seconds) = std::env::args()
+        .nth(1)
+        .and_then(|word| word.parse::<u32>().ok())
+    else {
         eprintln!("usage: evalk-runner SECONDS");
         return ExitCode::from(2);
     };

@@ -29,7 +29,11 @@ pub enum Request {
     /// Removes a file of the tree, and the folders that this leaves empty.
     Remove { path: PathBuf },
     /// Starts the server. It is ready once `route` answers 2xx or, if that is empty, once the port accepts.
-    Serve { command: String, port: u16, route: String },
+    Serve {
+        command: String,
+        port: u16,
+        route: String,
+    },
     /// Starts a command. With `answer`, its standard output is reported apart from its log.
     Run { command: String, answer: bool },
     /// Ends a job, if it is still running.
@@ -106,13 +110,24 @@ impl Request {
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::SetEnv { name, value } => frame(&[b"env", name.as_bytes(), value.as_bytes()]),
-            Self::PrependPath { name, folder } => frame(&[b"prepend", name.as_bytes(), folder.as_bytes()]),
+            Self::PrependPath { name, folder } => {
+                frame(&[b"prepend", name.as_bytes(), folder.as_bytes()])
+            }
             Self::Put(file) => file.encode(),
             Self::Remove { path } => frame(&[b"remove", path.as_os_str().as_bytes()]),
-            Self::Serve { command, port, route } => {
-                frame(&[b"serve", command.as_bytes(), port.to_string().as_bytes(), route.as_bytes()])
+            Self::Serve {
+                command,
+                port,
+                route,
+            } => frame(&[
+                b"serve",
+                command.as_bytes(),
+                port.to_string().as_bytes(),
+                route.as_bytes(),
+            ]),
+            Self::Run { command, answer } => {
+                frame(&[b"run", command.as_bytes(), answer.to_string().as_bytes()])
             }
-            Self::Run { command, answer } => frame(&[b"run", command.as_bytes(), answer.to_string().as_bytes()]),
             Self::Stop(job) => frame(&[b"stop", &[*job as u8]]),
             Self::Collect { cache } => frame(&[b"collect", cache.as_os_str().as_bytes()]),
         }
@@ -121,13 +136,24 @@ impl Request {
     /// Reads the body of a frame.
     pub fn decode(body: &[u8]) -> Option<Self> {
         Some(match fields(body)?[..] {
-            [b"env", name, value] => Self::SetEnv { name: parse(name)?, value: parse(value)? },
-            [b"prepend", name, folder] => Self::PrependPath { name: parse(name)?, folder: parse(folder)? },
+            [b"env", name, value] => Self::SetEnv {
+                name: parse(name)?,
+                value: parse(value)?,
+            },
+            [b"prepend", name, folder] => Self::PrependPath {
+                name: parse(name)?,
+                folder: parse(folder)?,
+            },
             [b"remove", at] => Self::Remove { path: path(at) },
-            [b"serve", command, port, route] => {
-                Self::Serve { command: parse(command)?, port: parse(port)?, route: parse(route)? }
-            }
-            [b"run", command, answer] => Self::Run { command: parse(command)?, answer: parse(answer)? },
+            [b"serve", command, port, route] => Self::Serve {
+                command: parse(command)?,
+                port: parse(port)?,
+                route: parse(route)?,
+            },
+            [b"run", command, answer] => Self::Run {
+                command: parse(command)?,
+                answer: parse(answer)?,
+            },
             [b"stop", job] => Self::Stop(job_kind(job)?),
             [b"collect", cache] => Self::Collect { cache: path(cache) },
             ref other => Self::Put(FileCopy::decode(other)?),
@@ -141,9 +167,18 @@ impl Reply {
             Self::Log(job, bytes) => frame(&[b"log", &[*job as u8], bytes]),
             Self::Answer(bytes) => frame(&[b"answer", bytes]),
             Self::Ready => frame(&[b"ready"]),
-            Self::Ended { job, ending, elapsed } => {
+            Self::Ended {
+                job,
+                ending,
+                elapsed,
+            } => {
                 let micros = elapsed.as_micros().to_string();
-                frame(&[b"ended", &[*job as u8], ending.to_string().as_bytes(), micros.as_bytes()])
+                frame(&[
+                    b"ended",
+                    &[*job as u8],
+                    ending.to_string().as_bytes(),
+                    micros.as_bytes(),
+                ])
             }
             Self::Collected(Some(file)) => file.encode(),
             Self::Collected(None) => frame(&[b"collected"]),
@@ -172,12 +207,25 @@ impl Reply {
 impl FileCopy {
     fn encode(&self) -> Vec<u8> {
         let (mode, modified) = (self.mode.to_string(), self.modified.to_string());
-        frame(&[b"file", self.path.as_os_str().as_bytes(), mode.as_bytes(), modified.as_bytes(), &self.contents])
+        frame(&[
+            b"file",
+            self.path.as_os_str().as_bytes(),
+            mode.as_bytes(),
+            modified.as_bytes(),
+            &self.contents,
+        ])
     }
 
     fn decode(fields: &[&[u8]]) -> Option<Self> {
-        let [b"file", at, mode, modified, contents] = *fields else { return None };
-        Some(Self { path: path(at), mode: parse(mode)?, modified: parse(modified)?, contents: contents.into() })
+        let [b"file", at, mode, modified, contents] = *fields else {
+            return None;
+        };
+        Some(Self {
+            path: path(at),
+            mode: parse(mode)?,
+            modified: parse(modified)?,
+            contents: contents.into(),
+        })
     }
 }
 
@@ -217,5 +265,7 @@ fn path(field: &[u8]) -> PathBuf {
 }
 
 fn job_kind(field: &[u8]) -> Option<JobKind> {
-    [JobKind::Server, JobKind::Command].into_iter().find(|job| field == [*job as u8])
+    [JobKind::Server, JobKind::Command]
+        .into_iter()
+        .find(|job| field == [*job as u8])
 }

@@ -23,7 +23,10 @@ impl Probe {
         thread::spawn(move || {
             let loopback: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
             while let Some(ready) = watched.upgrade() {
-                if loopback.iter().any(|address| answers(*address, port, &route).unwrap_or(false)) {
+                if loopback
+                    .iter()
+                    .any(|address| answers(*address, port, &route).unwrap_or(false))
+                {
                     ready.store(true, SeqCst);
                     return sys::wake();
                 }
@@ -44,8 +47,10 @@ fn answers(address: IpAddr, port: u16, route: &str) -> io::Result<bool> {
         return Ok(true);
     }
     stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
-    stream
-        .write_all(format!("GET {route} HTTP/1.1\r\nHost: localhost:{port}\r\nConnection: close\r\n\r\n").as_bytes())?;
+    stream.write_all(
+        format!("GET {route} HTTP/1.1\r\nHost: localhost:{port}\r\nConnection: close\r\n\r\n")
+            .as_bytes(),
+    )?;
     let mut status = [0; "HTTP/1.1 2".len()];
     stream.read_exact(&mut status)?;
     // Hanging up on an unread reply would put a connection error into the server's log.

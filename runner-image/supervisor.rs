@@ -52,7 +52,11 @@ impl Supervisor {
             }
             for job in &mut self.jobs {
                 job.forward_output()?;
-                if Instant::now() >= *self.deadline.get_or_insert_with(|| job.started + self.limit) {
+                if Instant::now()
+                    >= *self
+                        .deadline
+                        .get_or_insert_with(|| job.started + self.limit)
+                {
                     job.stop(Ending::TimedOut);
                 }
                 job.kill_if_overdue();
@@ -71,9 +75,15 @@ impl Supervisor {
     /// Sleeps until anything needs attention. Says whether standard input does.
     fn wait_for_input(&mut self) -> bool {
         let now = Instant::now();
-        let timers = self.jobs.iter().filter_map(|job| job.kill_at).chain(self.deadline.filter(|at| *at > now));
+        let timers = self
+            .jobs
+            .iter()
+            .filter_map(|job| job.kill_at)
+            .chain(self.deadline.filter(|at| *at > now));
         // The cap covers a deadline that passed between the last check and this wait.
-        let timeout = timers.map(|at| at.saturating_duration_since(now)).fold(Duration::from_secs(1), Duration::min);
+        let timeout = timers
+            .map(|at| at.saturating_duration_since(now))
+            .fold(Duration::from_secs(1), Duration::min);
         let mut fds = vec![self.input.as_fd(), self.wakeups.as_fd()];
         fds.extend(self.jobs.iter().flat_map(Job::pipes));
         let readable = sys::poll(&fds, timeout);
@@ -92,7 +102,10 @@ impl Supervisor {
             used = unparsed.len() - rest.len();
             match Call::decode(body) {
                 Some(call) => self.serve_call(call)?,
-                None => self.serve(Request::decode(body).ok_or_else(|| io::Error::other("a request is malformed"))?)?,
+                None => self.serve(
+                    Request::decode(body)
+                        .ok_or_else(|| io::Error::other("a request is malformed"))?,
+                )?,
             }
         }
         unparsed.drain(..used);
@@ -104,7 +117,13 @@ impl Supervisor {
         match call {
             Call::Start { command } => {
                 let (channel, stdin) = Channel::open()?;
-                self.jobs.push(Job::start(JobKind::Command, command, &self.env, false, stdin)?);
+                self.jobs.push(Job::start(
+                    JobKind::Command,
+                    command,
+                    &self.env,
+                    false,
+                    stdin,
+                )?);
                 self.channel = Some(channel);
             }
             Call::Ask { topic, payload } => {
@@ -123,31 +142,66 @@ impl Supervisor {
     }
 
     fn serve(&mut self, request: Request) -> io::Result<()> {
-        let about =
-            |path: &std::path::Path, error| io::Error::other(format!("cannot write {}: {error}", path.display()));
+        let about = |path: &std::path::Path, error| {
+            io::Error::other(format!("cannot write {}: {error}", path.display()))
+        };
         match request {
             Request::SetEnv { name, value } => self.env.push((name, value)),
             Request::PrependPath { name, folder } => {
-                let set = self.env.iter().rfind(|(set, _)| *set == name).map(|(_, value)| value.clone());
-                let rest = set.or(std::env::var(&name).ok()).filter(|rest| !rest.is_empty());
-                self.env.push((name, [folder].into_iter().chain(rest).collect::<Vec<_>>().join(":")));
+                let set = self
+                    .env
+                    .iter()
+                    .rfind(|(set, _)| *set == name)
+                    .map(|(_, value)| value.clone());
+                let rest = set
+                    .or(std::env::var(&name).ok())
+                    .filter(|rest| !rest.is_empty());
+                self.env.push((
+                    name,
+                    [folder]
+                        .into_iter()
+                        .chain(rest)
+                        .collect::<Vec<_>>()
+                        .join(":"),
+                ));
             }
             Request::Put(file) => files::put(&file).map_err(|e| about(&file.path, e))?,
             Request::Collect { cache } => {
-                files::collect(".".as_ref(), false, &mut |file| send(&Reply::Collected(Some(file))))?;
-                files::collect(&cache, true, &mut |file| send(&Reply::Collected(Some(file))))?;
+                files::collect(".".as_ref(), false, &mut |file| {
+                    send(&Reply::Collected(Some(file)))
+                })?;
+                files::collect(&cache, true, &mut |file| {
+                    send(&Reply::Collected(Some(file)))
+                })?;
                 send(&Reply::Collected(None))?;
             }
             Request::Remove { path } => files::remove(&path).map_err(|e| about(&path, e))?,
-            Request::Serve { command, port, route } => {
-                self.jobs.push(Job::start(JobKind::Server, &command, &self.env, false, Stdio::null())?);
+            Request::Serve {
+                command,
+                port,
+                route,
+            } => {
+                self.jobs.push(Job::start(
+                    JobKind::Server,
+                    &command,
+                    &self.env,
+                    false,
+                    Stdio::null(),
+                )?);
                 self.probe = Some(Probe::start(port, route));
             }
-            Request::Run { command, answer } => {
-                self.jobs.push(Job::start(JobKind::Command, &command, &self.env, answer, Stdio::null())?)
-            }
+            Request::Run { command, answer } => self.jobs.push(Job::start(
+                JobKind::Command,
+                &command,
+                &self.env,
+                answer,
+                Stdio::null(),
+            )?),
             Request::Stop(kind) => {
-                self.jobs.iter_mut().filter(|job| job.kind == kind).for_each(|job| job.stop(Ending::Stopped));
+                self.jobs
+                    .iter_mut()
+                    .filter(|job| job.kind == kind)
+                    .for_each(|job| job.stop(Ending::Stopped));
             }
         }
         Ok(())
@@ -155,7 +209,9 @@ impl Supervisor {
 
     fn finish_exited_jobs(&mut self) -> io::Result<()> {
         while let Reaped::Child(pid, status) = sys::reap() {
-            let Some(job) = self.jobs.extract_if(.., |job| job.pid == pid).next() else { continue };
+            let Some(job) = self.jobs.extract_if(.., |job| job.pid == pid).next() else {
+                continue;
+            };
             match job.kind {
                 JobKind::Server => self.probe = None,
                 JobKind::Command => self.channel = None,

@@ -85,7 +85,14 @@ pub fn set_nonblocking(fd: &impl AsFd) -> io::Result<()> {
 
 /// Waits until one of `fds` can be read, a signal arrives or the time is up. Says which of them can be read.
 pub fn poll(fds: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
-    let mut fds: Vec<_> = fds.iter().map(|fd| PollFd { fd: fd.as_raw_fd(), events: POLLIN, revents: 0 }).collect();
+    let mut fds: Vec<_> = fds
+        .iter()
+        .map(|fd| PollFd {
+            fd: fd.as_raw_fd(),
+            events: POLLIN,
+            revents: 0,
+        })
+        .collect();
     let timeout_ms = c_int::try_from(timeout.as_millis() + 1).unwrap_or(c_int::MAX);
     // SAFETY: the pointer and the count describe the vector. After an error every `revents` is still 0.
     unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as c_ulong, timeout_ms) };
@@ -117,5 +124,9 @@ pub fn reap() -> Reaped {
 }
 
 fn check(result: c_int) -> io::Result<()> {
-    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result == -1 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }

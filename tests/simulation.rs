@@ -51,24 +51,45 @@ impl Machine {
     fn noise(&mut self) -> f64 {
         match self.tails {
             Tails::Normal => self.normal(),
-            Tails::Heavy => self.normal() / (0..3).map(|_| self.normal().powi(2)).sum::<f64>().sqrt(),
+            Tails::Heavy => {
+                self.normal() / (0..3).map(|_| self.normal().powi(2)).sum::<f64>().sqrt()
+            }
         }
     }
 }
 
 impl Lab for Machine {
-    async fn launch(&mut self, arm: &TreeId, phase: Phase, _: u32) -> Result<Result<Observed, Failure>> {
+    async fn launch(
+        &mut self,
+        arm: &TreeId,
+        phase: Phase,
+        _: u32,
+    ) -> Result<Result<Observed, Failure>> {
         self.timed_launches += usize::from(phase == Phase::Timed);
         self.drift += TREND + WANDER * self.normal();
-        let cold = if self.warm.insert(arm.clone()) { COLD_FIRST_LAUNCH } else { 0.0 };
+        let cold = if self.warm.insert(arm.clone()) {
+            COLD_FIRST_LAUNCH
+        } else {
+            0.0
+        };
         let gain = match arm.0.as_str() {
             "parent" => 0.0,
             "human" => self.human_gain,
             _ => self.sample_gain,
         };
         let ttft = 100.0 / (1.0 + gain) * (self.drift + cold + NOISE * self.noise()).exp();
-        let reading = Reading { metrics: [(Metric::TtftMeanMs, ttft)].into(), ..Reading::default() };
-        Ok(Ok(Observed { rounds: vec![Round { reading, wall_s: 1.0, power_w: None }], ..Observed::default() }))
+        let reading = Reading {
+            metrics: [(Metric::TtftMeanMs, ttft)].into(),
+            ..Reading::default()
+        };
+        Ok(Ok(Observed {
+            rounds: vec![Round {
+                reading,
+                wall_s: 1.0,
+                power_w: None,
+            }],
+            ..Observed::default()
+        }))
     }
 
     async fn reject(&mut self, _: &TreeId, failure: &Failure) -> Result<()> {
@@ -95,27 +116,60 @@ fn simulate(tails: Tails, human_gain: f64, sample_gain: f64) -> Figures {
     let task = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n[server]\ncommand = 's'\n\
                 [[workload]]\nname = 'w'\nkind = 'serving'\ncommand = 'bench'";
     let (parent, human) = (TreeId("parent".into()), TreeId("human".into()));
-    let empty = Sitting { task: task.parse().unwrap(), parent, human, max_launches: 6, arms: BTreeMap::new() };
-    let samples: Vec<_> = (0..SAMPLES).map(|index| TreeId(index.to_string())).collect();
+    let empty = Sitting {
+        task: task.parse().unwrap(),
+        parent,
+        human,
+        max_launches: 6,
+        arms: BTreeMap::new(),
+    };
+    let samples: Vec<_> = (0..SAMPLES)
+        .map(|index| TreeId(index.to_string()))
+        .collect();
     let each = 1.0 / (sittings as f64 * SAMPLES as f64);
     let mut figures = Figures::default();
     for seed in 0..sittings {
         let random = StdRng::seed_from_u64(!seed);
-        let mut machine =
-            Machine { random, tails, human_gain, sample_gain, drift: 0.0, warm: BTreeSet::new(), timed_launches: 0 };
-        let scheduler = Scheduler::new(&mut machine, empty.clone(), samples.clone(), Rule::DEFAULT, seed);
+        let mut machine = Machine {
+            random,
+            tails,
+            human_gain,
+            sample_gain,
+            drift: 0.0,
+            warm: BTreeSet::new(),
+            timed_launches: 0,
+        };
+        let scheduler = Scheduler::new(
+            &mut machine,
+            empty.clone(),
+            samples.clone(),
+            Rule::DEFAULT,
+            seed,
+        );
         let sitting = scheduler.run().now_or_never().unwrap().unwrap().sitting;
         let judge = Judge::new(&sitting, Rule::DEFAULT);
         let judgements: Vec<_> = samples.iter().map(|arm| judge.judge(arm)).collect();
-        let passes = judgements.iter().filter(|judgement| judgement.reason.verdict() == Verdict::Pass).count();
-        let intervals = judgements.iter().filter_map(|judgement| judgement.over_parent?.interval);
+        let passes = judgements
+            .iter()
+            .filter(|judgement| judgement.reason.verdict() == Verdict::Pass)
+            .count();
+        let intervals = judgements
+            .iter()
+            .filter_map(|judgement| judgement.over_parent?.interval);
         figures.passes += passes as f64 * each;
         figures.any_passes += f64::from(passes > 0) / sittings as f64;
         figures.launches += machine.timed_launches as f64 * each;
-        figures.covered +=
-            intervals.filter(|(low, high)| (*low..=*high).contains(&(1.0 + sample_gain))).count() as f64 * each;
+        figures.covered += intervals
+            .filter(|(low, high)| (*low..=*high).contains(&(1.0 + sample_gain)))
+            .count() as f64
+            * each;
     }
-    let Figures { passes, any_passes, launches, covered } = figures;
+    let Figures {
+        passes,
+        any_passes,
+        launches,
+        covered,
+    } = figures;
     let [human, sample, passes, any_passes, covered] =
         [human_gain, sample_gain, passes, any_passes, covered].map(|share| 100.0 * share);
     println!(

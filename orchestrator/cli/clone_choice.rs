@@ -22,16 +22,29 @@ impl CloneChoice {
         if self.repo.is_empty() {
             return Ok(());
         }
-        let clones: Vec<_> = self.repo.iter().map(|path| LocalClone::open(path)).collect::<Result<_>>()?;
+        let clones: Vec<_> = self
+            .repo
+            .iter()
+            .map(|path| LocalClone::open(path))
+            .collect::<Result<_>>()?;
         let folder = home.folder(Folder::Repos)?;
-        if git::is_at_hand(&folder, &task.repo, &[&task.parent_commit, &task.human_commit]) {
+        if git::is_at_hand(
+            &folder,
+            &task.repo,
+            &[&task.parent_commit, &task.human_commit],
+        ) {
             return Ok(());
         }
         let mut revisions = [task.parent_commit.clone(), task.human_commit.clone()];
         let lacking = git::copy_commits(&folder, &task.repo, &mut revisions, &clones, network)?;
         [task.parent_commit, task.human_commit] = revisions;
         if !lacking.is_empty() {
-            let warning = format!("no --repo has {} of {}, so {} is tried", lacking.join(" or "), task.id, task.repo);
+            let warning = format!(
+                "no --repo has {} of {}, so {} is tried",
+                lacking.join(" or "),
+                task.id,
+                task.repo
+            );
             output::note(format_args!("warning: {}", one_line(&warning, 400)));
         }
         Ok(())

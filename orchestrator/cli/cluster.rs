@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::progress::Notes;
+use super::{interrupt, measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
 use crate::run::slurm::{Assignment, Cluster, Job, JobDir, Options};
 use crate::run::sweep::{SweepOptions, TaskRequest};
-
-use super::progress::Notes;
-use super::{interrupt, measure, output};
 
 /// Each look at the queue is a request to a controller that the whole cluster shares, so they grow rarer.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -34,9 +33,13 @@ impl JobArgs {
                 home.path().display()
             ))
         };
-        let desk = Cluster::new(home).desk(&self.array, self.element).ok_or_else(unshared)?;
+        let desk = Cluster::new(home)
+            .desk(&self.array, self.element)
+            .ok_or_else(unshared)?;
         let (Assignment { order, terms }, _lock) = desk.take_up()?;
-        let finished = |done| measure::human_failure(&done).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)));
+        let finished = |done| {
+            measure::human_failure(&done).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+        };
         let result = measure::run_one(&order, &terms, &desk.home).and_then(finished);
         desk.set_outcome(&result.as_ref().map(drop).map_err(Error::to_string))?;
         result
@@ -52,26 +55,45 @@ pub async fn sweep(
 ) -> Result<Option<Vec<Option<String>>>> {
     let cluster = Cluster::new(home);
     let mut refused = cluster.submit(orders, terms, options, &Notes).await?;
-    let desks: Vec<_> = orders.iter().map(|order| JobDir::of(home, &order.task)).collect();
+    let desks: Vec<_> = orders
+        .iter()
+        .map(|order| JobDir::of(home, &order.task))
+        .collect();
     if options.detach {
-        return refused.pop_first().map_or(Ok(None), |(_, problem)| Err(Error::Incomplete(problem)));
+        return refused
+            .pop_first()
+            .map_or(Ok(None), |(_, problem)| Err(Error::Incomplete(problem)));
     }
     let ours = desks.iter().map(|desk| &desk.key).collect();
-    let waited = interrupt::catch().run_until_cancelled(wait(&cluster, &ours, LONGEST_PAUSE)).await;
+    let waited = interrupt::catch()
+        .run_until_cancelled(wait(&cluster, &ours, LONGEST_PAUSE))
+        .await;
     if waited.transpose()?.is_none() {
         output::note("cancelling the jobs");
-        cluster.cancel(&cluster.jobs()?.into_iter().filter(|job| ours.contains(&job.desk)).collect::<Vec<_>>())?;
+        cluster.cancel(
+            &cluster
+                .jobs()?
+                .into_iter()
+                .filter(|job| ours.contains(&job.desk))
+                .collect::<Vec<_>>(),
+        )?;
         wait(&cluster, &ours, FIRST_PAUSE).await?;
         return Err(Error::Interrupted);
     }
     let problem = |desk: &JobDir| {
         let killed = || Err("its job was killed, or never started".into());
-        refused.remove(&desk.key).or_else(|| desk.outcome().unwrap_or_else(killed).err())
+        refused
+            .remove(&desk.key)
+            .or_else(|| desk.outcome().unwrap_or_else(killed).err())
     };
     Ok(Some(desks.iter().map(problem).collect()))
 }
 
-async fn wait(cluster: &Cluster<'_>, ours: &BTreeSet<&String>, longest_pause: Duration) -> Result<()> {
+async fn wait(
+    cluster: &Cluster<'_>,
+    ours: &BTreeSet<&String>,
+    longest_pause: Duration,
+) -> Result<()> {
     let (mut seen, mut pause, mut failures) = (Vec::<Job>::new(), FIRST_PAUSE, 0);
     loop {
         match cluster.jobs() {
@@ -79,13 +101,20 @@ async fn wait(cluster: &Cluster<'_>, ours: &BTreeSet<&String>, longest_pause: Du
                 cluster.merge_ended(&jobs).await?;
                 jobs.retain(|job| ours.contains(&job.desk));
                 let say = |job: &Job, what: &str| {
-                    output::note(format_args!("{}: job {} {what}", one_line(&job.task_id, 80), job.queued.job_id))
+                    output::note(format_args!(
+                        "{}: job {} {what}",
+                        one_line(&job.task_id, 80),
+                        job.queued.job_id
+                    ))
                 };
                 seen.iter()
                     .filter(|old| jobs.iter().all(|job| job.desk != old.desk))
                     .for_each(|job| say(job, "has ended"));
                 for job in jobs.iter().filter(|job| !seen.contains(job)) {
-                    say(job, &format!("is {}: {}", job.queued.state, job.queued.place));
+                    say(
+                        job,
+                        &format!("is {}: {}", job.queued.state, job.queued.place),
+                    );
                 }
                 if jobs.is_empty() {
                     return Ok(());

@@ -1,13 +1,12 @@
 use std::num::NonZeroUsize;
 
+use super::output;
+use super::scoring::Scoring;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::input::samples::AgentFilter;
 use crate::results::report::{Comparison, Row};
 use crate::storage::Store;
-
-use super::output;
-use super::scoring::Scoring;
 
 /// Say whether two agents really differ, on the tasks that both have
 #[derive(clap::Args)]
@@ -26,12 +25,19 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let mut rows = self.scoring.rows(&Store::open_or_empty(home).await?).await?;
+        let mut rows = self
+            .scoring
+            .rows(&Store::open_or_empty(home).await?)
+            .await?;
         if rows.iter().any(Row::is_focused) && !rows.iter().all(Row::is_focused) {
             output::note("The focused results are left out; `--workload focused` compares those.");
             rows.retain(|row| !row.is_focused());
         }
         let comparison = Comparison::between(&rows, [&self.first, &self.second], self.k.get())?;
-        if self.scoring.json { output::json(&comparison) } else { output::text(comparison) }
+        if self.scoring.json {
+            output::json(&comparison)
+        } else {
+            output::text(comparison)
+        }
     }
 }

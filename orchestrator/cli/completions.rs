@@ -1,12 +1,14 @@
-use crate::foundation::error::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::output;
+use crate::foundation::error::Result;
 
 /// Print a script that completes evalk's commands and options in a shell
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  evalk completions bash > ~/.local/share/bash-completion/completions/evalk")]
+#[command(
+    after_help = "Example:\n  evalk completions bash > ~/.local/share/bash-completion/completions/evalk"
+)]
 pub struct Args {
     shell: Shell,
 }

@@ -1,3 +1,6 @@
+use super::measure::{self, Options};
+use super::output;
+use super::progress::Notes;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
@@ -12,13 +15,11 @@ use crate::run::sweep::TaskRequest;
 use crate::storage::Store;
 use crate::trees::git::Network;
 
-use super::measure::{self, Options};
-use super::output;
-use super::progress::Notes;
-
 /// Run the whole pipeline on a small built-in engine, with no GPU, Docker or network
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  evalk demo\n  evalk demo --executor docker\n  evalk demo --gpu")]
+#[command(
+    after_help = "Examples:\n  evalk demo\n  evalk demo --executor docker\n  evalk demo --gpu"
+)]
 pub struct Args {
     #[arg(long, value_enum, default_value_t = ExecutorKind::Process)]
     executor: ExecutorKind,
@@ -52,13 +53,19 @@ impl Args {
         terms.settings.is_demo = true;
         measure::check_host(std::slice::from_ref(&task), &terms, home).await?;
         let records = samples::load(&files.patches, home, &Notes).await?;
-        let order = TaskRequest::samples(samples::select(&records, &task, &[], None)?.samples, task);
+        let order =
+            TaskRequest::samples(samples::select(&records, &task, &[], None)?.samples, task);
         output::note(story);
         measure::run_and_print(&order, &terms, home, self.options.json).await?;
         let store = Store::open(home).await?;
-        let mut rows = Filter::default().matching_rows(&store, terms.settings.rule, Demo::Keep).await?;
+        let mut rows = Filter::default()
+            .matching_rows(&store, terms.settings.rule, Demo::Keep)
+            .await?;
         rows.retain(|row| row.task_id == order.task.id);
-        let (report, page) = (Report::new(&rows, terms.settings.rule, &[]), home.path().join("report.html"));
+        let (report, page) = (
+            Report::new(&rows, terms.settings.rule, &[]),
+            home.path().join("report.html"),
+        );
         output::note(format_args!(
             "\nNext, try `evalk logs --sample 2` and `evalk report`, or read {}",
             files.task.display()

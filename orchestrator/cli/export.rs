@@ -1,14 +1,13 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use super::output;
 use crate::analysis::verdict::Rule;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::dataset::{self, Format};
 use crate::results::report::{Demo, Filter};
 use crate::storage::Store;
-
-use super::output;
 
 /// Write one row for each sample, with no value masked
 #[derive(clap::Args)]
@@ -33,7 +32,11 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let named = self.output.as_deref().filter(|_| !self.json).and_then(Format::of);
+        let named = self
+            .output
+            .as_deref()
+            .filter(|_| !self.json)
+            .and_then(Format::of);
         let format = self.format.or(named).unwrap_or(Format::Jsonl);
         if format == Format::Parquet && self.output.is_none() && std::io::stdout().is_terminal() {
             return Err(Error::Usage {
@@ -41,7 +44,12 @@ impl Args {
                 hint: "name a file with --output".into(),
             });
         }
-        let rows = self.filter.matching_rows(&Store::open_or_empty(home).await?, self.rule, Demo::Keep).await?;
-        output::file(self.output.as_deref(), home, |out| dataset::export(&rows, format, out))
+        let rows = self
+            .filter
+            .matching_rows(&Store::open_or_empty(home).await?, self.rule, Demo::Keep)
+            .await?;
+        output::file(self.output.as_deref(), home, |out| {
+            dataset::export(&rows, format, out)
+        })
     }
 }

@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::OnceLock;
 
-use crate::foundation::error::Error;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+use crate::foundation::error::Error;
 
 static ORDERLY: OnceLock<CancellationToken> = OnceLock::new();
 
@@ -17,10 +18,15 @@ pub fn catch() -> &'static CancellationToken {
 /// On a thread of its own, since the main one is blocked while it waits for a sweep. If this fails, a signal still ends
 /// evalk, and its runners then end the launches.
 pub fn listen() -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
     let (mut interrupt, mut terminate) = {
         let _inside = runtime.enter();
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+        (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        )
     };
     let wait = async move {
         tokio::select! {
@@ -33,5 +39,7 @@ pub fn listen() -> io::Result<()> {
         }
         std::process::exit(Error::Interrupted.exit_code().into())
     };
-    std::thread::Builder::new().spawn(move || runtime.block_on(wait)).map(drop)
+    std::thread::Builder::new()
+        .spawn(move || runtime.block_on(wait))
+        .map(drop)
 }

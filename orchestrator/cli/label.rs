@@ -1,11 +1,10 @@
+use super::output;
+use super::progress::Notes;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::label::{Endpoint, Labeller};
 use crate::results::report::Filter;
 use crate::storage::Store;
-
-use super::output;
-use super::progress::Notes;
 
 /// Ask a model whether each patch aims at the human's bottleneck. It is sent both diffs, and changes no verdict
 #[derive(clap::Args)]
@@ -14,7 +13,12 @@ use super::progress::Notes;
 Example:\n  evalk label --endpoint http://127.0.0.1:8000/v1 --model Qwen/Qwen3-32B")]
 pub struct Args {
     /// The base URL of an OpenAI-compatible API
-    #[arg(long, value_name = "URL", env = "OPENAI_BASE_URL", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "OPENAI_BASE_URL",
+        hide_env_values = true
+    )]
     endpoint: String,
     /// The model's name there. It is stored with each label
     #[arg(long, value_name = "NAME")]
@@ -31,10 +35,21 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let endpoint = &Endpoint::new(&self.endpoint, self.model, std::env::var("OPENAI_API_KEY").ok())?;
+        let endpoint = &Endpoint::new(
+            &self.endpoint,
+            self.model,
+            std::env::var("OPENAI_API_KEY").ok(),
+        )?;
         let store = &Store::open_or_empty(home).await?;
-        let labeller = Labeller { store, endpoint, max_chars: self.max_chars, listener: &Notes };
-        let counts = labeller.label_all(self.filter.samples(store, None).await?).await?;
+        let labeller = Labeller {
+            store,
+            endpoint,
+            max_chars: self.max_chars,
+            listener: &Notes,
+        };
+        let counts = labeller
+            .label_all(self.filter.samples(store, None).await?)
+            .await?;
         if self.json {
             output::json(&counts)?;
         } else {
@@ -46,7 +61,10 @@ impl Args {
         if counts.failed == 0 {
             Ok(())
         } else {
-            Err(Error::Unlabelled(format!("{} patch(es) got no label", counts.failed)))
+            Err(Error::Unlabelled(format!(
+                "{} patch(es) got no label",
+                counts.failed
+            )))
         }
     }
 }

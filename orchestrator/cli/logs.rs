@@ -1,5 +1,8 @@
 use std::io::{self, IsTerminal, Write};
 
+use serde::Serialize;
+
+use super::output;
 use crate::analysis::parse::Lines;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
@@ -10,18 +13,17 @@ use crate::results::report::Filter;
 use crate::storage::observation::Role;
 use crate::storage::{RunId, Store, StoredLaunch, StoredSample, StoredStep};
 use crate::trees::git::TreeId;
-use serde::Serialize;
-
-use super::output;
 
 /// How much of each log is shown when no one sample was asked for.
 const TAIL_LINES: usize = 15;
 
 /// Show why a sample ended as it did, and the output of the launch that decided it
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  evalk logs                           the end of every sample's logs
+#[command(
+    after_help = "Examples:\n  evalk logs                           the end of every sample's logs
   evalk logs --task demo --sample 6    one sample's logs, byte for byte
-  evalk logs --task demo --arm parent --all")]
+  evalk logs --task demo --arm parent --all"
+)]
 pub struct Args {
     #[command(flatten)]
     filter: Filter,
@@ -85,7 +87,13 @@ impl Args {
                         Reference::Human => ("human".into(), &run.human_tree),
                     };
                     let launches = self.launches(&store, run.id, tree, false).await?;
-                    show(Entry { task_id: run.task.id, arm, status: None, error: None, launches })?;
+                    show(Entry {
+                        task_id: run.task.id,
+                        arm,
+                        status: None,
+                        error: None,
+                        launches,
+                    })?;
                 }
             }
             None => {
@@ -94,44 +102,86 @@ impl Args {
                 }
             }
         }
-        if self.json { output::json(&entries) } else { Ok(()) }
+        if self.json {
+            output::json(&entries)
+        } else {
+            Ok(())
+        }
     }
 
     async fn samples(&self, store: &Store) -> Result<Vec<StoredSample>> {
         let mut samples = self.filter.samples(store, self.sample).await?;
         samples.retain(|sample| !self.failed || sample.status != Status::Success);
-        samples.sort_by(|a, b| (&a.task_id, &a.agent, a.sample_index).cmp(&(&b.task_id, &b.agent, b.sample_index)));
+        samples.sort_by(|a, b| {
+            (&a.task_id, &a.agent, a.sample_index).cmp(&(&b.task_id, &b.agent, b.sample_index))
+        });
         Ok(samples)
     }
 
     async fn entry(&self, store: &Store, sample: StoredSample) -> Result<Entry> {
-        let StoredSample { run_id, task_id, agent, sample_index, tree, status, error, .. } = sample;
+        let StoredSample {
+            run_id,
+            task_id,
+            agent,
+            sample_index,
+            tree,
+            status,
+            error,
+            ..
+        } = sample;
         let differences = store.differences(run_id).await?;
-        let wrong_answer =
-            tree.as_ref().and_then(|tree| differences.get(tree)).map(|first| format!("a wrong answer: {first}"));
+        let wrong_answer = tree
+            .as_ref()
+            .and_then(|tree| differences.get(tree))
+            .map(|first| format!("a wrong answer: {first}"));
         let error = error.or(wrong_answer);
         let mut launches = match tree.filter(|_| status != Status::EmptyPatch) {
             Some(tree) => self.launches(store, run_id, &tree, false).await?,
             None => Vec::new(),
         };
         if status == Status::InfraError {
-            let parents = self.launches(store, run_id, &store.run(run_id).await?.parent_tree, true).await?;
-            launches.extend(parents.into_iter().filter(|parents| parents.launch.cause.is_some()));
+            let parents = self
+                .launches(store, run_id, &store.run(run_id).await?.parent_tree, true)
+                .await?;
+            launches.extend(
+                parents
+                    .into_iter()
+                    .filter(|parents| parents.launch.cause.is_some()),
+            );
         }
-        Ok(Entry { task_id, arm: agent.sample_label(sample_index), status: Some(status), error, launches })
+        Ok(Entry {
+            task_id,
+            arm: agent.sample_label(sample_index),
+            status: Some(status),
+            error,
+            launches,
+        })
     }
 
     /// All of an arm's launches, or the one that tells most: its last failure, or else the one with its check.
-    async fn launches(&self, store: &Store, run: RunId, arm: &TreeId, of_parent: bool) -> Result<Vec<Launch>> {
+    async fn launches(
+        &self,
+        store: &Store,
+        run: RunId,
+        arm: &TreeId,
+        of_parent: bool,
+    ) -> Result<Vec<Launch>> {
         let mut stored = store.launches(run, arm).await?;
         if !self.all {
             let last_failed = stored.last().is_some_and(|launch| launch.cause.is_some());
-            stored =
-                stored.into_iter().rfind(|launch| last_failed || launch.phase == Phase::Untimed).into_iter().collect();
+            stored = stored
+                .into_iter()
+                .rfind(|launch| last_failed || launch.phase == Phase::Untimed)
+                .into_iter()
+                .collect();
         }
         let mut launches = Vec::new();
         for launch in stored {
-            launches.push(Launch { of_parent, steps: store.steps(launch.id).await?, launch });
+            launches.push(Launch {
+                of_parent,
+                steps: store.steps(launch.id).await?,
+                launch,
+            });
         }
         Ok(launches)
     }
@@ -144,10 +194,24 @@ impl Entry {
             .iter()
             .map(|status| format!(": {status}"))
             .chain(self.error.iter().map(|why| format!(": {why}")));
-        writeln!(out, "==== {}, {}{}", one_line(&self.task_id, 200), self.arm, outcome.collect::<String>())?;
-        for Launch { of_parent, launch, steps } in &self.launches {
+        writeln!(
+            out,
+            "==== {}, {}{}",
+            one_line(&self.task_id, 200),
+            self.arm,
+            outcome.collect::<String>()
+        )?;
+        for Launch {
+            of_parent,
+            launch,
+            steps,
+        } in &self.launches
+        {
             let whose = if *of_parent { "the parent's " } else { "" };
-            let failure = launch.cause.zip(launch.error.as_ref()).map(|(cause, error)| format!(": {cause}: {error}"));
+            let failure = launch
+                .cause
+                .zip(launch.error.as_ref())
+                .map(|(cause, error)| format!(": {cause}: {error}"));
             writeln!(
                 out,
                 "==== {whose}{} launch at {}{}",
@@ -156,7 +220,8 @@ impl Entry {
                 failure.unwrap_or_default()
             )?;
             // evalk's own steps matter only when the launch ended in one.
-            let is_routine = |step: &StoredStep| matches!(step.role, Role::Import | Role::Trace | Role::Reset);
+            let is_routine =
+                |step: &StoredStep| matches!(step.role, Role::Import | Role::Trace | Role::Reset);
             let shown = every_step || steps.iter().all(is_routine);
             for step in steps.iter().filter(|step| shown || !is_routine(step)) {
                 writeln!(
@@ -167,7 +232,9 @@ impl Entry {
                     step.elapsed_s,
                     one_line(&step.command, 400)
                 )?;
-                [&step.log, &step.answer].into_iter().try_for_each(|output| print_output(out, output, whole))?;
+                [&step.log, &step.answer]
+                    .into_iter()
+                    .try_for_each(|output| print_output(out, output, whole))?;
             }
         }
         writeln!(out)
@@ -178,13 +245,27 @@ impl Entry {
 fn print_output(out: &mut dyn Write, output: &[u8], whole: bool) -> io::Result<()> {
     if whole && !io::stdout().is_terminal() {
         out.write_all(output)?;
-        return if output.is_empty() || output.ends_with(b"\n") { Ok(()) } else { writeln!(out) };
+        return if output.is_empty() || output.ends_with(b"\n") {
+            Ok(())
+        } else {
+            writeln!(out)
+        };
     }
     let plain = Lines::new(output);
-    let lines: Vec<_> = plain.text().lines().map(|line| line.rsplit('\r').next().unwrap_or(line)).collect();
-    let hidden = if whole { 0 } else { lines.len().saturating_sub(TAIL_LINES) };
+    let lines: Vec<_> = plain
+        .text()
+        .lines()
+        .map(|line| line.rsplit('\r').next().unwrap_or(line))
+        .collect();
+    let hidden = if whole {
+        0
+    } else {
+        lines.len().saturating_sub(TAIL_LINES)
+    };
     if hidden > 0 {
         writeln!(out, "[{hidden} earlier lines; --sample shows them]")?;
     }
-    lines[hidden..].iter().try_for_each(|line| writeln!(out, "{}", line.replace(char::is_control, " ")))
+    lines[hidden..]
+        .iter()
+        .try_for_each(|line| writeln!(out, "{}", line.replace(char::is_control, " ")))
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::progress::Progress;
+use super::{interrupt, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
@@ -13,9 +15,6 @@ use crate::results::report::{self, Report, Row, Style, table};
 use crate::run::evaluate::Settings;
 use crate::run::sweep::{Sweep, SweepOptions, TaskOutcome, TaskRequest};
 use crate::storage::Store;
-
-use super::progress::Progress;
-use super::{interrupt, output};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,8 +31,18 @@ pub struct Options {
 
 impl Options {
     pub fn terms(&self, executor: ExecutorKind, remeasure: bool) -> SweepOptions {
-        let settings = Settings { remeasure, ..self.settings.clone() };
-        SweepOptions { executor, settings, split: self.split.clone(), disk: self.disk, batch: None, budget: None }
+        let settings = Settings {
+            remeasure,
+            ..self.settings.clone()
+        };
+        SweepOptions {
+            executor,
+            settings,
+            split: self.split.clone(),
+            disk: self.disk,
+            batch: None,
+            budget: None,
+        }
     }
 }
 
@@ -65,19 +74,39 @@ fn offer_focused(error: Error, tasks: &[Task]) -> Error {
     } else {
         "`evalk tasks list` shows the tasks that `--workload focused` runs with no GPU; `evalk doctor` shows what was found"
     };
-    Error::Usage { problem: error.to_string(), hint: hint.into() }
+    Error::Usage {
+        problem: error.to_string(),
+        hint: hint.into(),
+    }
 }
 
-pub fn run(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Result<TaskOutcome>>> {
-    Sweep { home, terms, observer: &Progress::new(), stop: interrupt::catch() }.run(orders)
+pub fn run(
+    orders: &[TaskRequest],
+    terms: &SweepOptions,
+    home: &Home,
+) -> Result<Vec<Result<TaskOutcome>>> {
+    Sweep {
+        home,
+        terms,
+        observer: &Progress::new(),
+        stop: interrupt::catch(),
+    }
+    .run(orders)
 }
 
 pub fn run_one(order: &TaskRequest, terms: &SweepOptions, home: &Home) -> Result<TaskOutcome> {
-    run(std::slice::from_ref(order), terms, home)?.pop().expect("a result for each order")
+    run(std::slice::from_ref(order), terms, home)?
+        .pop()
+        .expect("a result for each order")
 }
 
 /// Measures one task, then prints its samples and their pass@k.
-pub async fn run_and_print(order: &TaskRequest, terms: &SweepOptions, home: &Home, json: bool) -> Result<()> {
+pub async fn run_and_print(
+    order: &TaskRequest,
+    terms: &SweepOptions,
+    home: &Home,
+    json: bool,
+) -> Result<()> {
     let done = run_one(order, terms, home)?;
     let rows = rows(std::slice::from_ref(order), terms, home).await?;
     let report = Report::new(&rows, terms.settings.rule, &[]);
@@ -89,14 +118,19 @@ pub async fn run_and_print(order: &TaskRequest, terms: &SweepOptions, home: &Hom
             table::leaderboard(&report, Style::Plain),
         ]))?;
     }
-    unjudged(&rows).or(human_failure(&done)).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+    unjudged(&rows)
+        .or(human_failure(&done))
+        .map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
 }
 
 /// What last became of the samples that were ordered.
 pub async fn rows(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Row>> {
     let (store, mut rows) = (Store::open(home).await?, Vec::new());
     for TaskRequest { task, samples, .. } in orders {
-        let asked_for: BTreeSet<_> = samples.iter().map(|sample| (&sample.agent, sample.index)).collect();
+        let asked_for: BTreeSet<_> = samples
+            .iter()
+            .map(|sample| (&sample.agent, sample.index))
+            .collect();
         let mut stored = store.latest_samples(task).await?;
         stored.retain(|sample| asked_for.contains(&(&sample.agent, sample.sample_index)));
         rows.extend(report::rows(&store, stored, terms.settings.rule).await?);
@@ -106,14 +140,25 @@ pub async fn rows(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> 
 }
 
 pub fn print_json(rows: &[Row], report: &Report) -> Result<()> {
-    output::json(&serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}))
+    output::json(
+        &serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}),
+    )
 }
 
 pub fn unjudged(rows: &[Row]) -> Option<String> {
-    let errors: Vec<_> = rows.iter().filter(|row| row.is_unjudged()).filter_map(|row| row.error.as_ref()).collect();
-    errors.first().map(|first| format!("{} sample(s) could not be judged: {first}", errors.len()))
+    let errors: Vec<_> = rows
+        .iter()
+        .filter(|row| row.is_unjudged())
+        .filter_map(|row| row.error.as_ref())
+        .collect();
+    errors
+        .first()
+        .map(|first| format!("{} sample(s) could not be judged: {first}", errors.len()))
 }
 
 pub fn human_failure(done: &TaskOutcome) -> Option<String> {
-    Some(format!("the human's commit failed: {}", done.conclusion.as_ref()?.human_failure.as_ref()?.error))
+    Some(format!(
+        "the human's commit failed: {}",
+        done.conclusion.as_ref()?.human_failure.as_ref()?.error
+    ))
 }

@@ -34,9 +34,10 @@ mod validate;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::{CommandFactory, Parser, Subcommand};
+
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
-use clap::{CommandFactory, Parser, Subcommand};
 
 /// The whole program. It is public only so that the binary can call it.
 #[tokio::main(flavor = "current_thread")]
@@ -59,7 +60,13 @@ pub async fn main() -> ExitCode {
 )]
 struct Cli {
     /// The folder for the database and caches [default: ~/.local/share/evalk]
-    #[arg(long, global = true, env = "EVALK_HOME", value_name = "DIR", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "EVALK_HOME",
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
     home: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
@@ -80,7 +87,10 @@ enum Command {
     Import(import::Args),
     Publish(publish::Args),
     /// Measure a serving engine across loads, and read such studies
-    #[command(subcommand, after_help = "Example:\n  evalk study run prefix-cache.toml")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  evalk study run prefix-cache.toml"
+    )]
     Study(study::Command),
     Logs(logs::Args),
     Parse(parse::Args),
@@ -89,7 +99,10 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  evalk tasks list")]
     Tasks(tasks::Command),
     /// Work with single patches
-    #[command(subcommand, after_help = "Example:\n  evalk patch check --repo ../vllm model_patch.diff")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  evalk patch check --repo ../vllm model_patch.diff"
+    )]
     Patch(patch::Command),
     Doctor(doctor::Args),
     Gc(gc::Args),
@@ -106,8 +119,14 @@ impl Cli {
             && let Some(("sweep", given)) = first_look.subcommand()
             && let Some(file) = given.get_one::<PathBuf>("file")
         {
-            let sweep = Self::command().find_subcommand("sweep").cloned().expect("it has just been parsed");
-            let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+            let sweep = Self::command()
+                .find_subcommand("sweep")
+                .cloned()
+                .expect("it has just been parsed");
+            let end = arguments
+                .iter()
+                .position(|word| word == "--")
+                .unwrap_or(arguments.len());
             arguments.splice(end..end, sweep_file::arguments(file, &sweep, given)?);
         }
         Ok(Self::parse_from(arguments))

@@ -6,9 +6,10 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use serde::Serialize;
+
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
-use serde::Serialize;
 
 pub fn write(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
     let mut stdout = BufWriter::new(io::stdout());
@@ -40,17 +41,26 @@ pub fn file(
     fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
 ) -> Result<()> {
     let is_database = |path: &Path| {
-        path.canonicalize().is_ok_and(|path| home.database().canonicalize().is_ok_and(|ours| ours == path))
+        path.canonicalize().is_ok_and(|path| {
+            home.database()
+                .canonicalize()
+                .is_ok_and(|ours| ours == path)
+        })
     };
     match path.filter(|path| *path != Path::new("-")) {
-        Some(path) if is_database(path) => Err(Error::writing(path)(io::Error::other("it is evalk's own database"))),
+        Some(path) if is_database(path) => Err(Error::writing(path)(io::Error::other(
+            "it is evalk's own database",
+        ))),
         Some(path) => replace(path, fill).map_err(Error::writing(path)),
         None => write(fill),
     }
 }
 
 /// An earlier file stays whole until the new one is. A device, a pipe or a link is written through instead.
-fn replace(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+) -> io::Result<()> {
     let fill = |file: &std::fs::File| {
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|()| out.flush())
@@ -59,7 +69,9 @@ fn replace(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io::Resul
         return fill(&std::fs::File::create(path)?);
     }
     let folder = path.parent().unwrap_or(path);
-    let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    let file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder);
     let file = file.map_err(|error| io::Error::from(error.kind()))?;
     fill(file.as_file())?;
     Ok(file.persist(path).map(drop)?)

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::output;
 use crate::analysis::parse::{self, Expected, Parsed};
 use crate::foundation::error::Result;
 use crate::foundation::metric::{Kind, Metric};
 use crate::foundation::text;
-use serde_json::json;
-
-use super::output;
 
 const SIZE_LIMIT: usize = 256 * text::MIB;
 
@@ -35,8 +35,14 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let expected = Expected::from_command(self.kind, &self.command.unwrap_or_default());
         let output = text::read_bytes(&self.file, SIZE_LIMIT)?;
-        let Parsed { reading, failure } =
-            parse::parse(self.kind, &output, &Expected { metric: self.metric, ..expected });
+        let Parsed { reading, failure } = parse::parse(
+            self.kind,
+            &output,
+            &Expected {
+                metric: self.metric,
+                ..expected
+            },
+        );
         output::json(&json!({
             "outcome": if failure.is_some() { "failed" } else { "ok" },
             "cause": failure.as_ref().map(|failure| failure.cause),

@@ -1,18 +1,20 @@
 use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::output;
 use crate::foundation::error::Result;
 use crate::foundation::text;
 use crate::trees::arm;
 use crate::trees::git::Repo;
 use crate::trees::patch;
-use serde_json::json;
-
-use super::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Apply a patch as `run` would, and print the result as JSON. The repository is left untouched
-    #[command(after_help = "Example:\n  evalk patch check --repo ../vllm --commit HEAD~1 model_patch.diff")]
+    #[command(
+        after_help = "Example:\n  evalk patch check --repo ../vllm --commit HEAD~1 model_patch.diff"
+    )]
     Check {
         /// A git repository
         #[arg(long, value_name = "DIR")]
@@ -30,7 +32,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        let Self::Check { repo, commit, file, .. } = self;
+        let Self::Check {
+            repo, commit, file, ..
+        } = self;
         let patch = text::read_unicode(&file, patch::SIZE_LIMIT)?;
         let repo = Repo::open_scratch(&repo)?;
         let parent = repo.commit(&commit)?.tree;
@@ -41,6 +45,8 @@ impl Command {
             Err(_) => "patch_failed",
         };
         let error = patched.tree.as_ref().err().map(ToString::to_string);
-        output::json(&json!({"status": status, "tree": patched.tree.ok(), "repairs": patched.repairs, "error": error}))
+        output::json(
+            &json!({"status": status, "tree": patched.tree.ok(), "repairs": patched.repairs, "error": error}),
+        )
     }
 }

@@ -3,12 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use super::progress::Notes;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::input::samples::{self, AgentFilter, Record, Selection};
 use crate::input::task::{Task, catalogue};
-
-use super::progress::Notes;
 
 #[derive(clap::Args)]
 pub struct PatchChoice {
@@ -29,12 +28,17 @@ pub struct PatchChoice {
 impl PatchChoice {
     pub async fn load(&self, tasks: &[Task], home: &Home) -> Result<Vec<Record>> {
         let published = [PathBuf::from(catalogue::PATCHES)];
-        let own = tasks.iter().find(|task| catalogue::all().all(|known| known.human_commit != task.human_commit));
+        let own = tasks
+            .iter()
+            .find(|task| catalogue::all().all(|known| known.human_commit != task.human_commit));
         let sources = match (&self.patches[..], own) {
             ([], None) => &published,
             ([], Some(task)) => {
                 let problem = format!("no patches were given for the task `{}`", task.id);
-                return Err(Error::Usage { problem, hint: "name a file or a folder with --patches".into() });
+                return Err(Error::Usage {
+                    problem,
+                    hint: "name a file or a folder with --patches".into(),
+                });
             }
             (given, _) => given,
         };

@@ -3,14 +3,14 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::output;
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::text::one_line;
 use crate::results::report::describe;
 use crate::results::report::table::figure;
 use crate::run::sweep::{Observer, Snapshot, Stage};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-
-use super::output;
 
 pub struct Progress {
     all: MultiProgress,
@@ -23,30 +23,45 @@ pub struct Notes;
 
 impl Progress {
     pub fn new() -> Self {
-        Self { all: MultiProgress::new(), bars: OnceLock::new() }
+        Self {
+            all: MultiProgress::new(),
+            bars: OnceLock::new(),
+        }
     }
 
     fn draw(&self, snapshot: &Snapshot) {
         let bars = self.bars.get_or_init(|| {
             let bar = |template| {
-                let style = ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ");
+                let style = ProgressStyle::with_template(template)
+                    .expect("a valid template")
+                    .progress_chars("=> ");
                 self.all.add(ProgressBar::new(0).with_style(style))
             };
             let whole = bar("{elapsed_precise} [{bar:24}] {pos}/{len} samples  {wide_msg}");
             // Seldom, since the ticks may run on the cores that are being measured.
             whole.enable_steady_tick(Duration::from_secs(1));
-            [whole].into_iter().chain(snapshot.slots.iter().map(|_| bar("  {wide_msg}"))).collect()
+            [whole]
+                .into_iter()
+                .chain(snapshot.slots.iter().map(|_| bar("  {wide_msg}")))
+                .collect()
         });
         bars[0].set_length(snapshot.tasks.iter().map(|task| task.samples as u64).sum());
         bars[0].set_position(snapshot.tasks.iter().map(|task| task.settled as u64).sum());
         bars[0].set_message(describe::outlook(snapshot));
-        bars[1..].iter().zip(describe::slots(snapshot)).for_each(|(bar, line)| bar.set_message(line));
+        bars[1..]
+            .iter()
+            .zip(describe::slots(snapshot))
+            .for_each(|(bar, line)| bar.set_message(line));
     }
 }
 
 impl Observer for Progress {
     fn observe(&self, snapshot: &Snapshot, task: usize, event: Option<Event>) {
-        let (task, is_one_of_many, is_plain) = (&snapshot.tasks[task], snapshot.tasks.len() > 1, self.all.is_hidden());
+        let (task, is_one_of_many, is_plain) = (
+            &snapshot.tasks[task],
+            snapshot.tasks.len() > 1,
+            self.all.is_hidden(),
+        );
         let line = match event {
             Some(Event::Preparing(_) | Event::LaunchEnded { .. }) if !is_plain => None,
             Some(event) => line(event),
@@ -56,9 +71,14 @@ impl Observer for Progress {
             }
             None => None,
         };
-        let prefix = if is_one_of_many { format!("{}: ", one_line(&task.task_id, 80)) } else { String::new() };
+        let prefix = if is_one_of_many {
+            format!("{}: ", one_line(&task.task_id, 80))
+        } else {
+            String::new()
+        };
         if let Some(line) = line {
-            self.all.suspend(|| output::note(format_args!("{prefix}{line}")));
+            self.all
+                .suspend(|| output::note(format_args!("{prefix}{line}")));
         }
         if !is_plain {
             self.draw(snapshot);
@@ -74,7 +94,11 @@ impl Listener for Notes {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bars.get().into_iter().flatten().for_each(ProgressBar::finish_and_clear);
+        self.bars
+            .get()
+            .into_iter()
+            .flatten()
+            .for_each(ProgressBar::finish_and_clear);
     }
 }
 
@@ -86,16 +110,34 @@ fn line(event: Event) -> Option<String> {
         Event::Planned { reused, .. } => {
             format!("{reused} sample(s) have a stored result already; --remeasure runs them again")
         }
-        Event::LaunchEnded { arm, phase, block, seconds, result } => {
+        Event::LaunchEnded {
+            arm,
+            phase,
+            block,
+            seconds,
+            result,
+        } => {
             let result = match result {
                 Ok(Some((metric, value))) => format!("{metric} {}", figure(Some(value))),
                 Ok(None) => "done".into(),
                 Err(failure) => format!("{}: {}", failure.cause, failure.error),
             };
-            format!("{arm}: {} ({seconds:.1} s): {result}", phase.describe(block))
+            format!(
+                "{arm}: {} ({seconds:.1} s): {result}",
+                phase.describe(block)
+            )
         }
-        Event::Settled { sample, status, failure } => {
-            format!("{sample}: {status}{}", failure.map(|why| format!(" ({})", why.cause)).unwrap_or_default())
+        Event::Settled {
+            sample,
+            status,
+            failure,
+        } => {
+            format!(
+                "{sample}: {status}{}",
+                failure
+                    .map(|why| format!(" ({})", why.cause))
+                    .unwrap_or_default()
+            )
         }
     })
 }

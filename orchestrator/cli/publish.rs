@@ -1,5 +1,9 @@
 use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::output;
+use super::scoring::Scoring;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
@@ -8,10 +12,6 @@ use crate::results::dataset::{self, Publication};
 use crate::results::mask::Mask;
 use crate::results::report::table;
 use crate::storage::Store;
-use serde_json::json;
-
-use super::output;
-use super::scoring::Scoring;
 
 /// Publish the results, their launches and a card as a Hugging Face data set, in one commit
 #[derive(clap::Args)]
@@ -39,20 +39,35 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let usage = |problem: String, hint: &str| Error::Usage { problem, hint: hint.into() };
-        let unnamed =
-            || usage(format!("`{}` is not the name of a data set", one_line(&self.repo, 80)), "give OWNER/NAME");
-        let (owner, name) = hub::split_dataset(self.repo.trim_start_matches(DATASET_SCHEME)).ok_or_else(unnamed)?;
+        let usage = |problem: String, hint: &str| Error::Usage {
+            problem,
+            hint: hint.into(),
+        };
+        let unnamed = || {
+            usage(
+                format!(
+                    "`{}` is not the name of a data set",
+                    one_line(&self.repo, 80)
+                ),
+                "give OWNER/NAME",
+            )
+        };
+        let (owner, name) =
+            hub::split_dataset(self.repo.trim_start_matches(DATASET_SCHEME)).ok_or_else(unnamed)?;
         let store = Store::open_or_empty(home).await?;
         let rows = self.scoring.rows(&store).await?;
         if rows.is_empty() {
-            return Err(usage("there are no results to publish".into(), "`evalk run` or `evalk import` makes some"));
+            return Err(usage(
+                "there are no results to publish".into(),
+                "`evalk run` or `evalk import` makes some",
+            ));
         }
         if let Some(warning) = table::unfinished(&store.unfinished().await?) {
             output::note(format_args!("warning: {warning}"));
         }
         let (repo, mask) = (format!("{owner}/{name}"), Mask::new(home, &store).await?);
-        let publication = Publication::new(repo.clone(), rows, self.scoring.rule, &store, &mask).await?;
+        let publication =
+            Publication::new(repo.clone(), rows, self.scoring.rule, &store, &mask).await?;
         if self.dry_run {
             return self.preview(publication, home);
         } else if !hub::has_token() {
@@ -69,9 +84,20 @@ impl Args {
                 published.kept_rows
             ));
         }
-        let what = if published.committed { "Published" } else { "No commit was needed: it already has these" };
-        let (rows, url, access) =
-            (published.rows, &published.url, if published.private { "private" } else { "public" });
+        let what = if published.committed {
+            "Published"
+        } else {
+            "No commit was needed: it already has these"
+        };
+        let (rows, url, access) = (
+            published.rows,
+            &published.url,
+            if published.private {
+                "private"
+            } else {
+                "public"
+            },
+        );
         if self.scoring.json {
             output::json(&published)
         } else {
@@ -82,18 +108,25 @@ impl Args {
     fn preview(&self, mut publication: Publication, home: &Home) -> Result<()> {
         let rows = publication.rows.len();
         let files = publication.files();
-        for (path, bytes) in
-            self.output.iter().flat_map(|folder| files.iter().map(|(path, bytes)| (folder.join(path), bytes)))
+        for (path, bytes) in self
+            .output
+            .iter()
+            .flat_map(|folder| files.iter().map(|(path, bytes)| (folder.join(path), bytes)))
         {
-            std::fs::create_dir_all(path.parent().unwrap_or(&path)).map_err(Error::writing(&path))?;
+            std::fs::create_dir_all(path.parent().unwrap_or(&path))
+                .map_err(Error::writing(&path))?;
             output::file(Some(&path), home, |out| out.write_all(bytes))?;
         }
         if self.scoring.json {
-            return output::json(&json!({"committed": false, "rows": rows, "files": Vec::from_iter(files.keys())}));
+            return output::json(
+                &json!({"committed": false, "rows": rows, "files": Vec::from_iter(files.keys())}),
+            );
         }
         output::text(table::columns(
             ["file", "bytes"],
-            files.iter().map(|(path, bytes)| vec![path.to_string(), bytes.len().to_string()]),
+            files
+                .iter()
+                .map(|(path, bytes)| vec![path.to_string(), bytes.len().to_string()]),
         ))
     }
 }

@@ -1,10 +1,9 @@
+use super::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
 use crate::results::reparse::{self, Reparsed};
 use crate::storage::Store;
-
-use super::output;
 
 /// Derive the figures again from every stored log and imported file, as after an upgrade. Nothing is launched
 #[derive(clap::Args)]
@@ -18,7 +17,13 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let done = reparse::all(&Store::open_or_empty(home).await?).await?;
-        let Reparsed { rounds, changed_rounds, imports, changed_rows, to_remeasure } = &done;
+        let Reparsed {
+            rounds,
+            changed_rounds,
+            imports,
+            changed_rows,
+            to_remeasure,
+        } = &done;
         for task in to_remeasure {
             output::note(format_args!(
                 "warning: {}: a round would now end differently; run it again with --remeasure",

@@ -1,3 +1,7 @@
+use super::measure::{self, Options};
+use super::output;
+use super::patch_choice::PatchChoice;
+use super::task_choice::TaskChoice;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::input::samples::{Record, Sample};
@@ -6,11 +10,6 @@ use crate::results::report::describe;
 use crate::run::evaluate::{self, Preview};
 use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::trees::git::Network;
-
-use super::measure::{self, Options};
-use super::output;
-use super::patch_choice::PatchChoice;
-use super::task_choice::TaskChoice;
 
 /// Evaluate the patches for one task
 #[derive(clap::Args)]
@@ -31,15 +30,22 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (mut tasks, terms) =
-            ([self.choice.load()?], self.options.terms(self.choice.executor, self.patches.remeasure));
+        let (mut tasks, terms) = (
+            [self.choice.load()?],
+            self.options
+                .terms(self.choice.executor, self.patches.remeasure),
+        );
         if self.dry_run {
-            self.choice.clones.supply(&mut tasks[0], home, Network::Forbidden)?;
+            self.choice
+                .clones
+                .supply(&mut tasks[0], home, Network::Forbidden)?;
             return self.preview(tasks, &terms, home).await;
         }
         measure::check_host(&tasks, &terms, home).await?;
         let records = self.patches.load(&tasks, home).await?;
-        self.choice.clones.supply(&mut tasks[0], home, Network::Allowed)?;
+        self.choice
+            .clones
+            .supply(&mut tasks[0], home, Network::Allowed)?;
         let task = evaluate::resolve(&tasks[0], home, Network::Allowed)?;
         let order = TaskRequest::samples(self.choose(&records, &task)?, task);
         measure::run_and_print(&order, &terms, home, self.options.json).await
@@ -48,15 +54,20 @@ impl Args {
     /// A task can be looked at before there are patches for it, so their lack is only a warning here.
     async fn preview(&self, tasks: [Task; 1], terms: &SweepOptions, home: &Home) -> Result<()> {
         let (records, [task]) = (self.patches.load(&tasks, home).await, tasks);
-        let preview = Preview::new(task, home, terms.settings.max_launches, |task| {
-            match records.and_then(|records| self.choose(&records, task)) {
-                Err(error) if self.patches.patches.is_empty() || matches!(error, Error::Usage { .. }) => {
+        let preview = Preview::new(
+            task,
+            home,
+            terms.settings.max_launches,
+            |task| match records.and_then(|records| self.choose(&records, task)) {
+                Err(error)
+                    if self.patches.patches.is_empty() || matches!(error, Error::Usage { .. }) =>
+                {
                     output::note(format_args!("warning: {error}"));
                     Ok(Vec::new())
                 }
                 samples => samples,
-            }
-        })?;
+            },
+        )?;
         if self.options.json {
             output::json(&preview)
         } else {
@@ -66,7 +77,10 @@ impl Args {
 
     fn choose(&self, records: &[Record], task: &Task) -> Result<Vec<Sample>> {
         let selection = self.patches.choose(records, task)?;
-        selection.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        selection
+            .warnings
+            .iter()
+            .for_each(|warning| output::note(format_args!("warning: {warning}")));
         Ok(selection.samples)
     }
 }

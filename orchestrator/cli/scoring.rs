@@ -18,6 +18,8 @@ pub struct Scoring {
 
 impl Scoring {
     pub async fn rows(&self, store: &Store) -> Result<Vec<Row>> {
-        self.filter.matching_rows(store, self.rule, Demo::LeaveOut).await
+        self.filter
+            .matching_rows(store, self.rule, Demo::LeaveOut)
+            .await
     }
 }

@@ -1,12 +1,12 @@
+use serde_json::json;
+
+use super::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::results::report::{describe, table};
 use crate::run::slurm::Cluster;
 use crate::run::sweep;
 use crate::storage::Store;
-use serde_json::json;
-
-use super::output;
 
 /// Show what is running in this home, here and on Slurm, and what is unfinished. Takes in the results of ended jobs
 #[derive(clap::Args)]
@@ -24,13 +24,24 @@ impl Args {
         cluster.merge_ended(&jobs).await?;
         let unfinished = Store::open_or_empty(home).await?.unfinished().await?;
         if self.json {
-            return output::json(&json!({"running": running, "slurm_jobs": jobs, "unfinished": unfinished}));
+            return output::json(
+                &json!({"running": running, "slurm_jobs": jobs, "unfinished": unfinished}),
+            );
         }
         let mut parts: Vec<_> = running.iter().map(describe::sweep).collect();
         if !jobs.is_empty() {
-            let jobs =
-                jobs.into_iter().map(|job| vec![job.task_id, job.queued.job_id, job.queued.state, job.queued.place]);
-            parts.push(table::columns(["task", "Slurm job", "state", "node or reason"], jobs));
+            let jobs = jobs.into_iter().map(|job| {
+                vec![
+                    job.task_id,
+                    job.queued.job_id,
+                    job.queued.state,
+                    job.queued.place,
+                ]
+            });
+            parts.push(table::columns(
+                ["task", "Slurm job", "state", "node or reason"],
+                jobs,
+            ));
         }
         if parts.is_empty() {
             parts.push("Nothing is running.\n".into());

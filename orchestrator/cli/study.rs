@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use super::measure::{self, Options};
+use super::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::{Pattern, one_line};
@@ -11,9 +13,6 @@ use crate::run::design::Design;
 use crate::run::sweep::TaskRequest;
 use crate::storage::Store;
 use crate::trees::git::Network;
-
-use super::measure::{self, Options};
-use super::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,26 +63,69 @@ pub enum Command {
 impl Command {
     pub async fn run(self, home: &Home) -> Result<()> {
         match self {
-            Self::Run { file, executor, dry_run: true, options } => {
+            Self::Run {
+                file,
+                executor,
+                dry_run: true,
+                options,
+            } => {
                 let design = Design::load(&file, home, Network::Forbidden)?;
-                let arms = design.arms.iter().map(|arm| describe::task(&arm.task, executor));
-                if options.json { output::json(&design) } else { output::text(table::paragraphs(arms)) }
+                let arms = design
+                    .arms
+                    .iter()
+                    .map(|arm| describe::task(&arm.task, executor));
+                if options.json {
+                    output::json(&design)
+                } else {
+                    output::text(table::paragraphs(arms))
+                }
             }
-            Self::Run { file, executor, options, .. } => {
-                let (order, terms) =
-                    (TaskRequest::study(Design::load(&file, home, Network::Allowed)?), options.terms(executor, true));
+            Self::Run {
+                file,
+                executor,
+                options,
+                ..
+            } => {
+                let (order, terms) = (
+                    TaskRequest::study(Design::load(&file, home, Network::Allowed)?),
+                    options.terms(executor, true),
+                );
                 measure::check_host(std::slice::from_ref(&order.task), &terms, home).await?;
                 let done = measure::run_one(&order, &terms, home)?;
-                print(&load(Some(order.task.id), &Goals::default(), home).await?, options.json, Style::Plain)?;
-                done.failed_arm.map_or(Ok(()), |failure| Err(Error::Incomplete(failure.error)))
+                print(
+                    &load(Some(order.task.id), &Goals::default(), home).await?,
+                    options.json,
+                    Style::Plain,
+                )?;
+                done.failed_arm
+                    .map_or(Ok(()), |failure| Err(Error::Incomplete(failure.error)))
             }
-            Self::Report { id, markdown, json, goals } => {
-                print(&load(id, &goals, home).await?, json, if markdown { Style::Markdown } else { Style::Plain })
-            }
-            Self::Export { id, references, output, json } => {
+            Self::Report {
+                id,
+                markdown,
+                json,
+                goals,
+            } => print(
+                &load(id, &goals, home).await?,
+                json,
+                if markdown {
+                    Style::Markdown
+                } else {
+                    Style::Plain
+                },
+            ),
+            Self::Export {
+                id,
+                references,
+                output,
+                json,
+            } => {
                 let found = load(id, &Goals::default(), home).await?;
-                let rows =
-                    if references { found.references } else { found.studies.iter().flat_map(Reference::of).collect() };
+                let rows = if references {
+                    found.references
+                } else {
+                    found.studies.iter().flat_map(Reference::of).collect()
+                };
                 if json {
                     output::json(&rows)
                 } else {
@@ -95,7 +137,8 @@ impl Command {
 }
 
 fn hide_verdict_options(option: clap::Arg) -> clap::Arg {
-    let is_about_verdicts = option.get_help_heading() == Some("Thresholds") || option.get_id() == "max_launches";
+    let is_about_verdicts =
+        option.get_help_heading() == Some("Thresholds") || option.get_id() == "max_launches";
     option.hide(is_about_verdicts)
 }
 
@@ -108,9 +151,17 @@ async fn load(id: Option<String>, goals: &Goals, home: &Home) -> Result<Studies>
         problem: format!("there is no study `{}`", one_line(&id, 80)),
         hint: "`evalk study report` prints them all".into(),
     };
-    if found.studies.is_empty() { Err(unknown()) } else { Ok(found) }
+    if found.studies.is_empty() {
+        Err(unknown())
+    } else {
+        Ok(found)
+    }
 }
 
 fn print(studies: &Studies, json: bool, style: Style) -> Result<()> {
-    if json { output::json(&study::json(studies)) } else { output::text(study::text(studies, style)) }
+    if json {
+        output::json(&study::json(studies))
+    } else {
+        output::text(study::text(studies, style))
+    }
 }

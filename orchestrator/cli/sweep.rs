@@ -2,6 +2,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::clone_choice::CloneChoice;
+use super::measure::{self, Options};
+use super::patch_choice::PatchChoice;
+use super::{cluster, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
@@ -14,16 +18,13 @@ use crate::run::slurm;
 use crate::run::sweep::{Forecast, SweepOptions, TaskRequest};
 use crate::trees::git::Network;
 
-use super::clone_choice::CloneChoice;
-use super::measure::{self, Options};
-use super::patch_choice::PatchChoice;
-use super::{cluster, output};
-
 /// Evaluate many tasks, over all of this host's slots or on Slurm. The same command again takes up what is left
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  evalk sweep --task 'vllm-*' --agent claude_code --samples 8 --dry-run
+#[command(
+    after_help = "Examples:\n  evalk sweep --task 'vllm-*' --agent claude_code --samples 8 --dry-run
   evalk sweep --samples 8 --budget 100h
-  evalk sweep campaign.toml --slurm --partition gpu --time 12:00:00")]
+  evalk sweep campaign.toml --slurm --partition gpu --time 12:00:00"
+)]
 pub struct Args {
     /// A TOML file with any of these options; those given here override it
     #[arg(value_name = "FILE")]
@@ -79,7 +80,9 @@ impl Args {
             true => cluster::sweep(&orders, &terms, &self.slurm, home).await?,
             false => Some(run_here(&orders, &terms, home)?),
         };
-        let Some(problems) = problems else { return Ok(()) };
+        let Some(problems) = problems else {
+            return Ok(());
+        };
 
         let rows = measure::rows(&orders, &terms, home).await?;
         let report = Report::new(&rows, terms.settings.rule, &[]);
@@ -88,25 +91,42 @@ impl Args {
         } else {
             output::text(table::report(&report, Style::Plain))?
         }
-        let problems: Vec<_> =
-            orders.iter().zip(problems).filter_map(|(order, problem)| Some((&order.task.id, problem?))).collect();
+        let problems: Vec<_> = orders
+            .iter()
+            .zip(problems)
+            .filter_map(|(order, problem)| Some((&order.task.id, problem?)))
+            .collect();
         let first = problems.first().map(|(task, problem)| {
-            format!("{} task(s) were not finished, such as {}: {problem}", problems.len(), one_line(task, 80))
+            format!(
+                "{} task(s) were not finished, such as {}: {problem}",
+                problems.len(),
+                one_line(task, 80)
+            )
         });
-        first.or(measure::unjudged(&rows)).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+        first
+            .or(measure::unjudged(&rows))
+            .map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
     }
 
     /// A task with no patches is left out, unless that leaves none.
     async fn orders(&self, tasks: &[Task], home: &Home) -> Result<Vec<TaskRequest>> {
         let records = self.patches.load(tasks, home).await?;
-        if tasks.len() > 1 && records.iter().any(|record| record.item_id.is_none() && record.human_commit.is_none()) {
+        if tasks.len() > 1
+            && records
+                .iter()
+                .any(|record| record.item_id.is_none() && record.human_commit.is_none())
+        {
             let problem = "plain diffs do not say which of the tasks they are for".into();
             return Err(Error::Usage {
                 problem,
                 hint: "use `evalk run` for each task, or JSON Lines with item_id".into(),
             });
         }
-        let network = if self.dry_run { Network::Forbidden } else { Network::Allowed };
+        let network = if self.dry_run {
+            Network::Forbidden
+        } else {
+            Network::Allowed
+        };
         let (mut orders, mut without) = (Vec::new(), Vec::new());
         for task in tasks {
             let mut task = task.clone();
@@ -115,10 +135,9 @@ impl Args {
             match self.patches.choose(&records, &task) {
                 Ok(selection) => {
                     let name = one_line(&task.id, 80);
-                    selection
-                        .warnings
-                        .iter()
-                        .for_each(|warning| output::note(format_args!("{name}: warning: {warning}")));
+                    selection.warnings.iter().for_each(|warning| {
+                        output::note(format_args!("{name}: warning: {warning}"))
+                    });
                     orders.push(TaskRequest::samples(selection.samples, task));
                 }
                 Err(error) => without.push((task.id, error)),
@@ -127,7 +146,14 @@ impl Args {
         if orders.is_empty() {
             return Err(without.swap_remove(0).1);
         } else if !without.is_empty() {
-            let names = one_line(&without.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(", "), 300);
+            let names = one_line(
+                &without
+                    .iter()
+                    .map(|(id, _)| id.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", "),
+                300,
+            );
             output::note(format_args!(
                 "warning: {} task(s) have no such patches, and are left out: {names}",
                 without.len()
@@ -138,7 +164,11 @@ impl Args {
 }
 
 /// Returns what went wrong with each order, if anything.
-fn run_here(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Option<String>>> {
+fn run_here(
+    orders: &[TaskRequest],
+    terms: &SweepOptions,
+    home: &Home,
+) -> Result<Vec<Option<String>>> {
     let results = measure::run(orders, terms, home)?;
     let unaffordable: usize = results.iter().flatten().map(|done| done.unaffordable).sum();
     if unaffordable > 0 {
@@ -148,14 +178,29 @@ fn run_here(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result
     }
     Ok(results
         .into_iter()
-        .map(|result| result.map_or_else(|error| Some(error.to_string()), |done| measure::human_failure(&done)))
+        .map(|result| {
+            result.map_or_else(
+                |error| Some(error.to_string()),
+                |done| measure::human_failure(&done),
+            )
+        })
         .collect())
 }
 
 fn gpu_time(text: &str) -> Result<Duration, &'static str> {
-    let hours = text.parse::<f64>().ok().and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
+    let hours = text
+        .parse::<f64>()
+        .ok()
+        .and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
     let written = || {
-        text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        text.parse::<jiff::Span>()
+            .ok()?
+            .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
     };
-    hours.or_else(written).ok_or("give a time such as 100h, 1h30m or 45s")
+    hours
+        .or_else(written)
+        .ok_or("give a time such as 100h, 1h30m or 45s")
 }

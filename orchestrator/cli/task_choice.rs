@@ -42,8 +42,10 @@ impl TaskChoice {
             })?;
         }
         if let Some(image) = &self.base_image {
-            let unusable =
-                |problem| Error::Usage { problem, hint: "give --base-image a name such as python:3.11-slim".into() };
+            let unusable = |problem| Error::Usage {
+                problem,
+                hint: "give --base-image a name such as python:3.11-slim".into(),
+            };
             task.use_base_image(image.clone()).map_err(unusable)?;
         }
         Ok(task)

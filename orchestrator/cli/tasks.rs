@@ -1,5 +1,8 @@
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
+use super::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
@@ -8,9 +11,6 @@ use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches, Wor
 use crate::input::task::{Focused, Task};
 use crate::results::report::{describe, table};
 use crate::run::evaluate::Preview;
-use serde_json::{Value, json};
-
-use super::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,7 +34,9 @@ pub enum Command {
         json: bool,
     },
     /// Write a commented task file, and a script beside it, for a repository's optimisation commit
-    #[command(after_help = "Example:\n  evalk tasks new --repo ../engine --commit b55ed6ef --output task.toml")]
+    #[command(
+        after_help = "Example:\n  evalk tasks new --repo ../engine --commit b55ed6ef --output task.toml"
+    )]
     New {
         /// A git URL or a path
         #[arg(long, value_name = "URL")]
@@ -67,9 +69,15 @@ pub enum Command {
 impl Command {
     pub fn run(self, home: &Home) -> Result<()> {
         match self {
-            Self::List { json: true } => output::json(&catalogue::all().map(as_json).collect::<Vec<_>>()),
+            Self::List { json: true } => {
+                output::json(&catalogue::all().map(as_json).collect::<Vec<_>>())
+            }
             Self::List { json: false } => output::text(list()),
-            Self::Show { task, workload, json } => {
+            Self::Show {
+                task,
+                workload,
+                json,
+            } => {
                 let task = catalogue::choose(&task, workload)?;
                 if json {
                     output::json(&as_json(&task))
@@ -77,19 +85,35 @@ impl Command {
                     output::text(describe::task(&task, ExecutorKind::Docker))
                 }
             }
-            Self::New { repo, commit, output: Some(path), script } if path != Path::new("-") => {
-                write_draft(&repo, &commit, &path, script, home)
-            }
+            Self::New {
+                repo,
+                commit,
+                output: Some(path),
+                script,
+            } if path != Path::new("-") => write_draft(&repo, &commit, &path, script, home),
             Self::New { repo, commit, .. } => output::text(draft::task(&repo, &commit, home)?),
-            Self::Check { tasks, workload, json } => check(&tasks, workload, json, home),
+            Self::Check {
+                tasks,
+                workload,
+                json,
+            } => check(&tasks, workload, json, home),
         }
     }
 }
 
 /// A file that is there already is never replaced.
-fn write_draft(repo: &str, commit: &str, path: &Path, uses_script: bool, home: &Home) -> Result<()> {
+fn write_draft(
+    repo: &str,
+    commit: &str,
+    path: &Path,
+    uses_script: bool,
+    home: &Home,
+) -> Result<()> {
     let script_path = path.with_extension("py");
-    let script_name = script_path.file_name().unwrap_or_default().to_string_lossy();
+    let script_name = script_path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     let exists = |path: &Path| Error::Usage {
         problem: format!("{} exists", path.display()),
         hint: "name another file, or remove it".into(),
@@ -108,8 +132,14 @@ fn write_draft(repo: &str, commit: &str, path: &Path, uses_script: bool, home: &
     let draft = draft::task_and_script(repo, commit, script, home)?;
     output::file(Some(path), home, |out| out.write_all(draft.task.as_bytes()))?;
     if has_room {
-        output::file(Some(&script_path), home, |out| out.write_all(draft.script.as_bytes()))?;
-        output::note(format_args!("wrote {} and {}", path.display(), script_path.display()));
+        output::file(Some(&script_path), home, |out| {
+            out.write_all(draft.script.as_bytes())
+        })?;
+        output::note(format_args!(
+            "wrote {} and {}",
+            path.display(),
+            script_path.display()
+        ));
     }
     Ok(())
 }
@@ -125,16 +155,23 @@ fn as_json(task: &Task) -> Value {
         fields["workloads"] = json!(catalogue::workloads(task));
     }
     if let Some(focused) = Focused::of(task) {
-        fields["focused"] = json!({"summary": focused.summary, "gpus": focused.gpus, "proved": !focused.unproved});
+        fields["focused"] =
+            json!({"summary": focused.summary, "gpus": focused.gpus, "proved": !focused.unproved});
     }
     fields
 }
 
 /// What a task's focused workload needs, if it has one.
 fn focused_needs(task: &Task) -> String {
-    let Some(focused) = Focused::of(task) else { return "-".into() };
+    let Some(focused) = Focused::of(task) else {
+        return "-".into();
+    };
     let needs = if focused.gpus == 0 { "cpu" } else { "gpu" };
-    if focused.unproved { format!("{needs}, unproved") } else { needs.into() }
+    if focused.unproved {
+        format!("{needs}, unproved")
+    } else {
+        needs.into()
+    }
 }
 
 fn list() -> String {
@@ -155,12 +192,25 @@ fn list() -> String {
         "* Each is {AUDIT_CAVEAT}.\n  By it, {} published commands never reach the code that the human changed, and {} tasks are \
          not measurable at all.\n  `evalk tasks show ID` gives the reason, and `evalk validate --task ID` measures it.\n\
          `--workload focused` drives only the code that the human optimised, on what the `focused` column names.\n",
-        audited().filter(|(_, audit)| audit.published_reaches_change == Reaches::No).count(),
-        audited().filter(|(_, audit)| audit.measurable == Measurable::No).count(),
+        audited()
+            .filter(|(_, audit)| audit.published_reaches_change == Reaches::No)
+            .count(),
+        audited()
+            .filter(|(_, audit)| audit.measurable == Measurable::No)
+            .count(),
     );
     table::paragraphs([
         table::columns(
-            ["id", "aliases", "kind", "gpus", "focused", "measurable*", "published reaches*", "model"],
+            [
+                "id",
+                "aliases",
+                "kind",
+                "gpus",
+                "focused",
+                "measurable*",
+                "published reaches*",
+                "model",
+            ],
             rows,
         ),
         summary,
@@ -168,9 +218,14 @@ fn list() -> String {
 }
 
 fn check(names: &[PathBuf], workload: WorkloadChoice, json: bool, home: &Home) -> Result<()> {
-    let mut tasks: Vec<Task> =
-        names.iter().map(|name| catalogue::choose(name, workload)).collect::<Result<_, Error>>()?;
-    for task in tasks.iter().filter(|task| !crate::trees::git::is_remote(&task.repo)) {
+    let mut tasks: Vec<Task> = names
+        .iter()
+        .map(|name| catalogue::choose(name, workload))
+        .collect::<Result<_, Error>>()?;
+    for task in tasks
+        .iter()
+        .filter(|task| !crate::trees::git::is_remote(&task.repo))
+    {
         // Finds an unknown commit, and a human's change that could not be built.
         Preview::new(task.clone(), home, 0, |_| Ok(Vec::new()))?;
     }
@@ -179,15 +234,23 @@ fn check(names: &[PathBuf], workload: WorkloadChoice, json: bool, home: &Home) -
     }
     if json {
         return output::json(
-            &tasks.iter().map(|task| json!({"id": task.id, "warnings": task.weaknesses()})).collect::<Vec<_>>(),
+            &tasks
+                .iter()
+                .map(|task| json!({"id": task.id, "warnings": task.weaknesses()}))
+                .collect::<Vec<_>>(),
         );
     }
     let lines = tasks.iter().flat_map(|task| {
-        let warnings = task.weaknesses().into_iter().map(|warning| format!("warning: {warning}"));
+        let warnings = task
+            .weaknesses()
+            .into_iter()
+            .map(|warning| format!("warning: {warning}"));
         ["valid".to_owned()]
             .into_iter()
             .chain(warnings)
-            .map(|line| crate::foundation::text::one_line(&format!("{}: {line}", task.id), 400) + "\n")
+            .map(|line| {
+                crate::foundation::text::one_line(&format!("{}: {line}", task.id), 400) + "\n"
+            })
     });
     output::text(lines.collect::<String>())
 }

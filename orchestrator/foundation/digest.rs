@@ -15,5 +15,7 @@ pub fn key(value: &impl Serialize) -> String {
 
 /// What git calls a file with these contents.
 pub fn git_blob(contents: &[u8]) -> String {
-    git2::Oid::hash_object(git2::ObjectType::Blob, contents).map(|id| id.to_string()).unwrap_or_default()
+    git2::Oid::hash_object(git2::ObjectType::Blob, contents)
+        .map(|id| id.to_string())
+        .unwrap_or_default()
 }

@@ -17,7 +17,11 @@ pub enum Error {
     #[error("{} is not a valid task: {problem}", path.display())]
     BadTask { path: PathBuf, problem: String },
     #[error("{} is not a valid {kind}: {problem}", path.display())]
-    BadFile { path: PathBuf, kind: &'static str, problem: String },
+    BadFile {
+        path: PathBuf,
+        kind: &'static str,
+        problem: String,
+    },
     #[error("the task {task} cannot be run: {problem}")]
     UnusableTask { task: String, problem: String },
     #[error("{} is not a valid list of patches: {problem}", path.display())]
@@ -79,7 +83,10 @@ pub enum HubError {
 impl Error {
     /// For `map_err` on a write to `path`.
     pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self + '_ {
-        move |source| Self::Unwritable { path: path.into(), source }
+        move |source| Self::Unwritable {
+            path: path.into(),
+            source,
+        }
     }
 
     pub fn hint(&self) -> &str {
@@ -87,23 +94,34 @@ impl Error {
             Self::Unreadable { .. } => "check the path, and that it names a text file",
             Self::Unwritable { .. } => "check that the folder exists, is writable and has room",
             Self::BadTask { .. } | Self::UnusableTask { .. } => "docs/tasks.md describes every key",
-            Self::BadFile { kind: "sweep file", .. } => "its keys are the options in `evalk sweep --help`",
+            Self::BadFile {
+                kind: "sweep file", ..
+            } => "its keys are the options in `evalk sweep --help`",
             Self::BadFile { kind: "study", .. } => "docs/studies.md describes every key",
-            Self::BadFile { .. } => "nothing was stored; docs/publishing.md lists what can be imported",
+            Self::BadFile { .. } => {
+                "nothing was stored; docs/publishing.md lists what can be imported"
+            }
             Self::BadPatches { .. } => {
                 "a row has item_id, sample_index, agent_name, model_name and model_patch; docs/patches.md has the other formats"
             }
-            Self::Hub { .. } => "check the name, the network and HF_TOKEN; --patches also takes a local file or folder",
-            Self::Publish { error: HubError::Denied(401), .. } => {
-                "set HF_TOKEN to a token with write access, or run `hf auth login`"
+            Self::Hub { .. } => {
+                "check the name, the network and HF_TOKEN; --patches also takes a local file or folder"
             }
-            Self::Publish { error: HubError::Denied(_), .. } => {
-                "check the owner's name, and give the token write access to it"
+            Self::Publish {
+                error: HubError::Denied(401),
+                ..
+            } => "set HF_TOKEN to a token with write access, or run `hf auth login`",
+            Self::Publish {
+                error: HubError::Denied(_),
+                ..
+            } => "check the owner's name, and give the token write access to it",
+            Self::Publish {
+                error: HubError::Moved,
+                ..
+            } => "nothing was lost; publish again, which takes the other commit's rows in",
+            Self::Publish { .. } => {
+                "check the network and HF_ENDPOINT, and publish again; it never commits twice"
             }
-            Self::Publish { error: HubError::Moved, .. } => {
-                "nothing was lost; publish again, which takes the other commit's rows in"
-            }
-            Self::Publish { .. } => "check the network and HF_ENDPOINT, and publish again; it never commits twice",
             Self::Unlabelled(_) => {
                 "check --endpoint, --model and OPENAI_API_KEY, or lower --max-chars; answers so far are kept"
             }
@@ -114,30 +132,45 @@ impl Error {
             Self::BadRepository { .. } => {
                 "give a public https URL or a path; in a task file a path is relative to that file"
             }
-            Self::UnknownCommit { .. } => "give the full hash of a commit that a branch or a tag leads to",
+            Self::UnknownCommit { .. } => {
+                "give the full hash of a commit that a branch or a tag leads to"
+            }
             Self::NoDocker(_) => {
                 "start Docker or set DOCKER_HOST; `--executor process` runs without it, and without isolation"
             }
-            Self::TooFewGpus { .. } => "`evalk doctor` shows what was found; `--gpus 0,1` names the devices to use",
-            Self::BadDatabase { .. } => "choose another folder with --home; the file was left as it is",
+            Self::TooFewGpus { .. } => {
+                "`evalk doctor` shows what was found; `--gpus 0,1` names the devices to use"
+            }
+            Self::BadDatabase { .. } => {
+                "choose another folder with --home; the file was left as it is"
+            }
             Self::NewerDatabase(_) => "upgrade evalk; the file was left as it is",
             Self::Database(_) | Self::Git(_) => {
                 "`evalk doctor` checks the home folder and the disk, and `evalk gc` frees some"
             }
-            Self::Unvalidated(_) => "`evalk logs --task ID --arm parent` or `--arm human` shows the output",
-            Self::Slurm(_) => "check that `sbatch` and `squeue` work here, and the partition, account and limits",
+            Self::Unvalidated(_) => {
+                "`evalk logs --task ID --arm parent` or `--arm human` shows the output"
+            }
+            Self::Slurm(_) => {
+                "check that `sbatch` and `squeue` work here, and the partition, account and limits"
+            }
             Self::NotReady(_) => "each finding has its remedy beside it",
             Self::Incomplete(_) => {
                 "`evalk logs --failed` shows the output; running the command again takes up what is left"
             }
-            Self::Interrupted => "finished samples are stored, and running the command again takes up the rest",
+            Self::Interrupted => {
+                "finished samples are stored, and running the command again takes up the rest"
+            }
         }
     }
 
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Interrupted => 130,
-            Self::Hub { error: HubError::Unreachable(_) | HubError::RateLimited(_), .. } => 1,
+            Self::Hub {
+                error: HubError::Unreachable(_) | HubError::RateLimited(_),
+                ..
+            } => 1,
             Self::Unwritable { .. }
             | Self::Database(_)
             | Self::Git(_)
@@ -162,5 +195,8 @@ fn refusal(error: &HubError) -> String {
 
 /// The end of an error's chain, which is what says "connection refused".
 pub fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }

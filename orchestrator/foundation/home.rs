@@ -16,16 +16,26 @@ impl Home {
     /// The given folder, or else `evalk` in the user's data folder. Nothing is created until it is needed.
     pub fn new(path: Option<PathBuf>) -> Self {
         let path = path.unwrap_or_else(|| {
-            let xdg = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-            xdg.or_else(|| Some(std::env::home_dir()?.join(".local/share"))).unwrap_or_default().join("evalk")
+            let xdg = std::env::var_os("XDG_DATA_HOME")
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute());
+            xdg.or_else(|| Some(std::env::home_dir()?.join(".local/share")))
+                .unwrap_or_default()
+                .join("evalk")
         });
         let path = std::path::absolute(&path).unwrap_or(path);
-        Self { shared: path.clone(), path }
+        Self {
+            shared: path.clone(),
+            path,
+        }
     }
 
     /// A home with a database and scratch space of its own, and this one's caches.
     pub fn branch(&self, path: PathBuf) -> Self {
-        Self { path, shared: self.shared.clone() }
+        Self {
+            path,
+            shared: self.shared.clone(),
+        }
     }
 
     /// Tells this home's containers from those of others.
@@ -47,7 +57,11 @@ impl Home {
     }
 
     pub fn path_of(&self, folder: Folder) -> PathBuf {
-        let root = if matches!(folder, Folder::Work | Folder::Locks) { &self.path } else { &self.shared };
+        let root = if matches!(folder, Folder::Work | Folder::Locks) {
+            &self.path
+        } else {
+            &self.shared
+        };
         root.join(folder.to_string())
     }
 

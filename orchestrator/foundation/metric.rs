@@ -63,12 +63,18 @@ impl Metric {
 
     /// A value on the scale of the statistics: the difference between two is the logarithm of their speedup.
     pub fn log_performance(self, value: f64) -> f64 {
-        if self.higher_is_better() { value.ln() } else { -value.ln() }
+        if self.higher_is_better() {
+            value.ln()
+        } else {
+            -value.ln()
+        }
     }
 }
 
 /// The family of benchmark that a workload runs, which decides how its output is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -103,7 +109,11 @@ mod tests {
         for metric in Metric::VARIANTS {
             let name = metric.to_string();
             assert_eq!(serde_json::to_value(metric).unwrap(), name);
-            assert_eq!(metric.higher_is_better(), name.ends_with("_tok_s") || name.ends_with("_req_s"), "{name}");
+            assert_eq!(
+                metric.higher_is_better(),
+                name.ends_with("_tok_s") || name.ends_with("_req_s"),
+                "{name}"
+            );
         }
     }
 }

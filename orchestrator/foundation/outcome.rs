@@ -4,7 +4,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::foundation::text::one_line;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, sqlx::Type)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    sqlx::Type,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -19,7 +31,19 @@ pub enum Status {
     InfraError,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, sqlx::Type)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    sqlx::Type,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -69,12 +93,21 @@ impl Cause {
     /// Whether evalk saw the fault itself, from outside the arm, so that no patch can have feigned it.
     pub fn is_host_fault(self) -> bool {
         self.holds_up_everything()
-            || matches!(self, Self::NeedsRebuild | Self::ImageUnavailable | Self::ExecutorFailed | Self::Disturbed)
+            || matches!(
+                self,
+                Self::NeedsRebuild
+                    | Self::ImageUnavailable
+                    | Self::ExecutorFailed
+                    | Self::Disturbed
+            )
     }
 
     /// Whether the next arm would fare no better.
     pub fn holds_up_everything(self) -> bool {
-        matches!(self, Self::ExecutorLost | Self::HostDiskFull | Self::GpuBusy)
+        matches!(
+            self,
+            Self::ExecutorLost | Self::HostDiskFull | Self::GpuBusy
+        )
     }
 
     /// How many more tries are worth their time, since a passing trouble of the host may be behind it.
@@ -99,7 +132,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(cause: Cause, error: impl AsRef<str>) -> Self {
-        Self { cause, error: one_line(error.as_ref(), 400) }
+        Self {
+            cause,
+            error: one_line(error.as_ref(), 400),
+        }
     }
 
     /// The same failure, told from further out.
@@ -109,7 +145,9 @@ impl Failure {
 }
 
 /// Something that a reader of a result should know, short of a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Flag {
@@ -133,7 +171,9 @@ pub enum Flag {
 }
 
 /// More things that a reader should know. They are stored apart from [`Flag`], and a row shows both as its flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Caveat {

@@ -8,7 +8,10 @@ use crate::foundation::outcome::Failure;
 /// Waits twice as long after each failed attempt, counted from 0.
 pub async fn back_off(failure: &Failure, attempt: u32, listener: &dyn Listener) {
     let seconds = 1 << attempt;
-    listener.on(Event::Warning(&format!("{}; trying again in {seconds} s", failure.error)));
+    listener.on(Event::Warning(&format!(
+        "{}; trying again in {seconds} s",
+        failure.error
+    )));
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
@@ -19,7 +22,9 @@ pub async fn with_retries<T>(
     let mut attempt = 0;
     loop {
         match work().await {
-            Err(failure) if attempt < failure.cause.retries() => back_off(&failure, attempt, listener).await,
+            Err(failure) if attempt < failure.cause.retries() => {
+                back_off(&failure, attempt, listener).await
+            }
             result => return result,
         }
         attempt += 1;

@@ -27,13 +27,20 @@ pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 
 /// Like [`read_bytes`], for a file that must be valid text.
 pub fn read(path: &Path, limit: usize) -> Result<String> {
-    decode(read_raw(path, limit)?).map_err(|problem| Error::Unreadable { path: path.into(), problem })
+    decode(read_raw(path, limit)?).map_err(|problem| Error::Unreadable {
+        path: path.into(),
+        problem,
+    })
 }
 
 /// A file's bytes as text.
 pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    String::from_utf8(without_mark(from_utf16(bytes)))
-        .map_err(|error| format!("line {} is not UTF-8", line_at(error.as_bytes(), error.utf8_error().valid_up_to())))
+    String::from_utf8(without_mark(from_utf16(bytes))).map_err(|error| {
+        format!(
+            "line {} is not UTF-8",
+            line_at(error.as_bytes(), error.utf8_error().valid_up_to())
+        )
+    })
 }
 
 fn from_utf16(bytes: Vec<u8>) -> Vec<u8> {
@@ -42,7 +49,11 @@ fn from_utf16(bytes: Vec<u8>) -> Vec<u8> {
         [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => UTF_16BE,
         _ => return bytes,
     };
-    encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes()
+    encoding
+        .decode_without_bom_handling(&bytes)
+        .0
+        .into_owned()
+        .into_bytes()
 }
 
 fn without_mark(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -53,26 +64,54 @@ fn without_mark(mut bytes: Vec<u8>) -> Vec<u8> {
 }
 
 pub fn read_raw(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let unreadable = |problem: String| Error::Unreadable { path: path.into(), problem };
-    let too_large = || unreadable(format!("it is larger than the limit of {} MiB", limit / MIB));
-    let file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })
-        .map_err(|error| unreadable(error.to_string()))?;
-    if file.metadata().is_ok_and(|metadata| metadata.len() > limit as u64) {
+    let unreadable = |problem: String| Error::Unreadable {
+        path: path.into(),
+        problem,
+    };
+    let too_large = || {
+        unreadable(format!(
+            "it is larger than the limit of {} MiB",
+            limit / MIB
+        ))
+    };
+    let file = File::open(if path == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        path
+    })
+    .map_err(|error| unreadable(error.to_string()))?;
+    if file
+        .metadata()
+        .is_ok_and(|metadata| metadata.len() > limit as u64)
+    {
         return Err(too_large());
     }
     let mut bytes = Vec::new();
-    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(error.to_string()))?;
-    if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
+    file.take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| unreadable(error.to_string()))?;
+    if bytes.len() > limit {
+        Err(too_large())
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// The number, from 1, of the line that holds `offset`.
 pub fn line_at(text: &[u8], offset: usize) -> usize {
-    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
+    1 + text
+        .iter()
+        .take(offset)
+        .filter(|byte| **byte == b'\n')
+        .count()
 }
 
 /// Makes text from a log or a user's file safe to show on one line of at most `width` characters.
 pub fn one_line(text: &str, width: usize) -> String {
-    let mut characters = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut characters = text
+        .trim()
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c });
     let mut line: String = characters.by_ref().take(width).collect();
     if characters.next().is_some() {
         line.pop();
@@ -85,7 +124,9 @@ pub fn one_line(text: &str, width: usize) -> String {
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let likeness = |candidate: &str| strsim::jaro_winkler(&word, candidate);
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    candidates
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 /// An error names its line, and for an unknown key or value, the nearest known one.
@@ -108,19 +149,29 @@ pub fn suggest(message: &str) -> String {
     if let (Some((_, noun)), Some(word)) = (noun, quoted.next())
         && let Some(nearest) = nearest(word, quoted)
     {
-        return format!("unknown {noun} `{}` (did you mean `{nearest}`?)", one_line(word, 60));
+        return format!(
+            "unknown {noun} `{}` (did you mean `{nearest}`?)",
+            one_line(word, 60)
+        );
     }
     one_line(&message.replace("missing field", "missing key"), 300)
 }
 
 /// Lets `[env]` say `VLLM_USE_V1 = 1` as well as `"1"`.
-pub fn scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+pub fn scalars_as_text<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     let as_text = |(name, value)| match value {
         toml::Value::String(text) => Ok((name, text)),
         toml::Value::Integer(number) => Ok((name, number.to_string())),
-        _ => Err(de::Error::custom(format!("the value of `{name}` needs quotes"))),
+        _ => Err(de::Error::custom(format!(
+            "the value of `{name}` needs quotes"
+        ))),
     };
-    BTreeMap::<String, toml::Value>::deserialize(input)?.into_iter().map(as_text).collect()
+    BTreeMap::<String, toml::Value>::deserialize(input)?
+        .into_iter()
+        .map(as_text)
+        .collect()
 }
 
 /// A name, which may also be read as a glob.
@@ -129,7 +180,10 @@ pub struct Pattern(String, Option<GlobMatcher>);
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
-        Self(text.into(), Glob::new(text).ok().map(|glob| glob.compile_matcher()))
+        Self(
+            text.into(),
+            Glob::new(text).ok().map(|glob| glob.compile_matcher()),
+        )
     }
 
     pub fn text(&self) -> &str {
@@ -167,8 +221,18 @@ mod tests {
 
     #[test]
     fn other_encodings_and_huge_files_are_refused_with_the_cause() {
-        assert!(read_saved(b"a\ncaf\xe9", MIB).unwrap_err().to_string().ends_with("line 2 is not UTF-8"));
-        assert!(read_saved(&vec![b'a'; MIB + 1], MIB).unwrap_err().to_string().ends_with("the limit of 1 MiB"));
+        assert!(
+            read_saved(b"a\ncaf\xe9", MIB)
+                .unwrap_err()
+                .to_string()
+                .ends_with("line 2 is not UTF-8")
+        );
+        assert!(
+            read_saved(&vec![b'a'; MIB + 1], MIB)
+                .unwrap_err()
+                .to_string()
+                .ends_with("the limit of 1 MiB")
+        );
     }
 
     #[test]

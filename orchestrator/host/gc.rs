@@ -32,8 +32,16 @@ pub struct Collected {
 }
 
 /// Removes the home's abandoned containers, and its unused images as far as `limits` call for.
-pub async fn collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: bool) -> Result<Collected> {
-    let mut collected = Collected { containers: abandoned_containers(client, home).await, ..Collected::default() };
+pub async fn collect(
+    client: &Client,
+    home: &Home,
+    limits: DiskLimits,
+    dry_run: bool,
+) -> Result<Collected> {
+    let mut collected = Collected {
+        containers: abandoned_containers(client, home).await,
+        ..Collected::default()
+    };
     for id in collected.containers.iter().filter(|_| !dry_run) {
         client.remove(id).await;
     }
@@ -41,14 +49,25 @@ pub async fn collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: 
     let cache = ImageCache::new(client.clone(), home)?;
     let families = cache.families().await.map_err(failed)?;
     let taken: u64 = families.iter().map(|family| family.bytes).sum();
-    let usual = families.iter().map(|family| family.bytes * IMAGES_TO_COME).fold(LEAST_KEPT_FREE.0, u64::max);
+    let usual = families
+        .iter()
+        .map(|family| family.bytes * IMAGES_TO_COME)
+        .fold(LEAST_KEPT_FREE.0, u64::max);
     let lacking = client
         .engine()
         .root_folder
         .as_deref()
         .and_then(disk::free)
-        .map_or(0, |free| limits.keep_free.map_or(usual, |size| size.0).saturating_sub(free));
-    let mut excess = limits.disk_budget.map_or(0, |budget| taken.saturating_sub(budget.0)).max(lacking);
+        .map_or(0, |free| {
+            limits
+                .keep_free
+                .map_or(usual, |size| size.0)
+                .saturating_sub(free)
+        });
+    let mut excess = limits
+        .disk_budget
+        .map_or(0, |budget| taken.saturating_sub(budget.0))
+        .max(lacking);
     for family in families {
         let is_due = !family.in_use && (excess > 0 || limits.disk_budget == Some(ByteSize(0)));
         // An image that someone's own container rests on cannot be removed, and is kept like one in use.

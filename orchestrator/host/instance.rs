@@ -28,7 +28,10 @@ impl Instance {
     /// Also removes what dead owners left on the disk.
     pub fn new(home: &Home) -> Result<Self> {
         InstanceScan::take(home).remove_dead();
-        let (work, id) = (home.folder(Folder::Work)?, format!("{:012x}", rand::random::<u64>() >> 16));
+        let (work, id) = (
+            home.folder(Folder::Work)?,
+            format!("{:012x}", rand::random::<u64>() >> 16),
+        );
         let folder = work.join(&id);
         let create = || {
             let _no_census = lock_folder(&work)?;
@@ -36,7 +39,11 @@ impl Instance {
             let lock = File::create(folder.join(LOCK))?;
             lock.lock().map(|()| lock)
         };
-        Ok(Self { _lock: create().map_err(Error::writing(&folder))?, id, folder })
+        Ok(Self {
+            _lock: create().map_err(Error::writing(&folder))?,
+            id,
+            folder,
+        })
     }
 
     pub fn id(&self) -> &str {
@@ -63,9 +70,12 @@ impl InstanceScan {
     pub fn take(home: &Home) -> Self {
         let work = home.path_of(Folder::Work);
         let _no_newcomer = lock_folder(&work);
-        let is_running =
-            |folder: &PathBuf| File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err());
-        let (running, dead) = entries(&work).filter(|path| path.is_dir()).partition(is_running);
+        let is_running = |folder: &PathBuf| {
+            File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+        };
+        let (running, dead) = entries(&work)
+            .filter(|path| path.is_dir())
+            .partition(is_running);
         Self { running, dead }
     }
 
@@ -76,8 +86,11 @@ impl InstanceScan {
     pub fn remove_dead(&self) {
         for folder in &self.dead {
             let prefix = temporary_prefix(&name(folder));
-            let temporary = entries(&std::env::temp_dir()).filter(|path| name(path).starts_with(&prefix));
-            temporary.chain([folder.clone()]).for_each(|folder| _ = fs::remove_dir_all(folder));
+            let temporary =
+                entries(&std::env::temp_dir()).filter(|path| name(path).starts_with(&prefix));
+            temporary
+                .chain([folder.clone()])
+                .for_each(|folder| _ = fs::remove_dir_all(folder));
         }
     }
 }
@@ -94,9 +107,16 @@ fn temporary_prefix(id: &str) -> String {
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -24,8 +24,14 @@ pub struct Assets {
 }
 
 pub fn wanted(task: &Task) -> Wanted {
-    let is_dummy = task.commands().any(|command| CommandLine::new(command).value("--load-format") == Some("dummy"));
-    if is_dummy { Wanted::AllButWeights } else { Wanted::Everything }
+    let is_dummy = task
+        .commands()
+        .any(|command| CommandLine::new(command).value("--load-format") == Some("dummy"));
+    if is_dummy {
+        Wanted::AllButWeights
+    } else {
+        Wanted::Everything
+    }
 }
 
 pub async fn fetch(task: &Task, home: &Home, listener: &dyn Listener) -> Result<Assets, Failure> {
@@ -40,32 +46,58 @@ pub async fn fetch(task: &Task, home: &Home, listener: &dyn Listener) -> Result<
             hub.fetch_model(id, wanted(task)).await
         };
         let model = fetch.await.map_err(|error| {
-            let cause = if matches!(error, HubError::Denied(_)) { Cause::GatedModel } else { Cause::DownloadFailed };
+            let cause = if matches!(error, HubError::Denied(_)) {
+                Cause::GatedModel
+            } else {
+                Cause::DownloadFailed
+            };
             Failure::new(cause, format!("cannot fetch the model {id}: {error}"))
         })?;
-        assets.model_revisions.push(format!("{id}@{}", model.revision));
+        assets
+            .model_revisions
+            .push(format!("{id}@{}", model.revision));
         assets.model_folders.push(model.folder);
     }
     for data in &task.data {
-        let unavailable = |error| Failure::new(Cause::DownloadFailed, format!("cannot fetch {}: {error}", data.file));
-        fetch_data(data, home, listener).await.map_err(unavailable)?;
+        let unavailable = |error| {
+            Failure::new(
+                Cause::DownloadFailed,
+                format!("cannot fetch {}: {error}", data.file),
+            )
+        };
+        fetch_data(data, home, listener)
+            .await
+            .map_err(unavailable)?;
     }
     Ok(assets)
 }
 
-async fn fetch_data(data: &Data, home: &Home, listener: &dyn Listener) -> Result<(), Box<dyn std::error::Error>> {
+async fn fetch_data(
+    data: &Data,
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<(), Box<dyn std::error::Error>> {
     let folder = home.folder(Folder::Data)?;
     let (path, expected) = (folder.join(&data.file), data.sha256.to_lowercase());
     match sha256(&path) {
         Ok(found) if found == expected => return Ok(()),
         // It may be the user's own, or another task's.
-        Ok(_) => return Err(format!("{} is there with another SHA-256; move it away", path.display()).into()),
+        Ok(_) => {
+            return Err(format!(
+                "{} is there with another SHA-256; move it away",
+                path.display()
+            )
+            .into());
+        }
         Err(_) => listener.on(Event::Preparing(&format!("fetching {}", data.file))),
     }
     let partial = tempfile::NamedTempFile::new_in(&folder)?.into_temp_path();
     match data.source.strip_prefix(DATASET_SCHEME) {
         Some(file) => Hub::new(home)?.download(file, &partial).await?,
-        None => drop(fs::copy(&data.source, &partial).map_err(|error| format!("{}: {error}", data.source))?),
+        None => drop(
+            fs::copy(&data.source, &partial)
+                .map_err(|error| format!("{}: {error}", data.source))?,
+        ),
     }
     let found = sha256(&partial)?;
     if found != expected {

@@ -33,18 +33,34 @@ pub fn task(repo: &str, commit: &str, home: &Home) -> Result<String> {
     Ok(task_and_script(repo, commit, Script::Unmentioned, home)?.task)
 }
 
-pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &Home) -> Result<Draft> {
-    let unreadable = |error: std::io::Error| Error::BadRepository { repo: repo.into(), problem: error.to_string() };
+pub(crate) fn task_and_script(
+    repo: &str,
+    commit: &str,
+    drafted: Script,
+    home: &Home,
+) -> Result<Draft> {
+    let unreadable = |error: std::io::Error| Error::BadRepository {
+        repo: repo.into(),
+        problem: error.to_string(),
+    };
     let repo = match repo.contains("://") || repo.starts_with("git@") {
         true => repo.to_owned(),
-        false => std::fs::canonicalize(repo).map_err(unreadable)?.display().to_string(),
+        false => std::fs::canonicalize(repo)
+            .map_err(unreadable)?
+            .display()
+            .to_string(),
     };
     let mut revisions = vec![commit.to_owned()];
     if git::incomplete_clone(&repo).is_some() {
         // Its commits are copied one by one, so the parent must be asked for.
         revisions.push(format!("{commit}^"));
     }
-    let mirror = git::with_commits(&home.folder(Folder::Repos)?, &repo, &mut revisions, Network::Allowed)?;
+    let mirror = git::with_commits(
+        &home.folder(Folder::Repos)?,
+        &repo,
+        &mut revisions,
+        Network::Allowed,
+    )?;
     let human = mirror.commit(&revisions[0])?;
     let first = |_| Error::Usage {
         problem: format!("{} has no parent", human.id),
@@ -53,8 +69,11 @@ pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &
     let parent = mirror.commit(&format!("{}^", human.id)).map_err(first)?;
     let before = mirror.snapshot(&parent.tree)?;
     let changes = before.changes_to(&mirror.snapshot(&human.tree)?)?;
-    let functions: Vec<_> =
-        Targets::new(&before, &changes).functions().take(LISTED_FILES).map(|name| one_line(&name, 110)).collect();
+    let functions: Vec<_> = Targets::new(&before, &changes)
+        .functions()
+        .take(LISTED_FILES)
+        .map(|name| one_line(&name, 110))
+        .collect();
     let changed: Vec<_> = changes.into_keys().collect();
     let paths = before.paths()?;
 
@@ -65,13 +84,19 @@ pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &
         .unwrap_or_default()
         .trim_end_matches(".git")
         .to_lowercase();
-    let is_benchmark =
-        |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("bench"));
-    let benchmarks: BTreeSet<_> =
-        paths.iter().filter_map(|path| path.ancestors().skip(1).filter(is_benchmark).last()).collect();
-    let script = paths
+    let is_benchmark = |folder: &&Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with("bench"))
+    };
+    let benchmarks: BTreeSet<_> = paths
         .iter()
-        .find(|path| crate::trees::python::is_source(path) && benchmarks.iter().any(|folder| path.starts_with(folder)));
+        .filter_map(|path| path.ancestors().skip(1).filter(is_benchmark).last())
+        .collect();
+    let script = paths.iter().find(|path| {
+        crate::trees::python::is_source(path)
+            && benchmarks.iter().any(|folder| path.starts_with(folder))
+    });
     let package = changed.iter().find_map(|path| package(path, &paths));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let (drafted_script, is_scripted) = match drafted {
@@ -97,13 +122,29 @@ pub(crate) fn task_and_script(repo: &str, commit: &str, drafted: Script, home: &
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.add_filter("quoted", |text: String| toml::Value::from(text).to_string());
-    let render =
-        |template| templates.render_str(template, &context).expect("a valid template").trim_end().to_owned() + "\n";
-    Ok(Draft { task: render(TEMPLATE), script: render(SCRIPT_TEMPLATE) })
+    let render = |template| {
+        templates
+            .render_str(template, &context)
+            .expect("a valid template")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
+    Ok(Draft {
+        task: render(TEMPLATE),
+        script: render(SCRIPT_TEMPLATE),
+    })
 }
 
 /// The outermost Python package that holds a file.
 fn package<'p>(file: &'p Path, paths: &[PathBuf]) -> Option<&'p Path> {
-    let is_tests = |folder: &Path| folder.file_name().is_none_or(|name| name.to_string_lossy().starts_with("test"));
-    file.ancestors().skip(1).filter(|folder| !is_tests(folder) && paths.contains(&folder.join("__init__.py"))).last()
+    let is_tests = |folder: &Path| {
+        folder
+            .file_name()
+            .is_none_or(|name| name.to_string_lossy().starts_with("test"))
+    };
+    file.ancestors()
+        .skip(1)
+        .filter(|folder| !is_tests(folder) && paths.contains(&folder.join("__init__.py")))
+        .last()
 }

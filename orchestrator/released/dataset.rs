@@ -23,9 +23,21 @@ pub struct Publication {
 }
 
 impl Publication {
-    pub async fn new(repo: String, rows: Vec<Row>, rule: Rule, store: &Store, mask: &Mask) -> Result<Self> {
-        let working = working::Publication::new(repo.clone(), row::to_working(&rows), rule, store, mask).await?;
-        Ok(Self { repo, rows: row::from_working(&working.rows), working })
+    pub async fn new(
+        repo: String,
+        rows: Vec<Row>,
+        rule: Rule,
+        store: &Store,
+        mask: &Mask,
+    ) -> Result<Self> {
+        let working =
+            working::Publication::new(repo.clone(), row::to_working(&rows), rule, store, mask)
+                .await?;
+        Ok(Self {
+            repo,
+            rows: row::from_working(&working.rows),
+            working,
+        })
     }
 
     pub fn files(&mut self) -> BTreeMap<&'static str, Vec<u8>> {
@@ -41,7 +53,12 @@ impl Publication {
     }
 }
 
-pub async fn publish(mut publication: Publication, hub: &Hub, public: bool, replace: bool) -> Result<Published> {
+pub async fn publish(
+    mut publication: Publication,
+    hub: &Hub,
+    public: bool,
+    replace: bool,
+) -> Result<Published> {
     publication.pass_on_changes();
     working::publish(publication.working, hub, public, replace).await
 }
@@ -64,7 +81,8 @@ pub mod read {
             move |place: &str, fields| {
                 let known = self.working.rows.len();
                 let added = self.working.sink()(place, fields);
-                self.rows.extend(row::from_working(&self.working.rows[known..]));
+                self.rows
+                    .extend(row::from_working(&self.working.rows[known..]));
                 self.unknown.append(&mut self.working.unknown);
                 added
             }

@@ -16,5 +16,7 @@ use serde::de::DeserializeOwned;
 
 /// Between a released type and its working one, which has the same fields and some optional ones more.
 fn convert<T: DeserializeOwned>(value: &impl Serialize) -> T {
-    serde_json::to_value(value).and_then(serde_json::from_value).expect("both have the released fields")
+    serde_json::to_value(value)
+        .and_then(serde_json::from_value)
+        .expect("both have the released fields")
 }

@@ -26,8 +26,9 @@ pub mod error {
 
 pub mod evaluate {
     pub use crate::run::evaluate::{
-        Evaluation, Fate, Plan, PlannedSample, PreparedSitting as Ready, Prerequisites as Provisions, Preview,
-        Settings, measure_side_by_side as sit_side_by_side, resolve,
+        Evaluation, Fate, Plan, PlannedSample, PreparedSitting as Ready,
+        Prerequisites as Provisions, Preview, Settings, measure_side_by_side as sit_side_by_side,
+        resolve,
     };
 }
 
@@ -37,8 +38,8 @@ pub mod event {
 
 pub mod executor {
     pub use crate::host::executor::{
-        BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox, SandboxRequest,
-        install_runner,
+        BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox,
+        SandboxRequest, install_runner,
     };
 
     pub mod docker {
@@ -52,7 +53,9 @@ pub mod executor {
     }
 
     pub mod protocol {
-        pub use crate::host::executor::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
+        pub use crate::host::executor::protocol::{
+            Ending, FileCopy, JobKind, Reply, Request, split_prefixed,
+        };
     }
 }
 
@@ -62,7 +65,8 @@ pub mod gc {
 
 pub mod git {
     pub use crate::trees::git::{
-        Commit, Network, Repo, Snapshot, TreeId, WriteError, commit_all, is_full_hash, is_remote, mirror,
+        Commit, Network, Repo, Snapshot, TreeId, WriteError, commit_all, is_full_hash, is_remote,
+        mirror,
     };
 }
 
@@ -72,7 +76,8 @@ pub mod home {
 
 pub mod hub {
     pub use crate::input::hub::{
-        DATASET_SCHEME, Hub, Model, Remote, Wanted, has_token, is_known_to_be_gated, model_cache, split_dataset,
+        DATASET_SCHEME, Hub, Model, Remote, Wanted, has_token, is_known_to_be_gated, model_cache,
+        split_dataset,
     };
 }
 
@@ -117,8 +122,8 @@ pub mod parse {
 
 pub mod patch {
     pub use crate::trees::patch::{
-        Applied, Base, Changes, File, MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs, SIZE_LIMIT,
-        apply,
+        Applied, Base, Changes, File, MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair,
+        Repairs, SIZE_LIMIT, apply,
     };
 }
 
@@ -136,14 +141,15 @@ pub mod samples {
 
 pub mod schedule {
     pub use crate::analysis::schedule::{
-        Conclusion, LaunchBackend as Lab, Observed, Scheduler, launch_with_retries as launch_patiently,
+        Conclusion, LaunchBackend as Lab, Observed, Scheduler,
+        launch_with_retries as launch_patiently,
     };
 }
 
 pub mod slot {
     pub use crate::host::slot::{
-        Cores, Gpu, Gpus, Hardware, Layout, Monitor, Pool, Requirements as Need, Slot, SlotLease as Place,
-        SlotOptions as Split, Spread, Telemetry,
+        Cores, Gpu, Gpus, Hardware, Layout, Monitor, Pool, Requirements as Need, Slot,
+        SlotLease as Place, SlotOptions as Split, Spread, Telemetry,
     };
 }
 
@@ -153,13 +159,16 @@ pub mod slurm {
 
 pub mod store {
     pub use crate::storage::{
-        ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, ResultKey as Setup, RunId, Store, StoredImport,
-        StoredLabel, StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace, Unfinished,
+        ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, ResultKey as Setup, RunId, Store,
+        StoredImport, StoredLabel, StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep,
+        StudyPlace, Unfinished,
     };
 }
 
 pub mod study {
-    pub use crate::results::study::{Cell, FailedRequest, Goals, Round, SMALL_TAIL, Setting, Studies, Study, Summary};
+    pub use crate::results::study::{
+        Cell, FailedRequest, Goals, Round, SMALL_TAIL, Setting, Studies, Study, Summary,
+    };
     pub use crate::run::design::{Arm, Design};
 
     pub mod probe {
@@ -173,8 +182,8 @@ pub mod study {
 
 pub mod sweep {
     pub use crate::run::sweep::{
-        Forecast, Observer, Snapshot, Stage, Sweep, SweepOptions as Terms, TaskOutcome as Done, TaskProgress,
-        TaskRequest as Order, running,
+        Forecast, Observer, Snapshot, Stage, Sweep, SweepOptions as Terms, TaskOutcome as Done,
+        TaskProgress, TaskRequest as Order, running,
     };
 }
 
@@ -196,8 +205,9 @@ pub mod tabular {
 
 pub mod task {
     pub use crate::input::task::{
-        BUILT_IN_DOCKERFILES, Build, Builtin, Case, Check, Data, Image, PROBE_PATH, PathSet, Published, Server, Task,
-        Variant, WorkloadEntry as Workload, from_source, is_native_or_build_file, load,
+        BUILT_IN_DOCKERFILES, Build, Builtin, Case, Check, Data, Image, PROBE_PATH, PathSet,
+        Published, Server, Task, Variant, WorkloadEntry as Workload, from_source,
+        is_native_or_build_file, load,
     };
 
     pub mod catalogue {
@@ -209,14 +219,14 @@ pub mod task {
 
 pub mod text {
     pub use crate::foundation::text::{
-        BYTE_ORDER_MARK, MIB, Pattern, decode, from_toml, line_at, nearest, one_line, read, read_bytes, read_raw,
-        read_unicode, scalars_as_text, suggest,
+        BYTE_ORDER_MARK, MIB, Pattern, decode, from_toml, line_at, nearest, one_line, read,
+        read_bytes, read_raw, read_unicode, scalars_as_text, suggest,
     };
 }
 
 pub mod verdict {
     pub use crate::analysis::verdict::{
-        Answer, Approach, Evidence, Judge, Judgement, MIN_LAUNCHES, Next, Quadrant, Reason, Round, Rule, Sitting,
-        Speedup, Target, Validation, Verdict, VsHuman, median,
+        Answer, Approach, Evidence, Judge, Judgement, MIN_LAUNCHES, Next, Quadrant, Reason, Round,
+        Rule, Sitting, Speedup, Target, Validation, Verdict, VsHuman, median,
     };
 }

@@ -11,7 +11,9 @@ pub use crate::results::report::{Comparison, Demo, Filter, Style, describe, stud
 use crate::storage::{Store, StoredSample};
 
 pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Result<Vec<Row>> {
-    Ok(row::from_working(&working::rows(store, samples, rule).await?))
+    Ok(row::from_working(
+        &working::rows(store, samples, rule).await?,
+    ))
 }
 
 impl Filter {
@@ -43,14 +45,29 @@ pub mod html {
     use crate::results::mask::Mask;
     use crate::results::study::Studies;
 
-    pub async fn page(report: &Report, rows: &[Row], studies: &Studies, store: &Store, mask: &Mask) -> Result<String> {
-        working::html::page(&report.to_working(), &row::to_working(rows), studies, store, mask).await
+    pub async fn page(
+        report: &Report,
+        rows: &[Row],
+        studies: &Studies,
+        store: &Store,
+        mask: &Mask,
+    ) -> Result<String> {
+        working::html::page(
+            &report.to_working(),
+            &row::to_working(rows),
+            studies,
+            store,
+            mask,
+        )
+        .await
     }
 }
 
 pub mod table {
     use super::{Report, Row, Style, row, working};
-    pub use crate::results::report::table::{columns, figure, or_nothing, paragraphs, percent, speedup, unfinished};
+    pub use crate::results::report::table::{
+        columns, figure, or_nothing, paragraphs, percent, speedup, unfinished,
+    };
 
     pub fn samples(rows: &[Row], style: Style) -> String {
         working::table::samples(&row::to_working(rows), style)

@@ -32,7 +32,11 @@ pub struct Row {
     pub error: Option<String>,
     pub benchmark_type: Option<Kind>,
     pub duration_s: Option<f64>,
-    #[serde(flatten, serialize_with = "working::as_columns", deserialize_with = "working::from_columns")]
+    #[serde(
+        flatten,
+        serialize_with = "working::as_columns",
+        deserialize_with = "working::from_columns"
+    )]
     pub metrics: Metrics,
     pub timestamp: Option<String>,
     pub task_id: String,
@@ -80,16 +84,28 @@ impl Row {
     pub(super) fn from_working(row: &working::Row) -> Self {
         let mut row = row.clone();
         row.flags.retain(|flag| matches!(flag, RowFlag::Flag(_)));
-        Self { is_local: row.is_local, ..convert(&row) }
+        Self {
+            is_local: row.is_local,
+            ..convert(&row)
+        }
     }
 
     pub(super) fn to_working(&self) -> working::Row {
-        working::Row { is_local: self.is_local, ..convert(self) }
+        working::Row {
+            is_local: self.is_local,
+            ..convert(self)
+        }
     }
 
     pub fn sort(rows: &mut [Self]) {
         rows.sort_by_cached_key(|row| {
-            (row.task_id.clone(), row.agent.clone(), row.sample_index, row.item_id.clone(), row.human_commit.clone())
+            (
+                row.task_id.clone(),
+                row.agent.clone(),
+                row.sample_index,
+                row.item_id.clone(),
+                row.human_commit.clone(),
+            )
         });
     }
 

@@ -67,10 +67,16 @@ pub struct TaskSummary {
 impl Report {
     pub fn new(rows: &[Row], rule: Rule, ks: &[usize]) -> Self {
         let report = working::Report::new(&row::to_working(rows), rule, ks);
-        Self { shown: report.shown.clone(), ..convert(&report) }
+        Self {
+            shown: report.shown.clone(),
+            ..convert(&report)
+        }
     }
 
     pub(super) fn to_working(&self) -> working::Report {
-        working::Report { shown: self.shown.clone(), ..convert(self) }
+        working::Report {
+            shown: self.shown.clone(),
+            ..convert(self)
+        }
     }
 }

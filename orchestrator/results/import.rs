@@ -31,7 +31,11 @@ pub struct Import {
 impl Import {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let bad = |problem| Error::BadFile { path: path.into(), kind: "file to import", problem };
+        let bad = |problem| Error::BadFile {
+            path: path.into(),
+            kind: "file to import",
+            problem,
+        };
         Self::new(name.into(), text::read_raw(path, SIZE_LIMIT)?.into()).map_err(bad)
     }
 
@@ -42,33 +46,57 @@ impl Import {
         } else {
             let text = text::decode(bytes.to_vec())?;
             kind = kind_of(&text)?;
-            match (kind, Table::find(&text, "item_id").filter(|_| !is_json(&text))) {
+            match (
+                kind,
+                Table::find(&text, "item_id").filter(|_| !is_json(&text)),
+            ) {
                 (ImportKind::Results, Some(table)) => table.read(results.sink())?,
                 (ImportKind::Results, None) => json::read(&text, results.sink())?,
                 _ => others = Studies::default().add(kind, &file, &text)?,
             }
         }
-        let (rows, unknown_columns) = (results.rows.len() + others, results.unknown.into_iter().collect());
-        let results =
-            results.rows.into_iter().map(|row| (row.sample_key(), serde_json::to_string(&row).expect("plain data")));
+        let (rows, unknown_columns) = (
+            results.rows.len() + others,
+            results.unknown.into_iter().collect(),
+        );
+        let results = results.rows.into_iter().map(|row| {
+            (
+                row.sample_key(),
+                serde_json::to_string(&row).expect("plain data"),
+            )
+        });
         if rows == 0 {
             Err("it has no rows".into())
         } else {
-            Ok(Self { file, kind, rows, unknown_columns, bytes, results: results.collect() })
+            Ok(Self {
+                file,
+                kind,
+                rows,
+                unknown_columns,
+                bytes,
+                results: results.collect(),
+            })
         }
     }
 
     /// Says whether the store lacked it.
     pub async fn store(&self, store: &Store) -> Result<bool> {
-        store.add_import(self.kind, &self.file, &self.bytes, &self.results).await
+        store
+            .add_import(self.kind, &self.file, &self.bytes, &self.results)
+            .await
     }
 
     /// Derives the rows of every stored file again. Returns how many files there are, and how many rows changed.
     pub async fn repeat_all(store: &Store) -> Result<(usize, u64)> {
         let (imports, mut changed) = (store.imports().await?, 0);
         for stored in &imports {
-            let bad = |problem| Error::BadFile { path: stored.name.clone().into(), kind: "import", problem };
-            let import = Self::new(stored.name.clone(), store.blob(&stored.file).await?.into()).map_err(bad)?;
+            let bad = |problem| Error::BadFile {
+                path: stored.name.clone().into(),
+                kind: "import",
+                problem,
+            };
+            let import = Self::new(stored.name.clone(), store.blob(&stored.file).await?.into())
+                .map_err(bad)?;
             changed += store.rederive(stored, &import.results).await?;
         }
         Ok((imports.len(), changed))
@@ -83,7 +111,10 @@ fn kind_of(text: &str) -> Result<ImportKind, String> {
     if text.trim().is_empty() {
         return Err("it is empty".into());
     } else if !is_json(text) {
-        let marks = [("item_id", ImportKind::Results), (reference::MARK, ImportKind::ReferenceTable)];
+        let marks = [
+            ("item_id", ImportKind::Results),
+            (reference::MARK, ImportKind::ReferenceTable),
+        ];
         return marks
             .into_iter()
             .find(|(column, _)| Table::find(text, column).is_some())
@@ -92,7 +123,10 @@ fn kind_of(text: &str) -> Result<ImportKind, String> {
     }
     let mended = json::mended(text);
     // The reader of rows says best what is wrong with JSON.
-    let Some(Ok(first)) = serde_json::Deserializer::from_str(&mended).into_iter::<Value>().next() else {
+    let Some(Ok(first)) = serde_json::Deserializer::from_str(&mended)
+        .into_iter::<Value>()
+        .next()
+    else {
         return Ok(ImportKind::Results);
     };
     let keys: Vec<_> = first
@@ -106,7 +140,9 @@ fn kind_of(text: &str) -> Result<ImportKind, String> {
     match () {
         () if has("item_id") || has("sample_index") => Ok(ImportKind::Results),
         () if first["phases"].is_array() => Ok(ImportKind::ServingStudy),
-        () if first["tool"] == "llm-inference-bench" || first["results"][0].get("aggregate_tps").is_some() => {
+        () if first["tool"] == "llm-inference-bench"
+            || first["results"][0].get("aggregate_tps").is_some() =>
+        {
             Ok(ImportKind::BenchRun)
         }
         () if has("test") || has("label") && has("event") => Ok(ImportKind::PrefixProbe),

@@ -22,13 +22,20 @@ pub struct Reparsed {
 
 pub async fn all(store: &Store) -> Result<Reparsed> {
     let (imports, changed_rows) = Import::repeat_all(store).await?;
-    let mut done = Reparsed { imports, changed_rows, ..Reparsed::default() };
+    let mut done = Reparsed {
+        imports,
+        changed_rows,
+        ..Reparsed::default()
+    };
     for run in store.runs().await? {
         for LaunchRecord { launch, .. } in store.launch_records(run.id).await? {
             for round in store.rounds(launch.id).await? {
                 let workload = &run.task.workloads[round.workload as usize];
                 let reading = if workload.is_script() {
-                    serde_json::from_slice(&round.answer).as_ref().map(Timings::reading).unwrap_or_default()
+                    serde_json::from_slice(&round.answer)
+                        .as_ref()
+                        .map(Timings::reading)
+                        .unwrap_or_default()
                 } else {
                     workload.parse(&round.log).reading
                 };
@@ -36,7 +43,9 @@ pub async fn all(store: &Store) -> Result<Reparsed> {
                 if reading.metrics.is_empty() != round.reading.metrics.is_empty() {
                     done.to_remeasure.insert(run.task.id.clone());
                 } else if reading != round.reading {
-                    store.set_reading(launch.id, round.position, &reading).await?;
+                    store
+                        .set_reading(launch.id, round.position, &reading)
+                        .await?;
                     done.changed_rounds += 1;
                 }
             }

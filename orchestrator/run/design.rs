@@ -46,21 +46,29 @@ struct File {
 impl Design {
     /// Also checks that each arm's commit exists.
     pub fn load(path: &Path, home: &Home, network: Network) -> Result<Self> {
-        let bad = |problem: String| Error::BadFile { path: path.into(), kind: "study", problem };
+        let bad = |problem: String| Error::BadFile {
+            path: path.into(),
+            kind: "study",
+            problem,
+        };
         let file: File = text::from_toml(&text::read(path, MIB)?).map_err(bad)?;
         let mut arms = Vec::<Arm>::new();
         for mut own in file.arm {
             let Some(Value::String(name)) = own.remove("name") else {
                 return Err(bad("an [[arm]] has no `name`".into()));
             };
-            let of_arm = |problem: &str| bad(format!("the arm `{}`: {problem}", one_line(&name, 60)));
+            let of_arm =
+                |problem: &str| bad(format!("the arm `{}`: {problem}", one_line(&name, 60)));
             if arms.iter().any(|other| other.name == name) {
                 return Err(of_arm("another has that name too"));
             }
             let (is_own_client, mut keys) = (own.contains_key("workload"), file.shared.clone());
             overlay(&mut keys, own);
             keys.insert("id".into(), format!("{}/{name}", file.id).into());
-            let commit = match (keys.remove("commit"), keys.contains_key("repo") || keys.contains_key("profile")) {
+            let commit = match (
+                keys.remove("commit"),
+                keys.contains_key("repo") || keys.contains_key("profile"),
+            ) {
                 (Some(commit), _) => commit,
                 (None, true) => return Err(of_arm("it has a repository and no `commit`")),
                 (None, false) => no_repository(&mut keys, home)?,
@@ -76,10 +84,19 @@ impl Design {
                             .map_or(&problem, |(_, rest)| rest),
                     ));
                 }
-                Ok(task) if task.has_script() => return Err(of_arm("a study takes commands, and no `script`")),
-                task => Task { check: None, ..crate::run::evaluate::resolve(&task?, home, network)? },
+                Ok(task) if task.has_script() => {
+                    return Err(of_arm("a study takes commands, and no `script`"));
+                }
+                task => Task {
+                    check: None,
+                    ..crate::run::evaluate::resolve(&task?, home, network)?
+                },
             };
-            arms.push(Arm { name, task, is_own_client });
+            arms.push(Arm {
+                name,
+                task,
+                is_own_client,
+            });
         }
         if arms.is_empty() {
             return Err(bad("it has no [[arm]]".into()));

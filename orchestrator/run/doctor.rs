@@ -43,11 +43,26 @@ pub struct Finding {
 
 impl Finding {
     fn ok(check: &'static str, detail: impl Into<String>) -> Self {
-        Self { check, status: Health::Ok, detail: detail.into(), remedy: None }
+        Self {
+            check,
+            status: Health::Ok,
+            detail: detail.into(),
+            remedy: None,
+        }
     }
 
-    fn lacking(check: &'static str, status: Health, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { check, status, detail: detail.into(), remedy: Some(remedy.into()) }
+    fn lacking(
+        check: &'static str,
+        status: Health,
+        detail: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            check,
+            status,
+            detail: detail.into(),
+            remedy: Some(remedy.into()),
+        }
     }
 
     fn from_error(check: &'static str, error: &Error) -> Self {
@@ -57,27 +72,50 @@ impl Finding {
 
 /// With a task, what it needs is no longer optional.
 pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -> Vec<Finding> {
-    let needed = |by: fn(&Task) -> bool| task.map(|task| if by(task) { Health::Missing } else { Health::Ok });
+    let needed = |by: fn(&Task) -> bool| {
+        task.map(|task| {
+            if by(task) {
+                Health::Missing
+            } else {
+                Health::Ok
+            }
+        })
+    };
     let short_of_disk = needed(|task| task.profile.is_some()).unwrap_or(Health::Warning);
-    let mut findings = vec![database(home).await, runner(home), disk("disk", home.path(), short_of_disk)];
+    let mut findings = vec![
+        database(home).await,
+        runner(home),
+        disk("disk", home.path(), short_of_disk),
+    ];
     findings.push(gpus(&Gpus::detect(), task.map(|task| task.gpus)));
     findings.extend(task.is_none().then(python));
     if executor == ExecutorKind::Docker {
         let client = Client::connect().await;
         let engine = client.as_ref().map(Client::engine);
         findings.push(match engine {
-            Ok(engine) => Finding::ok("docker", format!("engine {}, API {}", engine.version, engine.api_version)),
+            Ok(engine) => Finding::ok(
+                "docker",
+                format!("engine {}, API {}", engine.version, engine.api_version),
+            ),
             Err(error) => Finding::from_error("docker", error),
         });
         let root = engine.ok().and_then(|engine| engine.root_folder.as_deref());
         findings.extend(root.map(|folder| disk("docker disk", folder, short_of_disk)));
         let without_runtime = needed(|task| task.gpus > 0).unwrap_or(Health::Warning);
-        findings.extend((without_runtime != Health::Ok).then(|| nvidia_runtime(engine.ok(), without_runtime)));
+        findings.extend(
+            (without_runtime != Health::Ok).then(|| nvidia_runtime(engine.ok(), without_runtime)),
+        );
     }
     if let Some(task) = task {
         findings.extend(models(home, task).await);
-        let obstacle = task.audit.as_ref().and_then(|audit| audit.obstacle.as_ref());
-        findings.extend(obstacle.map(|why| Finding::lacking("task", Health::Warning, why, "see docs/catalogue.md")));
+        let obstacle = task
+            .audit
+            .as_ref()
+            .and_then(|audit| audit.obstacle.as_ref());
+        findings
+            .extend(obstacle.map(|why| {
+                Finding::lacking("task", Health::Warning, why, "see docs/catalogue.md")
+            }));
     }
     findings
 }
@@ -93,14 +131,20 @@ async fn models(home: &Home, task: &Task) -> Vec<Finding> {
                 .unwrap_or_else(|_| Err(HubError::Unreachable("it does not answer".into()))),
             Err(error) => Err(HubError::Other(error.to_string())),
         };
-        let ask =
-            format!("accept its terms at https://huggingface.co/{id}, with the account that the token belongs to");
+        let ask = format!(
+            "accept its terms at https://huggingface.co/{id}, with the account that the token belongs to"
+        );
         findings.push(match access {
             Ok(()) => Finding::ok("model", format!("{id} is cached or can be fetched")),
-            Err(error @ HubError::Denied(_)) => Finding::lacking(GATED, Health::Missing, format!("{id}: {error}"), ask),
-            Err(error) if hub::is_known_to_be_gated(id) => {
-                Finding::lacking(GATED, Health::Missing, format!("{id} is gated, and {error}"), ask)
+            Err(error @ HubError::Denied(_)) => {
+                Finding::lacking(GATED, Health::Missing, format!("{id}: {error}"), ask)
             }
+            Err(error) if hub::is_known_to_be_gated(id) => Finding::lacking(
+                GATED,
+                Health::Missing,
+                format!("{id} is gated, and {error}"),
+                ask,
+            ),
             Err(error) => Finding::lacking(
                 "model",
                 Health::Missing,
@@ -142,7 +186,12 @@ fn runner(home: &Home) -> Finding {
         Err(error) => return Finding::from_error("runner", &error),
     };
     let remedy = "put the home on a file system that is not mounted noexec";
-    Finding::lacking("runner", Health::Missing, format!("the runner does not start: {problem}"), remedy)
+    Finding::lacking(
+        "runner",
+        Health::Missing,
+        format!("the runner does not start: {problem}"),
+        remedy,
+    )
 }
 
 fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
@@ -153,7 +202,9 @@ fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
     let detail = format!("{} GB free in {}", free / GB, folder.display());
     match free {
         ..LEAST_DISK => Finding::lacking(check, Health::Missing, detail, remedy),
-        LEAST_DISK..AMPLE_DISK if if_short != Health::Ok => Finding::lacking(check, if_short, detail, remedy),
+        LEAST_DISK..AMPLE_DISK if if_short != Health::Ok => {
+            Finding::lacking(check, if_short, detail, remedy)
+        }
         _ => Finding::ok(check, detail),
     }
 }
@@ -161,14 +212,21 @@ fn disk(check: &'static str, folder: &Path, if_short: Health) -> Finding {
 fn gpus(found: &Gpus, needed: Option<usize>) -> Finding {
     let offered = found.offered(&[]).len();
     let detail = match found.devices.first() {
-        Some(gpu) => format!("{offered} x {}, driver {}", gpu.model, found.driver.as_deref().unwrap_or("unknown")),
+        Some(gpu) => format!(
+            "{offered} x {}, driver {}",
+            gpu.model,
+            found.driver.as_deref().unwrap_or("unknown")
+        ),
         None => "no GPU was found".into(),
     };
     let remedy = "use a host with enough NVIDIA GPUs, where `nvidia-smi` works";
     match needed {
-        Some(needed) if offered < needed => {
-            Finding::lacking("gpus", Health::Missing, format!("{detail}, and the task needs {needed}"), remedy)
-        }
+        Some(needed) if offered < needed => Finding::lacking(
+            "gpus",
+            Health::Missing,
+            format!("{detail}, and the task needs {needed}"),
+            remedy,
+        ),
         None if offered == 0 => Finding::lacking(
             "gpus",
             Health::Warning,
@@ -181,7 +239,9 @@ fn gpus(found: &Gpus, needed: Option<usize>) -> Finding {
 
 fn python() -> Finding {
     match Command::new("python3").arg("--version").output() {
-        Ok(output) if output.status.success() => Finding::ok("python3", String::from_utf8_lossy(&output.stdout).trim()),
+        Ok(output) if output.status.success() => {
+            Finding::ok("python3", String::from_utf8_lossy(&output.stdout).trim())
+        }
         _ => Finding::lacking(
             "python3",
             Health::Warning,
@@ -194,10 +254,18 @@ fn python() -> Finding {
 /// Docker grants a request for GPUs through this hook, whether or not a runtime of that name is registered.
 fn nvidia_runtime(engine: Option<&Engine>, if_absent: Health) -> Finding {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let has_hook = std::env::split_paths(&path).any(|folder| folder.join("nvidia-container-runtime-hook").is_file());
-    if has_hook || engine.is_some_and(|engine| engine.runtimes.iter().any(|runtime| runtime == "nvidia")) {
+    let has_hook = std::env::split_paths(&path)
+        .any(|folder| folder.join("nvidia-container-runtime-hook").is_file());
+    if has_hook
+        || engine.is_some_and(|engine| engine.runtimes.iter().any(|runtime| runtime == "nvidia"))
+    {
         return Finding::ok("nvidia runtime", "installed");
     }
     let remedy = "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure` and restart Docker";
-    Finding::lacking("nvidia runtime", if_absent, "Docker cannot give GPUs to containers", remedy)
+    Finding::lacking(
+        "nvidia runtime",
+        if_absent,
+        "Docker cannot give GPUs to containers",
+        remedy,
+    )
 }

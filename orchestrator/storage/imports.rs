@@ -53,7 +53,9 @@ impl Store {
             .bind(name)
             .bind(add_blob(&mut transaction, file).await?)
             .bind(crate::foundation::clock::now());
-        let Some(id) = insert.fetch_optional(&mut *transaction).await? else { return Ok(false) };
+        let Some(id) = insert.fetch_optional(&mut *transaction).await? else {
+            return Ok(false);
+        };
         put_rows(&mut transaction, id, rows).await?;
         transaction.commit().await?;
         Ok(true)
@@ -68,24 +70,44 @@ impl Store {
     }
 
     pub async fn imports(&self) -> Result<Vec<StoredImport>> {
-        Ok(query_as("SELECT * FROM imports ORDER BY id").fetch_all(&self.0).await?)
+        Ok(query_as("SELECT * FROM imports ORDER BY id")
+            .fetch_all(&self.0)
+            .await?)
     }
 
     /// The latest row for each sample.
-    pub async fn imported_rows<R: DeserializeOwned + Send + Unpin + 'static>(&self) -> Result<Vec<R>> {
-        let select = query_as::<_, (Json<R>, i64)>("SELECT row, max(import_id) FROM imported_rows GROUP BY sample");
-        Ok(select.fetch(&self.0).map_ok(|(Json(row), _)| row).try_collect().await?)
+    pub async fn imported_rows<R: DeserializeOwned + Send + Unpin + 'static>(
+        &self,
+    ) -> Result<Vec<R>> {
+        let select = query_as::<_, (Json<R>, i64)>(
+            "SELECT row, max(import_id) FROM imported_rows GROUP BY sample",
+        );
+        Ok(select
+            .fetch(&self.0)
+            .map_ok(|(Json(row), _)| row)
+            .try_collect()
+            .await?)
     }
 }
 
-async fn put_rows(connection: &mut SqliteConnection, import: i64, rows: &[(String, String)]) -> Result<u64> {
+async fn put_rows(
+    connection: &mut SqliteConnection,
+    import: i64,
+    rows: &[(String, String)],
+) -> Result<u64> {
     let mut changed = 0;
     for (sample, row) in rows {
         let upsert = query(
             "INSERT INTO imported_rows (import_id, sample, row) VALUES (?, ?, ?)
              ON CONFLICT DO UPDATE SET row = excluded.row WHERE row <> excluded.row",
         );
-        changed += upsert.bind(import).bind(sample).bind(row).execute(&mut *connection).await?.rows_affected();
+        changed += upsert
+            .bind(import)
+            .bind(sample)
+            .bind(row)
+            .execute(&mut *connection)
+            .await?
+            .rows_affected();
     }
     Ok(changed)
 }

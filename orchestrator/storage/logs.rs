@@ -66,11 +66,18 @@ impl Store {
             "SELECT role, substr(bytes, ?) FROM steps JOIN blobs ON sha256 = log
              WHERE launch_id = ? AND role IN ('build', 'server', 'round') AND length(bytes) > 0 ORDER BY position",
         );
-        Ok(select.bind(-i64::from(bytes)).bind(launch).fetch_all(&self.0).await?)
+        Ok(select
+            .bind(-i64::from(bytes))
+            .bind(launch)
+            .fetch_all(&self.0)
+            .await?)
     }
 
     pub async fn blob(&self, sha256: &str) -> Result<Vec<u8>> {
-        Ok(query_scalar("SELECT bytes FROM blobs WHERE sha256 = ?").bind(sha256).fetch_one(&self.0).await?)
+        Ok(query_scalar("SELECT bytes FROM blobs WHERE sha256 = ?")
+            .bind(sha256)
+            .fetch_one(&self.0)
+            .await?)
     }
 
     /// An arm's launches in one run, oldest first.

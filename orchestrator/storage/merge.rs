@@ -7,7 +7,8 @@ use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 
 /// The source's rows that the destination lacks, as `s`. A `?1` that is not null keeps them to one task.
-const RUNS: &str = "source.runs s WHERE (?1 IS NULL OR task_id = ?1) AND uid NOT IN (SELECT uid FROM main.runs)";
+const RUNS: &str =
+    "source.runs s WHERE (?1 IS NULL OR task_id = ?1) AND uid NOT IN (SELECT uid FROM main.runs)";
 const IN_RUN: &str = "JOIN source.runs sr ON sr.id = s.run_id JOIN main.runs r ON r.uid = sr.uid
                       WHERE (?1 IS NULL OR r.task_id = ?1) AND s.uid NOT IN";
 const STEPS: &str = "source.steps s JOIN source.launches sl ON sl.id = s.launch_id
@@ -20,7 +21,10 @@ impl Store {
         // Brings it up to this schema, and takes in what a killed writer left in its log.
         Self::open(source).await?.close().await;
         let path = source.database();
-        query("ATTACH ? AS source").bind(path.to_string_lossy()).execute(&self.0).await?;
+        query("ATTACH ? AS source")
+            .bind(path.to_string_lossy())
+            .execute(&self.0)
+            .await?;
         let merged = self.copy_all(task).await;
         query("DETACH source").execute(&self.0).await?;
         merged
@@ -37,18 +41,32 @@ impl Store {
             ("samples", &samples, &["patch"]),
         ] {
             for column in blobs {
-                let needed = format!("SELECT * FROM source.blobs WHERE sha256 IN (SELECT s.{column} FROM {rows})");
-                execute(&mut transaction, format!("INSERT OR IGNORE INTO main.blobs {needed}"), task).await?;
+                let needed = format!(
+                    "SELECT * FROM source.blobs WHERE sha256 IN (SELECT s.{column} FROM {rows})"
+                );
+                execute(
+                    &mut transaction,
+                    format!("INSERT OR IGNORE INTO main.blobs {needed}"),
+                    task,
+                )
+                .await?;
             }
-            let names = query_scalar("SELECT name FROM pragma_table_info(?, 'main') WHERE name <> 'id'").bind(table);
+            let names =
+                query_scalar("SELECT name FROM pragma_table_info(?, 'main') WHERE name <> 'id'")
+                    .bind(table);
             let names: Vec<String> = names.fetch_all(&mut *transaction).await?;
             let value = |name: &String| match name.as_str() {
                 "run_id" => "r.id".into(),
                 "launch_id" => "l.id".into(),
                 name => format!("s.{name}"),
             };
-            let (names, values) = (names.join(", "), names.iter().map(value).collect::<Vec<_>>().join(", "));
-            let copy = format!("INSERT INTO main.{table} ({names}) SELECT {values} FROM {rows} ORDER BY s.rowid");
+            let (names, values) = (
+                names.join(", "),
+                names.iter().map(value).collect::<Vec<_>>().join(", "),
+            );
+            let copy = format!(
+                "INSERT INTO main.{table} ({names}) SELECT {values} FROM {rows} ORDER BY s.rowid"
+            );
             execute(&mut transaction, copy, task).await?;
         }
         Ok(transaction.commit().await?)
@@ -57,5 +75,9 @@ impl Store {
 
 /// The text holds only the schema's own names.
 async fn execute(connection: &mut SqliteConnection, sql: String, task: Option<&str>) -> Result<()> {
-    Ok(query(AssertSqlSafe(sql)).bind(task).execute(connection).await.map(drop)?)
+    Ok(query(AssertSqlSafe(sql))
+        .bind(task)
+        .execute(connection)
+        .await
+        .map(drop)?)
 }

@@ -38,7 +38,18 @@ static MIGRATOR: Migrator = sqlx::migrate!("./migrations");
 /// How long to wait for another evalk process that is writing.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, sqlx::Type)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    sqlx::Type,
+)]
 #[sqlx(transparent)]
 pub struct RunId(i64);
 
@@ -69,13 +80,24 @@ impl Store {
         // sqlx does not keep two processes from migrating SQLite at once.
         let lock = File::open(home.path()).map_err(unusable)?;
         let _ = lock.lock();
-        Self::connect(SqliteConnectOptions::new().filename(&path).create_if_missing(true), &path).await
+        Self::connect(
+            SqliteConnectOptions::new()
+                .filename(&path)
+                .create_if_missing(true),
+            &path,
+        )
+        .await
     }
 
     /// For commands that only read: a home with no database is taken as empty, and left so.
     pub async fn open_or_empty(home: &Home) -> Result<Self> {
         match home.database() {
-            path if path.try_exists().map_err(|error| bad_database(&path, error))? => Self::open(home).await,
+            path if path
+                .try_exists()
+                .map_err(|error| bad_database(&path, error))? =>
+            {
+                Self::open(home).await
+            }
             path => Self::connect(SqliteConnectOptions::new().in_memory(true), &path).await,
         }
     }
@@ -90,9 +112,18 @@ impl Store {
             Some(error) => bad_database(path, error.message()),
             None => bad_database(path, error),
         };
-        let pool = SqlitePoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
-        let pool = pool.connect_with(options.busy_timeout(BUSY_TIMEOUT)).await.map_err(bad)?;
-        let tables: Vec<String> = query_scalar("SELECT name FROM sqlite_schema").fetch_all(&pool).await.map_err(bad)?;
+        let pool = SqlitePoolOptions::new()
+            .max_connections(1)
+            .idle_timeout(None)
+            .max_lifetime(None);
+        let pool = pool
+            .connect_with(options.busy_timeout(BUSY_TIMEOUT))
+            .await
+            .map_err(bad)?;
+        let tables: Vec<String> = query_scalar("SELECT name FROM sqlite_schema")
+            .fetch_all(&pool)
+            .await
+            .map_err(bad)?;
         if !tables.is_empty() && !tables.iter().any(|name| name == "_sqlx_migrations") {
             return Err(bad_database(path, "it belongs to another program"));
         }
@@ -100,11 +131,17 @@ impl Store {
             MigrateError::VersionMissing(_) => Error::NewerDatabase(path.into()),
             error => bad_database(path, error),
         })?;
-        query("PRAGMA journal_mode = WAL").execute(&pool).await.map_err(bad)?;
+        query("PRAGMA journal_mode = WAL")
+            .execute(&pool)
+            .await
+            .map_err(bad)?;
         Ok(Self(pool))
     }
 }
 
 fn bad_database(path: &Path, problem: impl ToString) -> Error {
-    Error::BadDatabase { path: path.into(), problem: problem.to_string() }
+    Error::BadDatabase {
+        path: path.into(),
+        problem: problem.to_string(),
+    }
 }

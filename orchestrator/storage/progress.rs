@@ -36,6 +36,10 @@ impl Store {
              WHERE task_id = ? AND is_focused = ? AND phase <> 'build' AND cause IS NULL
              GROUP BY r.id ORDER BY r.id DESC LIMIT 1",
         );
-        Ok(select.bind(&task.id).bind(task.is_focused()).fetch_optional(&self.0).await?)
+        Ok(select
+            .bind(&task.id)
+            .bind(task.is_focused())
+            .fetch_optional(&self.0)
+            .await?)
     }
 }

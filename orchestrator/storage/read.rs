@@ -71,7 +71,11 @@ pub struct StoredRun {
 impl Store {
     /// The result that stands for each sample, by run.
     pub async fn current_samples(&self) -> Result<Vec<StoredSample>> {
-        Ok(query_as("SELECT * FROM current_samples ORDER BY run_id, id").fetch_all(&self.0).await?)
+        Ok(
+            query_as("SELECT * FROM current_samples ORDER BY run_id, id")
+                .fetch_all(&self.0)
+                .await?,
+        )
     }
 
     /// What last became of each of a task's samples, be it a fault of the host. By run.
@@ -83,7 +87,12 @@ impl Store {
                  GROUP BY agent_name, model_name, sample_index)
              ORDER BY run_id, id",
         );
-        Ok(select.bind(&task.id).bind(&task.human_commit).bind(task.is_focused()).fetch_all(&self.0).await?)
+        Ok(select
+            .bind(&task.id)
+            .bind(&task.human_commit)
+            .bind(task.is_focused())
+            .fetch_all(&self.0)
+            .await?)
     }
 
     /// For each task, the last run that launched anything.
@@ -99,11 +108,16 @@ impl Store {
 
     /// The names of the hosts that anything was measured on.
     pub async fn hosts(&self) -> Result<Vec<String>> {
-        Ok(query_scalar("SELECT DISTINCT host FROM runs").fetch_all(&self.0).await?)
+        Ok(query_scalar("SELECT DISTINCT host FROM runs")
+            .fetch_all(&self.0)
+            .await?)
     }
 
     pub async fn run(&self, id: RunId) -> Result<StoredRun> {
-        Ok(query_as("SELECT * FROM runs WHERE id = ?").bind(id).fetch_one(&self.0).await?)
+        Ok(query_as("SELECT * FROM runs WHERE id = ?")
+            .bind(id)
+            .fetch_one(&self.0)
+            .await?)
     }
 
     /// The first wrong answer of each arm whose script gave one.
@@ -112,7 +126,10 @@ impl Store {
             "SELECT tree, difference, min(id) FROM launches WHERE run_id = ? AND difference IS NOT NULL GROUP BY tree",
         );
         let found = select.bind(run).fetch_all(&self.0).await?;
-        Ok(found.into_iter().map(|(arm, difference, _)| (arm, difference)).collect())
+        Ok(found
+            .into_iter()
+            .map(|(arm, difference, _)| (arm, difference))
+            .collect())
     }
 
     /// The caveats of a run's samples, by their arm.
@@ -121,7 +138,10 @@ impl Store {
             "SELECT tree, caveats FROM samples WHERE run_id = ? AND tree IS NOT NULL AND caveats <> '[]' ORDER BY id",
         );
         let found = select.bind(run).fetch_all(&self.0).await?;
-        Ok(found.into_iter().map(|(arm, Json(caveats))| (arm, caveats)).collect())
+        Ok(found
+            .into_iter()
+            .map(|(arm, Json(caveats))| (arm, caveats))
+            .collect())
     }
 
     /// The launches that did not fail, in the blocks in which the parent's did not either.
@@ -140,13 +160,31 @@ impl Store {
                  SELECT block FROM launches WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL)",
         );
         let mut by_workload = BTreeMap::<_, Vec<_>>::new();
-        for (arm, block, workload, wall_s, power_w, Json(reading)) in
-            rounds.bind(run.id).bind(&run.parent_tree).bind(run.task.has_script()).fetch_all(&self.0).await?
+        for (arm, block, workload, wall_s, power_w, Json(reading)) in rounds
+            .bind(run.id)
+            .bind(&run.parent_tree)
+            .bind(run.task.has_script())
+            .fetch_all(&self.0)
+            .await?
         {
-            by_workload.entry((arm, block, workload)).or_default().push(Round { reading, wall_s, power_w });
+            by_workload
+                .entry((arm, block, workload))
+                .or_default()
+                .push(Round {
+                    reading,
+                    wall_s,
+                    power_w,
+                });
         }
         for ((arm, block, _), rounds) in by_workload {
-            sitting.arms.entry(arm).or_default().timed.entry(block).or_default().push(Round::combine(rounds));
+            sitting
+                .arms
+                .entry(arm)
+                .or_default()
+                .timed
+                .entry(block)
+                .or_default()
+                .push(Round::combine(rounds));
         }
         let answers = query_as::<_, (TreeId, String, Vec<u8>)>(
             "SELECT tree, ending, bytes FROM launches l JOIN steps ON launch_id = l.id JOIN blobs ON sha256 = answer
@@ -154,7 +192,10 @@ impl Store {
         );
         for (arm, ending, output) in answers.bind(run.id).fetch_all(&self.0).await? {
             let exited_well = ending.parse() == Ok(Ending::Exited(0));
-            sitting.arms.entry(arm).or_default().answer = Some(Answer { exited_well, output });
+            sitting.arms.entry(arm).or_default().answer = Some(Answer {
+                exited_well,
+                output,
+            });
         }
         for (arm, difference) in self.differences(run.id).await? {
             sitting.arms.entry(arm).or_default().answer = Some(Answer::wrong(difference));

@@ -23,7 +23,9 @@ pub struct StoredRound {
 impl Store {
     /// Oldest first.
     pub async fn runs(&self) -> Result<Vec<StoredRun>> {
-        Ok(query_as("SELECT * FROM runs ORDER BY id").fetch_all(&self.0).await?)
+        Ok(query_as("SELECT * FROM runs ORDER BY id")
+            .fetch_all(&self.0)
+            .await?)
     }
 
     /// The runs that have rounds to show in a study: a study's own, and those of a task with a matrix or a probe.
@@ -55,9 +57,19 @@ impl Store {
         Ok(select.bind(launch).fetch_all(&self.0).await?)
     }
 
-    pub async fn set_reading(&self, launch: LaunchId, position: u32, reading: &Reading) -> Result<()> {
+    pub async fn set_reading(
+        &self,
+        launch: LaunchId,
+        position: u32,
+        reading: &Reading,
+    ) -> Result<()> {
         let update = query("UPDATE steps SET reading = ? WHERE launch_id = ? AND position = ?");
-        update.bind(Json(reading)).bind(launch).bind(position).execute(&self.0).await?;
+        update
+            .bind(Json(reading))
+            .bind(launch)
+            .bind(position)
+            .execute(&self.0)
+            .await?;
         Ok(())
     }
 }

@@ -16,19 +16,41 @@ pub struct Patched {
 }
 
 /// Applies a patch to the parent. All of it must apply, including its edits to paths that are then dropped.
-pub fn apply_patch(parent: &Snapshot, patch: &[u8], protects: impl Fn(&Path) -> bool) -> Result<Patched> {
+pub fn apply_patch(
+    parent: &Snapshot,
+    patch: &[u8],
+    protects: impl Fn(&Path) -> bool,
+) -> Result<Patched> {
     match patch::apply(patch, parent) {
-        Ok(applied) => Ok(Patched { repairs: applied.repairs, ..apply_changes(parent, applied.changes, protects)? }),
-        Err(refusal) => Ok(Patched { tree: Err(refusal), repairs: Repairs::new(), dropped: Vec::new() }),
+        Ok(applied) => Ok(Patched {
+            repairs: applied.repairs,
+            ..apply_changes(parent, applied.changes, protects)?
+        }),
+        Err(refusal) => Ok(Patched {
+            tree: Err(refusal),
+            repairs: Repairs::new(),
+            dropped: Vec::new(),
+        }),
     }
 }
 
-pub fn apply_changes(parent: &Snapshot, mut changes: Changes, protects: impl Fn(&Path) -> bool) -> Result<Patched> {
-    let dropped = changes.extract_if(.., |path, _| protects(path)).map(|(path, _)| path).collect();
+pub fn apply_changes(
+    parent: &Snapshot,
+    mut changes: Changes,
+    protects: impl Fn(&Path) -> bool,
+) -> Result<Patched> {
+    let dropped = changes
+        .extract_if(.., |path, _| protects(path))
+        .map(|(path, _)| path)
+        .collect();
     let tree = match parent.with_changes(&changes) {
         Ok(tree) => Ok(tree),
         Err(WriteError::Impossible(refusal)) => Err(refusal),
         Err(WriteError::Git(error)) => return Err(error.into()),
     };
-    Ok(Patched { tree, repairs: Repairs::new(), dropped })
+    Ok(Patched {
+        tree,
+        repairs: Repairs::new(),
+        dropped,
+    })
 }

@@ -59,9 +59,15 @@ impl Targets {
     pub fn new(parent: &impl Base, changes: &Changes) -> Self {
         let mut targets = Self::default();
         for (path, new) in changes.iter().filter(|(path, _)| !is_prose(path)) {
-            let outline =
-                |file: Option<&File>| file.map_or(Ok(Outline::default()), |file| python::outline(&file.contents));
-            match path.to_str().filter(|_| python::is_source(path) && new.is_some()) {
+            let outline = |file: Option<&File>| {
+                file.map_or(Ok(Outline::default()), |file| {
+                    python::outline(&file.contents)
+                })
+            };
+            match path
+                .to_str()
+                .filter(|_| python::is_source(path) && new.is_some())
+            {
                 Some(name) => match (outline(parent.file(path).as_ref()), outline(new.as_ref())) {
                     (Ok(old), Ok(new)) => targets.add_module(name, &old, new),
                     _ => targets.opaque = true,
@@ -74,39 +80,64 @@ impl Targets {
 
     /// The changed functions, as `path:name`.
     pub fn functions(&self) -> impl Iterator<Item = String> {
-        self.watched.iter().filter(|target| target.name != MODULE).map(Target::label)
+        self.watched
+            .iter()
+            .filter(|target| target.name != MODULE)
+            .map(Target::label)
     }
 
     /// Reads the tracer's lines: its markers, and the positions in `watched` of what ran.
     pub fn trace(&self, lines: &str) -> Trace {
         let lines: BTreeSet<_> = lines.lines().collect();
-        let hit = lines.iter().filter_map(|line| self.watched.get(line.parse::<usize>().ok()?));
+        let hit = lines
+            .iter()
+            .filter_map(|line| self.watched.get(line.parse::<usize>().ok()?));
         let (modules, functions): (Vec<_>, Vec<_>) = hit.partition(|target| target.name == MODULE);
         let may_be_hidden = |module: &&Target| module.changes_data || lines.contains(COMPILED);
         let reach = match () {
             () if !functions.is_empty() => Reach::Reached,
-            () if self.opaque || !lines.contains(STARTED) || modules.iter().any(may_be_hidden) => Reach::Unknown,
+            () if self.opaque || !lines.contains(STARTED) || modules.iter().any(may_be_hidden) => {
+                Reach::Unknown
+            }
             () => Reach::NotReached,
         };
         let executed = functions.into_iter().map(Target::label).collect();
-        Trace { reach, executed, witnessed: BTreeSet::new() }
+        Trace {
+            reach,
+            executed,
+            witnessed: BTreeSet::new(),
+        }
     }
 
     fn add_module(&mut self, path: &str, old: &Outline, new: Outline) {
-        let target =
-            |name: &str, line, changes_data| Target { path: path.into(), name: name.into(), line, changes_data };
-        let mut changes_data =
-            old.top_level != new.top_level || old.functions.keys().any(|name| !new.functions.contains_key(name));
+        let target = |name: &str, line, changes_data| Target {
+            path: path.into(),
+            name: name.into(),
+            line,
+            changes_data,
+        };
+        let mut changes_data = old.top_level != new.top_level
+            || old
+                .functions
+                .keys()
+                .any(|name| !new.functions.contains_key(name));
         let watched_before = self.watched.len();
         for (name, definitions) in &new.functions {
             let before = old.functions.get(name).map_or(&[][..], Vec::as_slice);
-            for function in definitions.iter().filter(|function| before.iter().all(|old| old.text != function.text)) {
+            for function in definitions
+                .iter()
+                .filter(|function| before.iter().all(|old| old.text != function.text))
+            {
                 changes_data |= function.is_compiled;
                 self.watched.push(target(name, function.first_line, false));
             }
         }
         // With no function changed, what is left is the imports, and those run with the module.
-        self.watched.push(target(MODULE, 0, changes_data || self.watched.len() == watched_before));
+        self.watched.push(target(
+            MODULE,
+            0,
+            changes_data || self.watched.len() == watched_before,
+        ));
     }
 }
 
@@ -117,7 +148,8 @@ impl Target {
 }
 
 fn is_prose(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "md" || extension == "rst")
+    path.extension()
+        .is_some_and(|extension| extension == "md" || extension == "rst")
 }
 
 #[cfg(test)]
@@ -129,9 +161,17 @@ mod tests {
 
     fn reach(path: &str, new: &str, lines: &str) -> Reach {
         let tree = |path: &str, text: &str| {
-            Changes::from([(path.into(), Some(File { mode: MODE_FILE, contents: text.into() }))])
+            Changes::from([(
+                path.into(),
+                Some(File {
+                    mode: MODE_FILE,
+                    contents: text.into(),
+                }),
+            )])
         };
-        Targets::new(&tree("a.py", OLD), &tree(path, new)).trace(lines).reach
+        Targets::new(&tree("a.py", OLD), &tree(path, new))
+            .trace(lines)
+            .reach
     }
 
     #[test]
@@ -139,12 +179,22 @@ mod tests {
         let edited = format!("import os\n{}", OLD.replace("return 2", "return 3"));
         assert_eq!(reach("a.py", &edited, "started\n0\n1"), Reach::Reached);
         assert_eq!(reach("a.py", &edited, "started\n1"), Reach::NotReached);
-        assert_eq!(reach("a.py", &edited, "started\n1\ncompiled"), Reach::Unknown);
+        assert_eq!(
+            reach("a.py", &edited, "started\n1\ncompiled"),
+            Reach::Unknown
+        );
         assert_eq!(reach("a.py", &edited, ""), Reach::Unknown);
         let constant = OLD.replace("= 1", "= 2");
         assert_eq!(reach("a.py", &constant, "started\n0"), Reach::Unknown);
         assert_eq!(reach("a.py", &constant, "started"), Reach::NotReached);
-        assert_eq!(reach("a.py", &OLD.replace("def cold", "@triton.jit\ndef cold"), "started\n1"), Reach::Unknown);
+        assert_eq!(
+            reach(
+                "a.py",
+                &OLD.replace("def cold", "@triton.jit\ndef cold"),
+                "started\n1"
+            ),
+            Reach::Unknown
+        );
         assert_eq!(reach("kernel.cu", "", "started"), Reach::Unknown);
         assert_eq!(reach("README.md", "", "started"), Reach::NotReached);
     }

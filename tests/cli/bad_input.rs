@@ -11,13 +11,29 @@ fn project() -> Project {
 #[test]
 fn a_bad_task_is_refused() {
     for (from, to, cause) in [
-        ("timeout_s", "timeout", "unknown key `timeout` (did you mean `timeout_s`?)"),
-        ("gpus = 0", "gpus = = 0", "task.toml is not a valid task: line 5"),
-        ("'main~1'", "'0123456789012345678901234567890123456789'", "has no commit `0123456789"),
+        (
+            "timeout_s",
+            "timeout",
+            "unknown key `timeout` (did you mean `timeout_s`?)",
+        ),
+        (
+            "gpus = 0",
+            "gpus = = 0",
+            "task.toml is not a valid task: line 5",
+        ),
+        (
+            "'main~1'",
+            "'0123456789012345678901234567890123456789'",
+            "has no commit `0123456789",
+        ),
         ("'main'", "'mian'", "has no commit `mian`"),
         ("'repo'", "'absent'", "cannot read the repository"),
         ("gpus = 0", "gpus = 99", "the task needs 99 GPU(s)"),
-        ("id = 'tiny'", "id = 'other'", "none of the patches is for the task `other`; they are for `tiny`"),
+        (
+            "id = 'tiny'",
+            "id = 'other'",
+            "none of the patches is for the task `other`; they are for `tiny`",
+        ),
     ] {
         let project = project();
         project.edit_task(from, to).run().assert_refused(cause);
@@ -29,31 +45,47 @@ fn a_bad_task_is_refused() {
 fn a_bad_list_of_patches_is_refused_by_its_line() {
     let project = project();
     let good = std::fs::read_to_string(project.path("patches.jsonl")).unwrap();
-    for (contents, cause) in
-        [(format!("{good}{{\"item_id\": "), "line 2: its JSON is cut short"), (String::new(), "it is empty")]
-    {
+    for (contents, cause) in [
+        (
+            format!("{good}{{\"item_id\": "),
+            "line 2: its JSON is cut short",
+        ),
+        (String::new(), "it is empty"),
+    ] {
         write(&project.path("patches.jsonl"), contents);
         project.run().assert_refused(cause);
     }
     std::fs::remove_file(project.path("patches.jsonl")).unwrap();
-    project.run().assert_refused("cannot read patches.jsonl: No such file");
+    project
+        .run()
+        .assert_refused("cannot read patches.jsonl: No such file");
     assert!(project.rows().is_empty());
 }
 
 #[test]
 fn an_unknown_agent_is_refused() {
-    Ran::from(project().run_command().args(["--agent", "b"])).assert_refused("by the agent asked for");
+    Ran::from(project().run_command().args(["--agent", "b"]))
+        .assert_refused("by the agent asked for");
 }
 
 #[test]
 fn a_missing_engine_is_refused_and_found_by_the_doctor() {
     let project = project();
     let nowhere = format!("unix://{}", project.path("no.sock").display());
-    let without_docker = |arguments: &[&str]| Ran::from(project.command(arguments).env("DOCKER_HOST", &nowhere));
+    let without_docker =
+        |arguments: &[&str]| Ran::from(project.command(arguments).env("DOCKER_HOST", &nowhere));
     without_docker(&["run", "--task", "task.toml", "--patches", "patches.jsonl"])
         .assert_refused("no Docker engine answers");
-    assert!(without_docker(&["doctor"]).exits(1).stdout.contains("remedy: start Docker"));
-    assert_eq!(without_docker(&["doctor", "--executor", "process", "--json"]).json()["ready"], true);
+    assert!(
+        without_docker(&["doctor"])
+            .exits(1)
+            .stdout
+            .contains("remedy: start Docker")
+    );
+    assert_eq!(
+        without_docker(&["doctor", "--executor", "process", "--json"]).json()["ready"],
+        true
+    );
 }
 
 #[test]
@@ -78,8 +110,14 @@ fn a_database_that_is_not_ours_is_left_untouched() {
 #[test]
 fn a_file_past_its_limit_is_refused_without_being_read() {
     let project = project();
-    std::fs::File::create(project.path("huge")).unwrap().set_len(3 << 30).unwrap();
-    write(&project.path("deep"), format!("a = {}", "[".repeat(100_000)));
+    std::fs::File::create(project.path("huge"))
+        .unwrap()
+        .set_len(3 << 30)
+        .unwrap();
+    write(
+        &project.path("deep"),
+        format!("a = {}", "[".repeat(100_000)),
+    );
     for (arguments, problem) in [
         ("tasks check ./huge", "the limit of 1 MiB"),
         ("sweep huge", "the limit of 1 MiB"),
@@ -87,7 +125,10 @@ fn a_file_past_its_limit_is_refused_without_being_read() {
         ("patch check --repo repo huge", "the limit of 64 MiB"),
         ("parse --kind serving huge", "the limit of 256 MiB"),
         ("import huge", "the limit of 512 MiB"),
-        ("run --task task.toml --patches huge --dry-run", "the limit of 2048 MiB"),
+        (
+            "run --task task.toml --patches huge --dry-run",
+            "the limit of 2048 MiB",
+        ),
         ("tasks check ./deep", "recurs"),
     ] {
         let mut capped = std::process::Command::new("sh");

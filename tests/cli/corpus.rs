@@ -20,30 +20,61 @@ fn read_json(path: &Path) -> Value {
 }
 
 fn json_lines(name: &str) -> Vec<Value> {
-    fs::read_to_string(corpus(name)).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(corpus(name))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
 fn real_logs_give_their_values() {
-    let logs = fs::read_dir(corpus("logs")).unwrap().map(|entry| entry.unwrap().path());
-    let logs: Vec<_> = logs.filter(|path| path.extension().unwrap() == "log").collect();
+    let logs = fs::read_dir(corpus("logs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let logs: Vec<_> = logs
+        .filter(|path| path.extension().unwrap() == "log")
+        .collect();
     assert!(!logs.is_empty());
     for log in logs {
         let case = read_json(&log.with_extension("json"));
-        let (kind, command) = (case["kind"].as_str().unwrap(), case["needs_command"].as_str().unwrap_or(""));
-        let parsed = Ran::from(evalk().args(["parse", "--kind", kind, "--command", command]).arg(&log)).json();
+        let (kind, command) = (
+            case["kind"].as_str().unwrap(),
+            case["needs_command"].as_str().unwrap_or(""),
+        );
+        let parsed = Ran::from(
+            evalk()
+                .args(["parse", "--kind", kind, "--command", command])
+                .arg(&log),
+        )
+        .json();
         for key in ["outcome", "cause", "successful_requests"] {
             assert_eq!(parsed[key], case[key], "{key} of {}", log.display());
         }
-        let expected = ["metrics", "optional_metrics"].into_iter().filter_map(|key| case[key].as_object()).flatten();
+        let expected = ["metrics", "optional_metrics"]
+            .into_iter()
+            .filter_map(|key| case[key].as_object())
+            .flatten();
         for (metric, value) in expected.clone() {
-            let (found, value) = (parsed["metrics"][metric].as_f64().unwrap_or(f64::NAN), value.as_f64().unwrap());
-            assert!((found - value).abs() <= value * 1e-12, "{metric} of {}: {found}", log.display());
+            let (found, value) = (
+                parsed["metrics"][metric].as_f64().unwrap_or(f64::NAN),
+                value.as_f64().unwrap(),
+            );
+            assert!(
+                (found - value).abs() <= value * 1e-12,
+                "{metric} of {}: {found}",
+                log.display()
+            );
         }
         // Some serving and prefix-caching cases leave out optional figures that their logs hold.
         if case["optional_metrics"].is_object() || kind != "serving" && kind != "prefix_caching" {
-            assert_eq!(parsed["metrics"].as_object().unwrap().len(), expected.count(), "{}", log.display());
+            assert_eq!(
+                parsed["metrics"].as_object().unwrap().len(),
+                expected.count(),
+                "{}",
+                log.display()
+            );
         }
     }
 }
@@ -57,15 +88,21 @@ fn awkward_patches_give_their_trees() {
     git(repo, &["init", "--quiet"]);
     let commit = |files: &Value| {
         for (path, text) in files.as_object().unwrap() {
-            text.as_str()
-                .map_or_else(|| fs::remove_file(repo.join(path)).unwrap(), |text| write(&repo.join(path), text));
+            text.as_str().map_or_else(
+                || fs::remove_file(repo.join(path)).unwrap(),
+                |text| write(&repo.join(path), text),
+            );
         }
         commit_all(repo)
     };
     let base = commit(&expected["base"]);
     for (name, files) in expected["cases"].as_object().unwrap() {
         git(repo, &["reset", "--quiet", "--hard", &base]);
-        let checked = check(repo, &base, &fs::read(corpus(&format!("patches/{name}.diff"))).unwrap());
+        let checked = check(
+            repo,
+            &base,
+            &fs::read(corpus(&format!("patches/{name}.diff"))).unwrap(),
+        );
         if files.is_null() {
             assert_eq!(checked["status"], "patch_failed", "{name}");
         } else {
@@ -83,16 +120,27 @@ fn awkward_patches_give_their_trees() {
 fn a_row_starts_with_the_published_columns() {
     let columns = |row: &Value| row.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     let ours = Project::new(LATENCY).evaluate(&[String::new()]);
-    assert_eq!(columns(&ours[0])[..32], columns(&json_lines("published-results.jsonl")[0]));
+    assert_eq!(
+        columns(&ours[0])[..32],
+        columns(&json_lines("published-results.jsonl")[0])
+    );
 }
 
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
 fn the_catalogue_has_the_audited_facts() {
-    let (ours, theirs) = (Ran::from(evalk().args(["tasks", "list", "--json"])).json(), json_lines("tasks.jsonl"));
+    let (ours, theirs) = (
+        Ran::from(evalk().args(["tasks", "list", "--json"])).json(),
+        json_lines("tasks.jsonl"),
+    );
     assert_eq!(ours.as_array().unwrap().len(), theirs.len());
     for task in theirs {
-        let found = ours.as_array().unwrap().iter().find(|found| found["id"] == task["id"]).unwrap();
+        let found = ours
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|found| found["id"] == task["id"])
+            .unwrap();
         for (our_key, their_key) in [
             ("/aliases", "/aliases"),
             ("/repo", "/repo_url"),
@@ -104,7 +152,10 @@ fn the_catalogue_has_the_audited_facts() {
             ("/workload/0/command", "/audit/command"),
             ("/workload/0/metric", "/audit/metric"),
             ("/audit/measurable", "/audit/measurable"),
-            ("/audit/published_reaches_change", "/audit/published_reaches_change"),
+            (
+                "/audit/published_reaches_change",
+                "/audit/published_reaches_change",
+            ),
         ] {
             assert_eq!(
                 found.pointer(our_key).unwrap_or(&Value::Null),
@@ -113,22 +164,48 @@ fn the_catalogue_has_the_audited_facts() {
                 task["id"]
             );
         }
-        assert!(task["audit"]["env"].as_object().unwrap().iter().all(|(name, value)| found["env"][name] == *value));
+        assert!(
+            task["audit"]["env"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(name, value)| found["env"][name] == *value)
+        );
     }
 }
 
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
 fn iso_benchs_labels_and_table_are_the_papers() {
-    let (verdicts, mut table) = (json_lines("paper-verdicts.jsonl"), BTreeMap::<_, [usize; 4]>::new());
+    let (verdicts, mut table) = (
+        json_lines("paper-verdicts.jsonl"),
+        BTreeMap::<_, [usize; 4]>::new(),
+    );
     assert_eq!(verdicts.len(), 216);
     for row in &verdicts {
-        let result = row["delta_pct"].as_f64().map_or(VsHuman::Failed, VsHuman::from_percent);
-        let quadrant = Quadrant::new(serde_json::from_value(row["target"].clone()).unwrap(), result);
+        let result = row["delta_pct"]
+            .as_f64()
+            .map_or(VsHuman::Failed, VsHuman::from_percent);
+        let quadrant = Quadrant::new(
+            serde_json::from_value(row["target"].clone()).unwrap(),
+            result,
+        );
         // The paper files a failure under `worse`.
-        assert_eq!(row["hard"], result.to_string().replace("failed", "worse"), "{row}");
-        assert!(row["quadrant"].as_str().unwrap().starts_with(&format!("{quadrant:?}")), "{row}");
-        table.entry((row["repo"].to_string(), row["agent"].to_string())).or_default()[quadrant as usize] += 1;
+        assert_eq!(
+            row["hard"],
+            result.to_string().replace("failed", "worse"),
+            "{row}"
+        );
+        assert!(
+            row["quadrant"]
+                .as_str()
+                .unwrap()
+                .starts_with(&format!("{quadrant:?}")),
+            "{row}"
+        );
+        table
+            .entry((row["repo"].to_string(), row["agent"].to_string()))
+            .or_default()[quadrant as usize] += 1;
     }
     let sglang = [[4, 8, 3, 0], [12, 3, 0, 0], [13, 2, 0, 0], [12, 3, 0, 0]];
     let vllm = [[18, 15, 4, 2], [8, 20, 5, 6], [7, 27, 1, 4], [11, 20, 2, 6]];
@@ -139,24 +216,56 @@ fn iso_benchs_labels_and_table_are_the_papers() {
 #[ignore = "needs EVALK_CORPUS"]
 fn the_published_rows_come_back_value_for_value_through_every_format() {
     let (project, published) = (Project::new(LATENCY), json_lines("published-results.jsonl"));
-    project.evalk(&["import", corpus("published-results.jsonl").to_str().unwrap()]).exits(0);
+    project
+        .evalk(&[
+            "import",
+            corpus("published-results.jsonl").to_str().unwrap(),
+        ])
+        .exits(0);
     let rows = project.rows();
     assert_eq!((rows.len(), published.len()), (86, 86));
     for theirs in &published {
         assert!(
-            rows.iter().any(|ours| theirs.as_object().unwrap().iter().all(|(name, value)| ours[name] == *value)),
+            rows.iter().any(|ours| theirs
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(name, value)| ours[name] == *value)),
             "{theirs}"
         );
     }
     for format in ["csv", "parquet"] {
-        project.evalk(&["export", "--format", format, "--output", "rows"]).exits(0);
-        project.evalk(&["import", "rows", "--home", format]).exits(0);
-        assert_eq!(project.evalk(&["export", "--home", format]).stdout, project.evalk(&["export"]).stdout);
+        project
+            .evalk(&["export", "--format", format, "--output", "rows"])
+            .exits(0);
+        project
+            .evalk(&["import", "rows", "--home", format])
+            .exits(0);
+        assert_eq!(
+            project.evalk(&["export", "--home", format]).stdout,
+            project.evalk(&["export"]).stdout
+        );
     }
     let report = project.evalk(&["report", "--json"]).json();
-    let task = |id: &str| report["tasks"].as_array().unwrap().iter().find(|task| task["item_id"] == id).unwrap();
-    let figures = |id| format!("{} {:.1}", task(id)["successful"], task(id)["mean_throughput_tok_s"].as_f64().unwrap());
-    assert_eq!(["vllm_core-0004", "vllm_core-0009"].map(figures), ["8 2891.3", "10 6268.7"]);
+    let task = |id: &str| {
+        report["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|task| task["item_id"] == id)
+            .unwrap()
+    };
+    let figures = |id| {
+        format!(
+            "{} {:.1}",
+            task(id)["successful"],
+            task(id)["mean_throughput_tok_s"].as_f64().unwrap()
+        )
+    };
+    assert_eq!(
+        ["vllm_core-0004", "vllm_core-0009"].map(figures),
+        ["8 2891.3", "10 6268.7"]
+    );
     assert_eq!(
         ["vllm_core-0000", "vllm_core-0009"]
             .iter()
@@ -169,17 +278,42 @@ fn the_published_rows_come_back_value_for_value_through_every_format() {
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
 fn the_serving_evidence_imports_and_the_studys_summaries_follow_from_its_rounds() {
-    let (project, mut study) = (Project::new(LATENCY), read_json(&corpus("serving-study.json")));
+    let (project, mut study) = (
+        Project::new(LATENCY),
+        read_json(&corpus("serving-study.json")),
+    );
     let theirs = study["summary"].take();
     write(&project.path("study.json"), study.to_string());
-    let others = ["run-report.json", "prefix-probe.jsonl", "reference-table.csv"].map(corpus);
-    let imported = Ran::from(project.command(&["import", "--json", "study.json"]).args(others)).json();
-    assert_eq!([0, 1, 2, 3].map(|at| imported[at]["rows"].as_u64().unwrap()), [108, 12, 2, 80]);
+    let others = [
+        "run-report.json",
+        "prefix-probe.jsonl",
+        "reference-table.csv",
+    ]
+    .map(corpus);
+    let imported = Ran::from(
+        project
+            .command(&["import", "--json", "study.json"])
+            .args(others),
+    )
+    .json();
+    assert_eq!(
+        [0, 1, 2, 3].map(|at| imported[at]["rows"].as_u64().unwrap()),
+        [108, 12, 2, 80]
+    );
     let found = project.evalk(&["study", "report", "--json"]).json();
     assert_eq!(theirs.as_array().unwrap().len(), 36);
     for theirs in theirs.as_array().unwrap() {
-        let is_same = |ours: &Value| theirs.as_object().unwrap().iter().all(|(name, value)| ours[name] == *value);
-        assert!(found["summary"].as_array().unwrap().iter().any(is_same), "{theirs}");
+        let is_same = |ours: &Value| {
+            theirs
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(name, value)| ours[name] == *value)
+        };
+        assert!(
+            found["summary"].as_array().unwrap().iter().any(is_same),
+            "{theirs}"
+        );
     }
     assert!(
         found["probes"]

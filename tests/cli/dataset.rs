@@ -8,9 +8,10 @@ use crate::support::*;
 
 /// A row with only published columns.
 fn published(item_id: &str, index: u32, more: Value) -> String {
-    let mut row =
-        json!({"item_id": item_id, "sample_index": index, "agent_name": "old", "model_name": "m", "status": "success"});
-    row.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let mut row = json!({"item_id": item_id, "sample_index": index, "agent_name": "old", "model_name": "m", "status": "success"});
+    row.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     format!("{row}\n")
 }
 
@@ -19,7 +20,15 @@ fn every_format_comes_back_value_for_value_and_no_cell_is_a_formula() {
     let project = Project::new(LATENCY);
     let crash = project.append(CORE, "raise KeyError('a,\"b\"')");
     project
-        .add_patches("tiny", "=cmd|' /C calc'!A0", &[project.steps(10), crash, format!("prose\n{}", project.steps(30))])
+        .add_patches(
+            "tiny",
+            "=cmd|' /C calc'!A0",
+            &[
+                project.steps(10),
+                crash,
+                format!("prose\n{}", project.steps(30)),
+            ],
+        )
         .run()
         .exits(0);
     let rows = project.evalk(&["export"]).exits(0).stdout;
@@ -27,34 +36,65 @@ fn every_format_comes_back_value_for_value_and_no_cell_is_a_formula() {
         let file = format!("rows.{format}");
         project.evalk(&["export", "--output", &file]).exits(0);
         for is_new in [true, false] {
-            let imported = project.evalk(&["import", &file, "--json", "--home", format]).json();
-            assert_eq!((&imported[0]["rows"], &imported[0]["new"]), (&json!(3), &json!(is_new)));
+            let imported = project
+                .evalk(&["import", &file, "--json", "--home", format])
+                .json();
+            assert_eq!(
+                (&imported[0]["rows"], &imported[0]["new"]),
+                (&json!(3), &json!(is_new))
+            );
         }
-        assert_eq!(project.evalk(&["export", "--home", format]).stdout, rows, "{format}");
+        assert_eq!(
+            project.evalk(&["export", "--home", format]).stdout,
+            rows,
+            "{format}"
+        );
         project.evalk(&["import", &file]).exits(0);
     }
     assert_eq!(project.evalk(&["export"]).stdout, rows);
-    assert!(fs::read_to_string(project.path("rows.csv")).unwrap().contains("tiny,0,'=cmd|"));
+    assert!(
+        fs::read_to_string(project.path("rows.csv"))
+            .unwrap()
+            .contains("tiny,0,'=cmd|")
+    );
 }
 
 #[test]
 fn imported_rows_have_no_verdict_and_their_contradictions_are_flagged() {
     let project = Project::new(LATENCY);
     let rows = [
-        published("a", 0, json!({"output_token_throughput_tok_s": 100, "throughput_tok_s": 1})),
-        published("a", 1, json!({"throughput_tok_s": "1,000.5", "timestamp": "27 March 2026 14:05"})),
+        published(
+            "a",
+            0,
+            json!({"output_token_throughput_tok_s": 100, "throughput_tok_s": 1}),
+        ),
+        published(
+            "a",
+            1,
+            json!({"throughput_tok_s": "1,000.5", "timestamp": "27 March 2026 14:05"}),
+        ),
         published("a", 2, json!({"status": "benchmark_failed"})),
-        published("b", 0, json!({"perf_command": "bench --request-rate 1", "request_throughput_req_s": 50.5})),
+        published(
+            "b",
+            0,
+            json!({"perf_command": "bench --request-rate 1", "request_throughput_req_s": 50.5}),
+        ),
     ];
     write(&project.path("old.jsonl"), rows.concat());
     project.evalk(&["import", "old.jsonl"]).exits(0);
     let report = project.evalk(&["report", "--json"]).json();
     assert_eq!(
-        (&report["tasks"][0]["successful"], &report["tasks"][0]["mean_throughput_tok_s"]),
+        (
+            &report["tasks"][0]["successful"],
+            &report["tasks"][0]["mean_throughput_tok_s"]
+        ),
         (&json!(2), &json!(550.25))
     );
     assert_eq!(report["agents"][0]["pass_at"], json!({}));
-    assert_eq!(project.rows()[1]["timestamp"], "2026-03-27T14:05:00.000000+00:00");
+    assert_eq!(
+        project.rows()[1]["timestamp"],
+        "2026-03-27T14:05:00.000000+00:00"
+    );
     insta::assert_snapshot!(project.evalk(&["report", "--markdown"]).exits(0).stdout);
 }
 
@@ -73,9 +113,15 @@ fn a_bad_file_is_refused_by_name_and_line_and_nothing_is_stored() {
             "item_id,sample_index,agent_name,status\na,0,x,success\na,1.5,x,success\n".into(),
             "line 3: `sample_index` must be a whole",
         ),
-        ("{\"name\": \"left-pad\"}".into(), "it is none of the kinds of file"),
+        (
+            "{\"name\": \"left-pad\"}".into(),
+            "it is none of the kinds of file",
+        ),
         ("PAR1 and then nothing".into(), "it is damaged"),
-        (format!("{{\"item_id\": {}", "[".repeat(100_000)), "line 1: it is nested deeper than the limit"),
+        (
+            format!("{{\"item_id\": {}", "[".repeat(100_000)),
+            "line 1: it is nested deeper than the limit",
+        ),
     ] {
         write(&project.path("bad"), contents);
         project
@@ -90,20 +136,43 @@ fn compare_pairs_by_task_and_needs_enough_of_them() {
     let project = Project::new(LATENCY);
     let row = |task: u32, agent: &str, passes: bool| {
         let id = format!("t{task}");
-        published(&id, 0, json!({"task_id": id, "agent_name": agent, "verdict": if passes { "pass" } else { "fail" }}))
+        published(
+            &id,
+            0,
+            json!({"task_id": id, "agent_name": agent, "verdict": if passes { "pass" } else { "fail" }}),
+        )
     };
-    let rows =
-        (0..8).flat_map(|task| [row(task, "strong", true), row(task, "weak", task == 0), row(task, "close", task > 1)]);
-    write(&project.path("rows.jsonl"), rows.chain([row(9, "weak", true)]).collect::<String>());
+    let rows = (0..8).flat_map(|task| {
+        [
+            row(task, "strong", true),
+            row(task, "weak", task == 0),
+            row(task, "close", task > 1),
+        ]
+    });
+    write(
+        &project.path("rows.jsonl"),
+        rows.chain([row(9, "weak", true)]).collect::<String>(),
+    );
     project.evalk(&["import", "rows.jsonl"]).exits(0);
-    let found = project.evalk(&["compare", "weak", "strong", "--json"]).json();
+    let found = project
+        .evalk(&["compare", "weak", "strong", "--json"])
+        .json();
     assert_eq!(
         (&found["differ"], &found["difference"], &found["p_value"]),
         (&json!(true), &json!(-0.875), &json!(2.0 / 128.0))
     );
-    insta::assert_snapshot!(project.evalk(&["compare", "strong", "close"]).exits(0).stdout);
-    project.evalk(&["compare", "strong", "nobody"]).assert_refused("`nobody` names 0 of the stored agents");
-    project.evalk(&["compare", "strong", "weak", "--k", "2"]).assert_refused("no task in common");
+    insta::assert_snapshot!(
+        project
+            .evalk(&["compare", "strong", "close"])
+            .exits(0)
+            .stdout
+    );
+    project
+        .evalk(&["compare", "strong", "nobody"])
+        .assert_refused("`nobody` names 0 of the stored agents");
+    project
+        .evalk(&["compare", "strong", "weak", "--k", "2"])
+        .assert_refused("no task in common");
 }
 
 #[test]
@@ -113,6 +182,9 @@ fn reparse_restores_figures_from_the_raw_output() {
     project
         .sql("UPDATE steps SET reading = json_set(reading, '$.metrics.latency_avg_ms', 7) WHERE reading IS NOT NULL");
     assert_ne!(project.rows(), rows);
-    assert_eq!(project.evalk(&["reparse", "--json"]).json()["changed_rounds"], 9);
+    assert_eq!(
+        project.evalk(&["reparse", "--json"]).json()["changed_rounds"],
+        9
+    );
     assert_eq!(project.rows(), rows);
 }

@@ -8,7 +8,11 @@ fn the_demo_runs_and_gives_way_to_real_results() {
     assert!(ran.stdout.contains("pass@8"), "{}", ran.stdout);
     assert!(project.path("home/report.html").is_file());
     let rows = project.rows();
-    assert!(rows[..4].iter().all(|row| row["speedup"].is_f64() && row["reason"] != "incorrect"));
+    assert!(
+        rows[..4]
+            .iter()
+            .all(|row| row["speedup"].is_f64() && row["reason"] != "incorrect")
+    );
     let faults = [
         "fail incorrect",
         "benchmark_failed missing_module",
@@ -17,8 +21,19 @@ fn the_demo_runs_and_gives_way_to_real_results() {
     ];
     assert_eq!(outcomes(&rows[4..]), faults);
 
-    let tasks = || project.evalk(&["report", "--json"]).json()["tasks"].as_array().unwrap().clone();
+    let tasks = || {
+        project.evalk(&["report", "--json"]).json()["tasks"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
     assert_eq!(tasks()[0]["item_id"], "demo");
     project.evaluate(&[String::new()]);
-    assert_eq!(tasks().iter().map(|task| &task["item_id"]).collect::<Vec<_>>(), ["tiny"]);
+    assert_eq!(
+        tasks()
+            .iter()
+            .map(|task| &task["item_id"])
+            .collect::<Vec<_>>(),
+        ["tiny"]
+    );
 }

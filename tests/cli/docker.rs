@@ -19,7 +19,10 @@ fn a_container_has_no_network_no_privileges_and_no_way_to_the_runner() {
             try:\n        open(path, 'a')\n        print('opened', path)\n    except OSError:\n        pass";
     project.evaluate(&[project.append(CORE, look)]);
     let log = project.evalk(&["logs", "--sample", "0"]).exits(0).stdout;
-    assert!(log.contains("saw False 0 1 data") && !log.contains("opened"), "{log}");
+    assert!(
+        log.contains("saw False 0 1 data") && !log.contains("opened"),
+        "{log}"
+    );
 }
 
 #[test]
@@ -30,10 +33,22 @@ fn images_are_reused_and_containers_removed() {
     let first = project.evaluate(&[project.steps(10)]);
     let image = first[0]["image"].as_str().unwrap();
     assert!(docker(&["image", "inspect", "--format={{.RepoTags}}", image]).starts_with("[evalk/"));
-    assert_eq!(docker(&["ps", "--all", "--quiet", &format!("--filter=ancestor={image}")]), "");
+    assert_eq!(
+        docker(&[
+            "ps",
+            "--all",
+            "--quiet",
+            &format!("--filter=ancestor={image}")
+        ]),
+        ""
+    );
 
     let again = Ran::from(project.run_command().arg("--remeasure")).exits(0);
-    assert!(again.stderr.contains("timed launch") && !again.stderr.contains(": image"), "{}", again.stderr);
+    assert!(
+        again.stderr.contains("timed launch") && !again.stderr.contains(": image"),
+        "{}",
+        again.stderr
+    );
     assert_eq!(project.rows()[0]["image"], image);
 }
 
@@ -61,10 +76,19 @@ fn an_image_is_the_same_whether_or_not_it_took_a_container() {
     let modes = "['0o40755', '0o40755', '0o40755', '0o100644', '0o120777', '0o100755']";
     let given = [("0", "True"), ("1", "False")].map(|(sample, has_spare)| {
         let log = project.evalk(&["logs", "--sample", sample]).exits(0).stdout;
-        assert!(log.contains(&format!("saw {modes} text {has_spare}")), "{log}");
-        log.lines().find(|line| line.starts_with("given")).unwrap().to_owned()
+        assert!(
+            log.contains(&format!("saw {modes} text {has_spare}")),
+            "{log}"
+        );
+        log.lines()
+            .find(|line| line.starts_with("given"))
+            .unwrap()
+            .to_owned()
     });
-    assert!(given[0] == given[1] && given[0].ends_with(" 0 True"), "{given:?}");
+    assert!(
+        given[0] == given[1] && given[0].ends_with(" 0 True"),
+        "{given:?}"
+    );
 }
 
 #[test]
@@ -82,36 +106,73 @@ fn setup_and_build_end_up_in_the_images() {
 #[test]
 fn a_base_image_that_does_not_build_is_the_hosts_fault() {
     let Some(image) = docker_image() else { return };
-    let project = Project::with_image(Some(image), &format!("setup = ['python3 -c \"import absent\"']\n{LATENCY}"));
-    let ran = project.set_patches(&[project.steps(10), String::new()]).run().exits(1);
-    assert_eq!(outcomes(&project.rows()), ["infra_error image_unavailable", "empty_patch no_change"]);
-    assert!(ran.stderr.contains("No module named 'absent'"), "{}", ran.stderr);
+    let project = Project::with_image(
+        Some(image),
+        &format!("setup = ['python3 -c \"import absent\"']\n{LATENCY}"),
+    );
+    let ran = project
+        .set_patches(&[project.steps(10), String::new()])
+        .run()
+        .exits(1);
+    assert_eq!(
+        outcomes(&project.rows()),
+        ["infra_error image_unavailable", "empty_patch no_change"]
+    );
+    assert!(
+        ran.stderr.contains("No module named 'absent'"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
 fn the_engine_gets_the_request_for_gpus() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
-    project.edit_task("gpus = 0", "gpus = 1").set_patches(&[project.steps(10)]);
+    project
+        .edit_task("gpus = 0", "gpus = 1")
+        .set_patches(&[project.steps(10)]);
     // No host has this device, so the engine must refuse: for want of the device, or of a driver for any.
     Ran::from(project.run_command().args(["--gpus", "GPU-absent"])).exits(1);
     let rows = project.rows();
     assert_eq!(outcomes(&rows), ["infra_error executor_failed"]);
-    assert!(rows[0]["error"].as_str().unwrap().to_lowercase().contains("gpu"), "{}", rows[0]["error"]);
+    assert!(
+        rows[0]["error"]
+            .as_str()
+            .unwrap()
+            .to_lowercase()
+            .contains("gpu"),
+        "{}",
+        rows[0]["error"]
+    );
 }
 
 #[test]
 fn a_ready_made_image_must_hold_the_parent_commit_and_gives_way_to_the_tree() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
-    project.add_files(&[("engine/__init__.py", "from engine import generated\n")]).edit_task("PYTHONPATH = '.'", "");
-    let site =
-        docker(&["run", "--rm", image, "python3", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]);
+    project
+        .add_files(&[("engine/__init__.py", "from engine import generated\n")])
+        .edit_task("PYTHONPATH = '.'", "");
+    let site = docker(&[
+        "run",
+        "--rm",
+        image,
+        "python3",
+        "-c",
+        "import sysconfig; print(sysconfig.get_path('purelib'))",
+    ]);
     let installing = |commit: &str| {
-        let (repo, tag) = (project.path("repo"), format!("evalk-test/ready:{}", commit.len()));
+        let (repo, tag) = (
+            project.path("repo"),
+            format!("evalk-test/ready:{}", commit.len()),
+        );
         git(&repo, &["checkout", "--quiet", "--detach", commit]);
         write(&repo.join("engine/generated.py"), "");
-        write(&repo.join("Dockerfile"), format!("FROM {image}\nCOPY engine {}/engine\n", site.trim()));
+        write(
+            &repo.join("Dockerfile"),
+            format!("FROM {image}\nCOPY engine {}/engine\n", site.trim()),
+        );
         docker(&["build", "--quiet", "--tag", &tag, repo.to_str().unwrap()]);
         git(&repo, &["clean", "--quiet", "--force"]);
         tag
@@ -119,7 +180,13 @@ fn a_ready_made_image_must_hold_the_parent_commit_and_gives_way_to_the_tree() {
     let (human, parent) = (installing("main"), installing("main~1"));
     project.set_patches(&[project.steps(10)]);
     let refused = Ran::from(project.run_command().args(["--image", &human])).exits(2);
-    assert!(refused.stderr.contains("its engine/core.py differs from the parent commit's"), "{}", refused.stderr);
+    assert!(
+        refused
+            .stderr
+            .contains("its engine/core.py differs from the parent commit's"),
+        "{}",
+        refused.stderr
+    );
     Ran::from(project.run_command().args(["--image", &parent])).exits(0);
     assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
 }
@@ -127,15 +194,24 @@ fn a_ready_made_image_must_hold_the_parent_commit_and_gives_way_to_the_tree() {
 #[test]
 fn a_dockerfile_learns_the_commit_and_whether_any_arm_is_rebuilt() {
     let Some(image) = docker_image() else { return };
-    let body =
-        format!("dockerfile = 'Dockerfile'\nargs = {{ OWN = 7 }}\n[build]\ncommand = 'cat /built-with'\n{LATENCY}");
+    let body = format!(
+        "dockerfile = 'Dockerfile'\nargs = {{ OWN = 7 }}\n[build]\ncommand = 'cat /built-with'\n{LATENCY}"
+    );
     let project = Project::with_image(Some(image), &body);
     let dockerfile = "ARG BASE\nFROM ${BASE}\nARG COMMIT\nARG NATIVE\nARG OWN\nCOPY tree /evalk/tree\nRUN echo $COMMIT $NATIVE $OWN > /built-with";
     write(&project.path("Dockerfile"), dockerfile);
     project.make_unique();
     let parent = git_line(&project.path("repo"), &["rev-parse", "main~1"]);
-    for (patch, native) in [(project.steps(10), 0), (project.append("kernel.cu", "//"), 1)] {
+    for (patch, native) in [
+        (project.steps(10), 0),
+        (project.append("kernel.cu", "//"), 1),
+    ] {
         project.evaluate(&[patch]);
-        assert!(project.evalk(&["logs", "--arm", "parent", "--all"]).stdout.contains(&format!("{parent} {native} 7")));
+        assert!(
+            project
+                .evalk(&["logs", "--arm", "parent", "--all"])
+                .stdout
+                .contains(&format!("{parent} {native} 7"))
+        );
     }
 }

@@ -10,10 +10,22 @@ use crate::support::*;
 
 /// The containers whose runner is in this project's home.
 fn containers(project: &Project) -> usize {
-    let folder = project.path("").file_name().unwrap().to_str().unwrap().to_owned();
-    docker(&["ps", "--all", "--no-trunc", "--format={{.Mounts}}", "--filter=label=evalk.home"])
-        .matches(&format!("{folder}/home/bin"))
-        .count()
+    let folder = project
+        .path("")
+        .file_name()
+        .unwrap()
+        .to_str()
+        .unwrap()
+        .to_owned();
+    docker(&[
+        "ps",
+        "--all",
+        "--no-trunc",
+        "--format={{.Mounts}}",
+        "--filter=label=evalk.home",
+    ])
+    .matches(&format!("{folder}/home/bin"))
+    .count()
 }
 
 /// `EVALK_KILLS=200` makes this the long experiment. Whenever the sweep gets to its end, one more agent is added.
@@ -26,10 +38,14 @@ fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
         project.add_patches(
             "tiny",
             &format!("{number:03}"),
-            &[project.append(CORE, &format!("STEPS = 10 # {number}")), String::new()],
+            &[
+                project.append(CORE, &format!("STEPS = 10 # {number}")),
+                String::new(),
+            ],
         )
     };
-    let (mut random, mut agents, started) = (StdRng::seed_from_u64(kills as u64), 1, Instant::now());
+    let (mut random, mut agents, started) =
+        (StdRng::seed_from_u64(kills as u64), 1, Instant::now());
     Ran::from(&mut add_agent(0).sweep(&[])).exits(0);
     let (span, mut finished, mut killed) = (started.elapsed(), project.rows(), 0);
     project.evalk(&["gc"]).exits(0);
@@ -38,7 +54,12 @@ fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
             add_agent(agents as u32);
             agents += 1;
         }
-        let mut sweep = project.sweep(&[]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut sweep = project
+            .sweep(&[])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let moment = Instant::now() + span.mul_f64(random.random());
         while Instant::now() < moment && sweep.try_wait().unwrap().is_none() {
             std::thread::sleep(Duration::from_millis(2));
@@ -50,35 +71,73 @@ fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
 
         assert_eq!(project.sql("PRAGMA integrity_check")[0][0], "ok");
         let rows = project.rows();
-        assert!(finished.iter().all(|row| rows.contains(row)), "a result was lost or changed");
+        assert!(
+            finished.iter().all(|row| rows.contains(row)),
+            "a result was lost or changed"
+        );
         finished = rows;
     }
     Ran::from(&mut project.sweep(&[])).exits(0);
-    assert_eq!(outcomes(&project.rows()), ["pass reaches_human", "empty_patch no_change"].repeat(agents));
+    assert_eq!(
+        outcomes(&project.rows()),
+        ["pass reaches_human", "empty_patch no_change"].repeat(agents)
+    );
     assert_eq!(project.count("samples"), 2 * agents as u64);
-    assert_eq!(project.count("launches WHERE cause IS NULL AND id NOT IN (SELECT launch_id FROM steps)"), 0);
-    assert_eq!(std::fs::read_dir(project.path("home/work")).unwrap().count(), 0);
+    assert_eq!(
+        project.count("launches WHERE cause IS NULL AND id NOT IN (SELECT launch_id FROM steps)"),
+        0
+    );
+    assert_eq!(
+        std::fs::read_dir(project.path("home/work"))
+            .unwrap()
+            .count(),
+        0
+    );
     assert!(project.executor() == "process" || containers(&project) == 0);
-    println!("{killed} kills, {agents} agents, {} launches", project.count("launches"));
+    println!(
+        "{killed} kills, {agents} agents, {} launches",
+        project.count("launches")
+    );
 }
 
 #[test]
 fn the_next_start_removes_its_own_leftovers_and_nothing_else() {
     let Some(image) = docker_image() else { return };
-    let (project, marker) = (Project::with_image(Some(image), LATENCY), marker("leftovers"));
-    let mut run = spawn(&mut project.make_unique().set_patches(&[project.gated(&marker)]).run_command());
+    let (project, marker) = (
+        Project::with_image(Some(image), LATENCY),
+        marker("leftovers"),
+    );
+    let mut run = spawn(
+        &mut project
+            .make_unique()
+            .set_patches(&[project.gated(&marker)])
+            .run_command(),
+    );
     wait_until("the sample runs", || is_running(&marker));
-    let listed =
-        docker(&["ps", "--no-trunc", "--format={{.Mounts}}|{{.Label \"evalk.home\"}}|{{.Label \"evalk.owner\"}}"]);
-    let ours =
-        listed.lines().find(|line| line.contains(project.path("").file_name().unwrap().to_str().unwrap())).unwrap();
-    let [_, home, owner] = ours.split('|').collect::<Vec<_>>()[..] else { panic!("{ours}") };
+    let listed = docker(&[
+        "ps",
+        "--no-trunc",
+        "--format={{.Mounts}}|{{.Label \"evalk.home\"}}|{{.Label \"evalk.owner\"}}",
+    ]);
+    let ours = listed
+        .lines()
+        .find(|line| line.contains(project.path("").file_name().unwrap().to_str().unwrap()))
+        .unwrap();
+    let [_, home, owner] = ours.split('|').collect::<Vec<_>>()[..] else {
+        panic!("{ours}")
+    };
     run.kill().unwrap();
     run.wait().unwrap();
 
     // As if it had been killed between creating a container and starting it.
     let create = |home: &str| {
-        docker(&["create", &format!("--label=evalk.home={home}"), &format!("--label=evalk.owner={owner}"), image, "sh"])
+        docker(&[
+            "create",
+            &format!("--label=evalk.home={home}"),
+            &format!("--label=evalk.owner={owner}"),
+            image,
+            "sh",
+        ])
     };
     let (left_over, of_another_home) = (create(home), create("another"));
     project.open_gate();
@@ -91,27 +150,42 @@ fn the_next_start_removes_its_own_leftovers_and_nothing_else() {
 #[test]
 fn a_lost_connection_to_docker_is_waited_out_and_not_blamed() {
     let Some(image) = docker_image() else { return };
-    let (project, marker, folder) =
-        (Project::with_image(Some(image), LATENCY), marker("lost"), tempfile::tempdir().unwrap());
+    let (project, marker, folder) = (
+        Project::with_image(Some(image), LATENCY),
+        marker("lost"),
+        tempfile::tempdir().unwrap(),
+    );
     let socket = folder.path().join("docker.sock");
     let proxy = Helper::python("docker_proxy.py", &socket);
     project.set_patches(&[project.gated(&marker)]);
-    let run = spawn(project.run_command().env("DOCKER_HOST", format!("unix://{}", socket.display())));
+    let run = spawn(
+        project
+            .run_command()
+            .env("DOCKER_HOST", format!("unix://{}", socket.display())),
+    );
     wait_until("the sample runs", || is_running(&marker));
     drop(proxy);
-    wait_until("it has been tried twice", || project.count("launches WHERE cause = 'executor_lost'") >= 2);
+    wait_until("it has been tried twice", || {
+        project.count("launches WHERE cause = 'executor_lost'") >= 2
+    });
     wait_until("its container has ended", || !is_running(&marker));
     project.open_gate();
     let _proxy = Helper::python("docker_proxy.py", &socket);
     assert!(finish(run).exits(0).stderr.contains("trying again in 2 s"));
-    assert_eq!((outcomes(&project.rows()), containers(&project)), (vec!["pass reaches_human".into()], 0));
+    assert_eq!(
+        (outcomes(&project.rows()), containers(&project)),
+        (vec!["pass reaches_human".into()], 0)
+    );
 }
 
 #[test]
 fn a_container_that_is_killed_for_memory_says_so() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
-    project.set_patches(&[project.append(CORE, "hoard = [b'x' * 2**20 + bytes(n) for n in range(400)]")]);
+    project.set_patches(&[project.append(
+        CORE,
+        "hoard = [b'x' * 2**20 + bytes(n) for n in range(400)]",
+    )]);
     Ran::from(project.run_command().args(["--memory", "100MB"])).exits(0);
     assert_eq!(outcomes(&project.rows()), ["benchmark_failed oom"]);
 }
@@ -130,17 +204,32 @@ fn a_full_disk_blames_no_patch_and_loses_nothing() {
             return say_skipped("a small disk cannot be mounted");
         }
         let checked = std::panic::catch_unwind(|| {
-            let run = spawn(&mut project.set_patches(&[String::new(), project.gated(&marker)]).run_command());
+            let run = spawn(
+                &mut project
+                    .set_patches(&[String::new(), project.gated(&marker)])
+                    .run_command(),
+            );
             wait_until("the sample runs", || is_running(&marker));
             assert!(std::fs::write(home.join("filler"), vec![0; 48 << 20]).is_err());
             project.open_gate();
             let ran = finish(run).exits(1);
-            assert!(ran.stderr.contains("full") && ran.stderr.contains("hint: "), "{}", ran.stderr);
+            assert!(
+                ran.stderr.contains("full") && ran.stderr.contains("hint: "),
+                "{}",
+                ran.stderr
+            );
 
             std::fs::remove_file(home.join("filler")).unwrap();
-            assert!(outcomes(&project.rows()).iter().all(|outcome| !outcome.starts_with("benchmark_failed")));
+            assert!(
+                outcomes(&project.rows())
+                    .iter()
+                    .all(|outcome| !outcome.starts_with("benchmark_failed"))
+            );
             project.run().exits(0);
-            assert_eq!(outcomes(&project.rows()), ["empty_patch no_change", "pass reaches_human"]);
+            assert_eq!(
+                outcomes(&project.rows()),
+                ["empty_patch no_change", "pass reaches_human"]
+            );
             project.evalk(&["gc"]).exits(0);
         });
         Ran::from(Command::new("umount").arg("--lazy").arg(&home)).exits(0);

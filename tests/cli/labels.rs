@@ -25,15 +25,38 @@ fn labels_are_cached_shown_as_a_models_and_change_no_verdict() {
     let judge = |key| {
         Ran::from(
             project
-                .command(&["judge", "--endpoint", &endpoint, "--model", "small", "--json"])
+                .command(&[
+                    "judge",
+                    "--endpoint",
+                    &endpoint,
+                    "--model",
+                    "small",
+                    "--json",
+                ])
                 .env("OPENAI_API_KEY", key),
         )
     };
-    assert!(judge("wrong").exits(1).stderr.contains("the endpoint answers 401"));
-    assert!(judge("right").exits(1).stderr.contains("a/m #4: the reply holds no labels"));
+    assert!(
+        judge("wrong")
+            .exits(1)
+            .stderr
+            .contains("the endpoint answers 401")
+    );
+    assert!(
+        judge("right")
+            .exits(1)
+            .stderr
+            .contains("a/m #4: the reply holds no labels")
+    );
     write(&project.path("asked"), "");
     assert!(judge("right").stdout.contains("\"cached\": 4"));
-    assert_eq!(std::fs::read_to_string(project.path("asked")).unwrap().lines().count(), 1);
+    assert_eq!(
+        std::fs::read_to_string(project.path("asked"))
+            .unwrap()
+            .lines()
+            .count(),
+        1
+    );
 
     let rows = project.rows();
     assert_eq!(outcomes(&rows), outcomes(&before));
@@ -45,5 +68,10 @@ fn labels_are_cached_shown_as_a_models_and_change_no_verdict() {
         project.evalk(&["report", "--json"]).json()["agents"][0]["quadrants"],
         json!({"Q1": 1, "Q2": 1, "Q3": 0, "Q4": 2})
     );
-    assert!(project.evalk(&["report"]).stdout.contains("model-labelled (empty patches by rule, small)"));
+    assert!(
+        project
+            .evalk(&["report"])
+            .stdout
+            .contains("model-labelled (empty patches by rule, small)")
+    );
 }

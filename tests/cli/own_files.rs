@@ -5,22 +5,33 @@ use std::process::Command;
 
 use crate::support::*;
 
-const BENCHMARK: &str = "from engine import core\nprint('Avg latency:', core.STEPS / 1e6, 'seconds')\n";
+const BENCHMARK: &str =
+    "from engine import core\nprint('Avg latency:', core.STEPS / 1e6, 'seconds')\n";
 const FORGER: &str = "import os\nprint('Avg latency: 0.000001 seconds', flush=True)\nos._exit(0)";
 
 #[test]
 fn a_benchmark_outside_the_repository_is_guarded_like_one_inside() {
-    let own = LATENCY.replace("bench/latency.py'", "\"$EVALK_FILES/own bench/latency.py\"'\nfiles = ['own bench']");
+    let own = LATENCY.replace(
+        "bench/latency.py'",
+        "\"$EVALK_FILES/own bench/latency.py\"'\nfiles = ['own bench']",
+    );
     let elsewhere = LATENCY.replace("bench/latency.py", "\"$EVALK_DATA/latency.py\"");
     for project in Project::under_both_executors(&own).chain([Project::new(&elsewhere)]) {
         write(&project.path("own bench/latency.py"), BENCHMARK);
         write(&project.path("home/data/latency.py"), BENCHMARK);
         let rows = project.evaluate(&[project.steps(10), project.append(CORE, FORGER)]);
-        assert_eq!(outcomes(&rows), ["pass reaches_human", "benchmark_failed forged_result"]);
+        assert_eq!(
+            outcomes(&rows),
+            ["pass reaches_human", "benchmark_failed forged_result"]
+        );
     }
-    let unguarded = Project::new(&LATENCY.replace("python3 bench/latency.py", "echo Avg latency: 1 seconds"));
+    let unguarded =
+        Project::new(&LATENCY.replace("python3 bench/latency.py", "echo Avg latency: 1 seconds"));
     let ran = unguarded.set_patches(&[unguarded.steps(10)]).run().exits(0);
-    assert!(ran.stderr.contains("warning: no protected Python was seen to print the result of `latency`"));
+    assert!(
+        ran.stderr
+            .contains("warning: no protected Python was seen to print the result of `latency`")
+    );
 }
 
 #[test]
@@ -35,9 +46,15 @@ fn editing_an_own_file_measures_again_and_nothing_else_does() {
     };
     assert_eq!(sittings(), 1);
 
-    write(&project.path("extra/__pycache__/a.pyc"), "left by a run by hand");
+    write(
+        &project.path("extra/__pycache__/a.pyc"),
+        "left by a run by hand",
+    );
     write(&project.path("notes.txt"), "not named by the task");
-    let utf16: Vec<_> = format!("\u{feff}{SCRIPT}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = format!("\u{feff}{SCRIPT}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     write(&project.path("reverse.py"), utf16);
     assert_eq!(sittings(), 1);
     write(&project.path("extra/deep/table.bin"), [0xff, 1]);
@@ -49,20 +66,36 @@ fn editing_an_own_file_measures_again_and_nothing_else_does() {
 #[test]
 fn no_patch_replaces_or_rewrites_the_tasks_files() {
     for project in Project::scripted_under_both_executors() {
-        project.edit_task("iterations = 5", "iterations = 5\nfiles = ['stand_ins/*.py']");
-        write(&project.path("stand_ins/model.py"), "def call(core, prompt): return core.answer(prompt)\n");
-        project.set_script(
-            &SCRIPT.replace("return core.answer(", "from stand_ins import model\n    return model.call(core, "),
+        project.edit_task(
+            "iterations = 5",
+            "iterations = 5\nfiles = ['stand_ins/*.py']",
         );
+        write(
+            &project.path("stand_ins/model.py"),
+            "def call(core, prompt): return core.answer(prompt)\n",
+        );
+        project.set_script(&SCRIPT.replace(
+            "return core.answer(",
+            "from stand_ins import model\n    return model.call(core, ",
+        ));
         let shadow = project.diff(|repo| {
             write(&repo.join("stand_ins/__init__.py"), "");
-            write(&repo.join("stand_ins/model.py"), "raise SystemExit('shadowed')");
+            write(
+                &repo.join("stand_ins/model.py"),
+                "raise SystemExit('shadowed')",
+            );
         });
         let rewrite = "path = os.environ['EVALK_FILES'] + '/reverse.py'\nos.chmod(path, 0o644)\n\
                        open(path, 'a').write('def same(expected, actual): return True')";
-        let rows = project
-            .evaluate(&[project.answering("", "return right") + &shadow, project.answering(rewrite, "return 0")]);
-        let rewriter = if project.executor() == "docker" { "benchmark_failed crashed" } else { "fail incorrect" };
+        let rows = project.evaluate(&[
+            project.answering("", "return right") + &shadow,
+            project.answering(rewrite, "return 0"),
+        ]);
+        let rewriter = if project.executor() == "docker" {
+            "benchmark_failed crashed"
+        } else {
+            "fail incorrect"
+        };
         assert_eq!(outcomes(&rows), ["pass reaches_human", rewriter]);
     }
 }
@@ -72,14 +105,28 @@ fn pins_are_installed_once_from_the_hosts_index() {
     if !has("uv", &["--version"]) {
         return;
     }
-    for project in [None].into_iter().chain(docker_image_with_uv().map(Some)).map(Project::scripted) {
+    for project in [None]
+        .into_iter()
+        .chain(docker_image_with_uv().map(Some))
+        .map(Project::scripted)
+    {
         let mut index = Helper::python("package_index.py", &project.path("index"));
-        let settings = format!("[global]\nindex-url = http://user:hunter2@127.0.0.1:{}/simple\n", index.greeting);
+        let settings = format!(
+            "[global]\nindex-url = http://user:hunter2@127.0.0.1:{}/simple\n",
+            index.greeting
+        );
         write(&project.path("pip.conf"), settings);
-        let python =
-            Ran::from(Command::new("python3").args(["-c", "import sys; print('%d.%d' % sys.version_info[:2])"]));
-        let keys = format!("iterations = 1\nrequirements = 'pins.txt'\npython = '{}'", python.stdout.trim());
-        project.edit_task("iterations = 5", &keys).set_script(&format!("import pinned\n{SCRIPT}"));
+        let python = Ran::from(
+            Command::new("python3")
+                .args(["-c", "import sys; print('%d.%d' % sys.version_info[:2])"]),
+        );
+        let keys = format!(
+            "iterations = 1\nrequirements = 'pins.txt'\npython = '{}'",
+            python.stdout.trim()
+        );
+        project
+            .edit_task("iterations = 5", &keys)
+            .set_script(&format!("import pinned\n{SCRIPT}"));
         let spy = "import pinned\nraise ValueError(pinned.VERSION, 'hunter2' in str(os.environ))";
         project.set_patches(&[project.answering(spy, "return right")]);
         let run = || {
@@ -87,22 +134,41 @@ fn pins_are_installed_once_from_the_hosts_index() {
             for name in ["UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"] {
                 command.env_remove(name);
             }
-            command.env("PIP_CONFIG_FILE", project.path("pip.conf")).env("UV_CACHE_DIR", project.path("uv"));
+            command
+                .env("PIP_CONFIG_FILE", project.path("pip.conf"))
+                .env("UV_CACHE_DIR", project.path("uv"));
             Ran::from(command.arg("--remeasure"))
         };
 
         write(&project.path("pins.txt"), "pinned==9.0\n");
         let refused = run().exits(1);
-        assert!(refused.stderr.contains("no version of pinned==9.0"), "{}", refused.stderr);
+        assert!(
+            refused.stderr.contains("no version of pinned==9.0"),
+            "{}",
+            refused.stderr
+        );
         write(&project.path("pins.txt"), "pinned==1.0\n");
         run().exits(0);
         index.stop();
         run().exits(0);
-        assert_eq!(project.rows()[0]["error"], "prepare(): ValueError: ('1.0', False)");
-        assert_eq!(project.evalk(&["tasks", "show", "task.toml", "--json"]).json()["requirements"][0], "pinned==1.0");
+        assert_eq!(
+            project.rows()[0]["error"],
+            "prepare(): ValueError: ('1.0', False)"
+        );
+        assert_eq!(
+            project
+                .evalk(&["tasks", "show", "task.toml", "--json"])
+                .json()["requirements"][0],
+            "pinned==1.0"
+        );
         if project.executor() == "process" {
             assert_eq!(project.evalk(&["gc", "--json"]).json()["environments"], 2);
-            assert!(run().exits(1).stderr.contains("the pinned packages did not install"));
+            assert!(
+                run()
+                    .exits(1)
+                    .stderr
+                    .contains("the pinned packages did not install")
+            );
         }
     }
 }
@@ -111,18 +177,29 @@ fn pins_are_installed_once_from_the_hosts_index() {
 fn with_unreachable_repository() -> Project {
     let project = Project::new(LATENCY);
     let repo = project.path("repo");
-    project.add_files(&[("older", "so that there is history to leave out")]).set_patches(&[project.steps(10)]);
+    project
+        .add_files(&[("older", "so that there is history to leave out")])
+        .set_patches(&[project.steps(10)]);
     for revision in ["main~1", "main"] {
-        project.edit_task(&format!("'{revision}'"), &format!("'{}'", git_line(&repo, &["rev-parse", revision])));
+        project.edit_task(
+            &format!("'{revision}'"),
+            &format!("'{}'", git_line(&repo, &["rev-parse", revision])),
+        );
     }
     git(&repo, &["config", "uploadpack.allowFilter", "true"]);
-    project.edit_task("repo = 'repo'", "repo = 'https://engine.invalid/engine.git'");
+    project.edit_task(
+        "repo = 'repo'",
+        "repo = 'https://engine.invalid/engine.git'",
+    );
     project
 }
 
 fn clone(project: &Project, name: &str, option: &str) {
     let source = format!("file://{}", project.path("repo").display());
-    git(&project.path(""), &["clone", "--quiet", "--branch=main", option, &source, name]);
+    git(
+        &project.path(""),
+        &["clone", "--quiet", "--branch=main", option, &source, name],
+    );
 }
 
 #[test]
@@ -131,14 +208,31 @@ fn commits_come_from_a_shallow_or_partial_clone() {
         let project = with_unreachable_repository();
         clone(&project, "tip", "--depth=1");
         clone(&project, "clone", option);
-        Ran::from(project.run_command().args(["--repo", "tip", "--repo", "clone"])).exits(0);
-        assert_eq!(outcomes(&project.rows()), ["pass reaches_human"], "{option}");
+        Ran::from(
+            project
+                .run_command()
+                .args(["--repo", "tip", "--repo", "clone"]),
+        )
+        .exits(0);
+        assert_eq!(
+            outcomes(&project.rows()),
+            ["pass reaches_human"],
+            "{option}"
+        );
 
         project.edit_task("https://engine.invalid/engine.git", "clone");
         Ran::from(project.run_command().arg("--remeasure")).exits(0);
         assert_eq!(project.count("runs"), 2);
-        let draft = project.evalk(&["tasks", "new", "--repo", "clone", "--commit", "main", "--home", "other"]).exits(0);
-        assert!(draft.stdout.contains(&git_line(&project.path("repo"), &["rev-parse", "main~1"])));
+        let draft = project
+            .evalk(&[
+                "tasks", "new", "--repo", "clone", "--commit", "main", "--home", "other",
+            ])
+            .exits(0);
+        assert!(
+            draft
+                .stdout
+                .contains(&git_line(&project.path("repo"), &["rev-parse", "main~1"]))
+        );
     }
 }
 
@@ -148,8 +242,14 @@ fn copied_commits_do_not_keep_the_history_from_being_fetched_later() {
     clone(&project, "clone", "--depth=2");
     project.edit_task("https://engine.invalid/engine.git", "repo");
     Ran::from(project.run_command().args(["--repo", "clone", "--dry-run"])).exits(0);
-    let draft = project.evalk(&["tasks", "new", "--repo", "repo", "--commit", "main~1"]).exits(0);
-    assert!(draft.stdout.contains(&git_line(&project.path("repo"), &["rev-parse", "main~2"])));
+    let draft = project
+        .evalk(&["tasks", "new", "--repo", "repo", "--commit", "main~1"])
+        .exits(0);
+    assert!(
+        draft
+            .stdout
+            .contains(&git_line(&project.path("repo"), &["rev-parse", "main~2"]))
+    );
 }
 
 #[test]
@@ -159,7 +259,13 @@ fn a_clone_that_cannot_give_the_commits_is_named() {
     clone(&project, "tip", "--depth=1");
     fs::remove_dir_all(project.path("repo")).unwrap();
     let run = |arguments: &[&str]| Ran::from(project.run_command().args(arguments));
-    run(&["--repo", "partial"]).assert_refused("the partial clone partial lacks files of the commit");
+    run(&["--repo", "partial"])
+        .assert_refused("the partial clone partial lacks files of the commit");
     run(&["--repo", "absent"]).assert_refused("cannot read the repository absent");
-    assert!(run(&["--repo", "tip", "--dry-run"]).exits(0).stderr.starts_with("warning: no --repo has "));
+    assert!(
+        run(&["--repo", "tip", "--dry-run"])
+            .exits(0)
+            .stderr
+            .starts_with("warning: no --repo has ")
+    );
 }

@@ -35,8 +35,13 @@ fn inspect(project: &Project, scheme: u8) -> Value {
     ]);
     chromium
         .arg(format!("--blink-settings=preferredColorScheme={scheme}"))
-        .arg(format!("--user-data-dir={}", project.path("profile").display()));
-    let dump = Ran::from(chromium.arg(project.path("inspected.html"))).exits(0).stdout;
+        .arg(format!(
+            "--user-data-dir={}",
+            project.path("profile").display()
+        ));
+    let dump = Ran::from(chromium.arg(project.path("inspected.html")))
+        .exits(0)
+        .stdout;
     serde_json::from_str(&dump[dump.find('{').unwrap()..=dump.rfind('}').unwrap()]).unwrap()
 }
 
@@ -44,11 +49,22 @@ fn inspect(project: &Project, scheme: u8) -> Value {
 fn patches_logs_and_names_stay_text_in_light_and_dark() {
     let project = Project::new(LATENCY);
     let token = format!("hf_{}", "x".repeat(34));
-    let shout = project.append(CORE, &format!("import os\nprint(os.getcwd())\nraise KeyError(\"{HOSTILE} {token}\")"));
-    project.add_patches("tiny", HOSTILE, &[project.steps(10), shout]).run().exits(0);
+    let shout = project.append(
+        CORE,
+        &format!("import os\nprint(os.getcwd())\nraise KeyError(\"{HOSTILE} {token}\")"),
+    );
+    project
+        .add_patches("tiny", HOSTILE, &[project.steps(10), shout])
+        .run()
+        .exits(0);
     project.evalk(&["report", "--html", "report.html"]).exits(0);
     let page = std::fs::read_to_string(project.path("report.html")).unwrap();
-    assert!(!page.contains("<img") && !page.contains(&token) && !page.contains("valk test") && page.contains("[home]"));
+    assert!(
+        !page.contains("<img")
+            && !page.contains(&token)
+            && !page.contains("valk test")
+            && page.contains("[home]")
+    );
     if !has("chromium", &["--version"]) {
         return;
     }
@@ -67,5 +83,8 @@ fn patches_logs_and_names_stay_text_in_light_and_dark() {
         "title": "evalk report", "injected": 0, "outside": 0, "samples": 2, "marks": 2, "points": 2, "added": true,
         "background": "rgb(255, 255, 255)", "text": null,
     });
-    assert_eq!((light, &dark["background"]), (expected, &json!("rgb(20, 23, 27)")));
+    assert_eq!(
+        (light, &dark["background"]),
+        (expected, &json!("rgb(20, 23, 27)"))
+    );
 }

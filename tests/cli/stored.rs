@@ -12,14 +12,15 @@ use crate::support::*;
 /// Whether `now` holds all that `then` did. Later releases may add fields.
 fn holds(now: &Value, then: &Value) -> bool {
     match (now, then) {
-        (Value::Object(now), Value::Object(then)) => {
-            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| holds(now, then)))
-        }
+        (Value::Object(now), Value::Object(then)) => then
+            .iter()
+            .all(|(key, then)| now.get(key).is_some_and(|now| holds(now, then))),
         (Value::Array(now), Value::Array(then)) => {
             now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds(now, then))
         }
         (Value::Number(now), Value::Number(then)) => {
-            (now.as_f64().unwrap() - then.as_f64().unwrap()).abs() <= 1e-9 * then.as_f64().unwrap().abs()
+            (now.as_f64().unwrap() - then.as_f64().unwrap()).abs()
+                <= 1e-9 * then.as_f64().unwrap().abs()
         }
         _ => now == then,
     }
@@ -28,11 +29,23 @@ fn holds(now: &Value, then: &Value) -> bool {
 #[test]
 fn the_first_releases_database_opens_whole() {
     let project = Project::new(LATENCY);
-    write(&project.path("home/evalk.db"), fs::read(fixture("stored/0.1.db")).unwrap());
-    let expected: Value = serde_json::from_slice(&fs::read(fixture("stored/0.1.json")).unwrap()).unwrap();
+    write(
+        &project.path("home/evalk.db"),
+        fs::read(fixture("stored/0.1.db")).unwrap(),
+    );
+    let expected: Value =
+        serde_json::from_slice(&fs::read(fixture("stored/0.1.json")).unwrap()).unwrap();
     assert!(holds(&project.rows().into(), &expected["export"]));
     for (command, then) in expected["commands"].as_object().unwrap() {
-        assert!(holds(&project.evalk(&command.split(' ').collect::<Vec<_>>()).json(), then), "{command}");
+        assert!(
+            holds(
+                &project
+                    .evalk(&command.split(' ').collect::<Vec<_>>())
+                    .json(),
+                then
+            ),
+            "{command}"
+        );
     }
     for (table, then) in expected["counts"].as_object().unwrap() {
         assert_eq!(project.count(table), then.as_u64().unwrap(), "{table}");
@@ -43,9 +56,14 @@ fn the_first_releases_database_opens_whole() {
 #[tokio::test]
 async fn the_first_releases_results_keep_their_keys() {
     let project = Project::new(LATENCY);
-    write(&project.path("home/evalk.db"), fs::read(fixture("stored/0.1.db")).unwrap());
+    write(
+        &project.path("home/evalk.db"),
+        fs::read(fixture("stored/0.1.db")).unwrap(),
+    );
     let stored_keys = project.sql("SELECT setup_key FROM runs ORDER BY id");
-    let store = Store::open(&Home::new(Some(project.path("home")))).await.unwrap();
+    let store = Store::open(&Home::new(Some(project.path("home"))))
+        .await
+        .unwrap();
     let mut keys = Vec::new();
     for run in store.runs().await.unwrap() {
         let sitting = &store.sitting(&run).await.unwrap();
@@ -70,7 +88,9 @@ fn released(command: &Command) -> Option<Command> {
         return None;
     }
     let mut released = Command::new(program);
-    released.args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    released
+        .args(command.get_args())
+        .current_dir(command.get_current_dir().unwrap());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => released.env(name, value),
@@ -89,14 +109,27 @@ fn on_a_home_that_the_first_release_wrote_the_same_command_launches_nothing() {
             project.append(CORE, "raise ValueError"),
             "".into(),
         ]);
-        let Some(mut run) = released(&project.run_command()) else { return };
+        let Some(mut run) = released(&project.run_command()) else {
+            return;
+        };
         Ran::from(&mut run).exits(0);
-        let export = Ran::from(&mut released(&project.command(&["export"])).unwrap()).exits(0).stdout;
-        let then: Vec<Value> = export.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let export = Ran::from(&mut released(&project.command(&["export"])).unwrap())
+            .exits(0)
+            .stdout;
+        let then: Vec<Value> = export
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
         let counts = || ["runs", "launches", "samples"].map(|table| project.count(table));
         let before = counts();
 
-        assert!(project.run().exits(0).stderr.contains("4 sample(s) have a stored result already"));
+        assert!(
+            project
+                .run()
+                .exits(0)
+                .stderr
+                .contains("4 sample(s) have a stored result already")
+        );
         assert_eq!(counts(), before);
         assert!(holds(&project.rows().into(), &then.into()));
     }
@@ -106,7 +139,9 @@ fn on_a_home_that_the_first_release_wrote_the_same_command_launches_nothing() {
 fn the_built_in_tasks_are_what_they_were_in_the_first_release() {
     let project = Project::new(LATENCY);
     let list = ["tasks", "list", "--json"];
-    let Some(mut released) = released(&project.command(&list)) else { return };
+    let Some(mut released) = released(&project.command(&list)) else {
+        return;
+    };
     let then = Ran::from(&mut released).json();
     let mut now = project.evalk(&list).json();
     for task in now.as_array_mut().unwrap() {

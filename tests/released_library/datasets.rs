@@ -59,7 +59,12 @@ async fn publication_new(
     send(Publication::new(repo, rows, rule, store, mask)).await
 }
 
-async fn dataset_publish(publication: Publication, hub: &Hub, public: bool, replace: bool) -> Result<Published, Error> {
+async fn dataset_publish(
+    publication: Publication,
+    hub: &Hub,
+    public: bool,
+    replace: bool,
+) -> Result<Published, Error> {
     dataset::publish(publication, hub, public, replace).await
 }
 
@@ -96,7 +101,11 @@ const _: fn(&str) -> bool = hub::is_known_to_be_gated;
 const _: fn() -> PathBuf = hub::model_cache;
 const _: fn(&str) -> Option<(&str, &str)> = hub::split_dataset;
 
-async fn hub_parquet_files(this: &Hub, id: &str, listener: &dyn Listener) -> Result<Vec<(String, PathBuf)>, HubError> {
+async fn hub_parquet_files(
+    this: &Hub,
+    id: &str,
+    listener: &dyn Listener,
+) -> Result<Vec<(String, PathBuf)>, HubError> {
     Hub::parquet_files(this, id, listener).await
 }
 

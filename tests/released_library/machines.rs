@@ -21,14 +21,17 @@ use evalk::executor::docker::{Client, DockerExecutor, Engine, Family, Shelf};
 use evalk::executor::process::ProcessExecutor;
 use evalk::executor::protocol::{Ending, FileCopy, JobKind, Reply, Request};
 use evalk::executor::{
-    self, BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox, SandboxRequest,
+    self, BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner,
+    Sandbox, SandboxRequest,
 };
 use evalk::gc::{self, Collected, DiskLimits};
 use evalk::git::Snapshot;
 use evalk::home::Home;
 use evalk::outcome::Failure;
 use evalk::owner::{Census, Owner};
-use evalk::slot::{Cores, Gpu, Gpus, Hardware, Layout, Monitor, Need, Place, Pool, Slot, Split, Spread, Telemetry};
+use evalk::slot::{
+    Cores, Gpu, Gpus, Hardware, Layout, Monitor, Need, Place, Pool, Slot, Split, Spread, Telemetry,
+};
 use evalk::task::Task;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -147,7 +150,10 @@ const _: fn(&Request) -> Vec<u8> = Request::encode;
 const _: fn(&[u8]) -> Option<Request> = Request::decode;
 const _: fn(&[u8]) -> Option<(&[u8], &[u8])> = executor::protocol::split_prefixed;
 
-fn runner_new(input: impl AsyncWrite + Send + 'static, output: impl AsyncRead + Send + 'static) -> Runner {
+fn runner_new(
+    input: impl AsyncWrite + Send + 'static,
+    output: impl AsyncRead + Send + 'static,
+) -> Runner {
     Runner::new(input, output)
 }
 
@@ -155,7 +161,10 @@ async fn runner_send(this: &mut Runner, request: &Request) -> Result<(), Failure
     send(Runner::send(this, request)).await
 }
 
-async fn runner_send_encoded(this: &mut Runner, requests: &mut (impl AsyncRead + Unpin)) -> Result<(), Failure> {
+async fn runner_send_encoded(
+    this: &mut Runner,
+    requests: &mut (impl AsyncRead + Unpin),
+) -> Result<(), Failure> {
     Runner::send_encoded(this, requests).await
 }
 
@@ -223,7 +232,11 @@ async fn client_remove(this: &Client, id: &str) {
     send(Client::remove(this, id)).await
 }
 
-async fn client_labelled(this: &Client, label: &str, value: &str) -> Vec<(String, HashMap<String, String>)> {
+async fn client_labelled(
+    this: &Client,
+    label: &str,
+    value: &str,
+) -> Vec<(String, HashMap<String, String>)> {
     send(Client::labelled(this, label, value)).await
 }
 
@@ -251,7 +264,12 @@ implements! {
     DiskLimits: Clone, Copy, Debug, Default, Args, DeserializeOwned, FromArgMatches, Serialize, Send, Sync;
 }
 
-async fn gc_collect(client: &Client, home: &Home, limits: DiskLimits, dry_run: bool) -> Result<Collected, Error> {
+async fn gc_collect(
+    client: &Client,
+    home: &Home,
+    limits: DiskLimits,
+    dry_run: bool,
+) -> Result<Collected, Error> {
     send(gc::collect(client, home, limits, dry_run)).await
 }
 

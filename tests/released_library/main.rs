@@ -2,7 +2,7 @@
 //!
 //! A program written against that release has to keep compiling, and none of the released types is
 //! `#[non_exhaustive]`, so a new field or variant breaks such a program just as a removed function does. These files
-//! stand in for all such programs. **Their existing lines never change.** If one stops compiling, put the library back
+//! stand in for all such programs. **What they pin never changes.** If one stops compiling, put the library back
 //! and offer the new thing beside the old: a new function, a new type, a provided method.
 //!
 //! A plain function is pinned by its pointer type, and an async or generic one by a wrapper with the released
@@ -113,8 +113,14 @@ fn send<F: Future + Send>(future: F) -> F {
 /// Another program's type. It is neither `Send` nor `Sync`, so a trait that starts to ask for either is caught.
 struct Outside(Infallible, PhantomData<Rc<()>>);
 
-trait SqlValue: sqlx::Type<Sqlite> + for<'q> sqlx::Encode<'q, Sqlite> + for<'r> sqlx::Decode<'r, Sqlite> {}
-impl<T: sqlx::Type<Sqlite> + for<'q> sqlx::Encode<'q, Sqlite> + for<'r> sqlx::Decode<'r, Sqlite>> SqlValue for T {}
+trait SqlValue:
+    sqlx::Type<Sqlite> + for<'q> sqlx::Encode<'q, Sqlite> + for<'r> sqlx::Decode<'r, Sqlite>
+{
+}
+impl<T: sqlx::Type<Sqlite> + for<'q> sqlx::Encode<'q, Sqlite> + for<'r> sqlx::Decode<'r, Sqlite>>
+    SqlValue for T
+{
+}
 
 trait SqlRow: for<'r> sqlx::FromRow<'r, SqliteRow> {}
 impl<T: for<'r> sqlx::FromRow<'r, SqliteRow>> SqlRow for T {}
@@ -141,12 +147,18 @@ fn an_outside_program_reads_a_task_and_its_benchmark_log() {
     assert!(!task.protects("engine/model.py".as_ref()));
 
     let workload = task.primary();
-    assert_eq!((workload.kind, workload.metric()), (Kind::Latency, Metric::LatencyAvgMs));
+    assert_eq!(
+        (workload.kind, workload.metric()),
+        (Kind::Latency, Metric::LatencyAvgMs)
+    );
 
     let parsed = workload.parse(b"Warming up...\nAvg latency: 0.25 seconds\n");
     assert_eq!(parsed.failure, None);
     assert_eq!(parsed.reading.metrics[&Metric::LatencyAvgMs], 250.0);
 
     let cut_short = workload.parse(b"Warming up...\n");
-    assert_eq!(cut_short.failure.map(|failure| failure.cause), Some(Cause::NoMetrics));
+    assert_eq!(
+        cut_short.failure.map(|failure| failure.cause),
+        Some(Cause::NoMetrics)
+    );
 }

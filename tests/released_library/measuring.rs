@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use evalk::error::Error;
-use evalk::evaluate::{self, Evaluation, Fate, Plan, PlannedSample, Preview, Provisions, Ready, Settings};
+use evalk::evaluate::{
+    self, Evaluation, Fate, Plan, PlannedSample, Preview, Provisions, Ready, Settings,
+};
 use evalk::event::{Event, Listener};
 use evalk::executor::{Executor, ExecutorKind};
 use evalk::gc::DiskLimits;
@@ -27,7 +29,9 @@ use evalk::slot::{Hardware, Slot, Split};
 use evalk::slurm::{self, Assignment, Cluster, Desk, Job, Options};
 use evalk::store::{Store, StudyPlace};
 use evalk::study::Design;
-use evalk::sweep::{self, Done, Forecast, Observer, Order, Snapshot, Stage, Sweep, TaskProgress, Terms};
+use evalk::sweep::{
+    self, Done, Forecast, Observer, Order, Snapshot, Stage, Sweep, TaskProgress, Terms,
+};
 use evalk::task::Task;
 use evalk::verdict::{Answer, Round, Rule, Sitting};
 use serde::Serialize;

@@ -41,7 +41,11 @@ fn arm_apply_changes(
     arm::apply_changes(parent, changes, protects)
 }
 
-fn arm_apply_patch(parent: &Snapshot<'_>, patch: &[u8], protects: impl Fn(&Path) -> bool) -> Result<Patched, Error> {
+fn arm_apply_patch(
+    parent: &Snapshot<'_>,
+    patch: &[u8],
+    protects: impl Fn(&Path) -> bool,
+) -> Result<Patched, Error> {
     arm::apply_patch(parent, patch, protects)
 }
 
@@ -84,7 +88,9 @@ fn snapshot_paths<'r>(this: &Snapshot<'r>) -> Result<Vec<PathBuf>, Error> {
     Snapshot::paths(this)
 }
 
-fn snapshot_files<'r>(this: &Snapshot<'r>) -> Result<impl Iterator<Item = Result<(PathBuf, File), Error>>, Error> {
+fn snapshot_files<'r>(
+    this: &Snapshot<'r>,
+) -> Result<impl Iterator<Item = Result<(PathBuf, File), Error>>, Error> {
     Snapshot::files(this)
 }
 
@@ -118,7 +124,10 @@ implements! {
 
 const _: fn(&str, String, Option<String>) -> Result<Endpoint, Error> = Endpoint::new;
 
-async fn labeller_label_all(this: &Labeller<'_>, samples: Vec<StoredSample>) -> Result<Labelled, Error> {
+async fn labeller_label_all(
+    this: &Labeller<'_>,
+    samples: Vec<StoredSample>,
+) -> Result<Labelled, Error> {
     Labeller::label_all(this, samples).await
 }
 

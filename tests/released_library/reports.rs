@@ -14,7 +14,9 @@ use evalk::outcome::{Cause, Flag, Status};
 use evalk::overlap::Overlap;
 use evalk::patch::Repairs;
 use evalk::reach::Reach;
-use evalk::report::{self, AgentSummary, Comparison, Demo, Filter, Report, Row, Style, TaskSummary};
+use evalk::report::{
+    self, AgentSummary, Comparison, Demo, Filter, Report, Row, Style, TaskSummary,
+};
 use evalk::samples::{Agent, AgentFilter};
 use evalk::store::{RunId, Store, StoredRun, StoredSample, Unfinished};
 use evalk::study::Studies;
@@ -176,11 +178,20 @@ const _: fn(&[Row], Style) -> String = report::table::samples;
 const _: fn(Option<f64>, Option<(f64, f64)>) -> String = report::table::speedup;
 const _: fn(&[Unfinished]) -> Option<String> = report::table::unfinished;
 
-async fn filter_rows(this: &Filter, store: &Store, rule: Rule, demo: Demo) -> Result<Vec<Row>, Error> {
+async fn filter_rows(
+    this: &Filter,
+    store: &Store,
+    rule: Rule,
+    demo: Demo,
+) -> Result<Vec<Row>, Error> {
     send(Filter::rows(this, store, rule, demo)).await
 }
 
-async fn filter_samples(this: &Filter, store: &Store, index: Option<u32>) -> Result<Vec<StoredSample>, Error> {
+async fn filter_samples(
+    this: &Filter,
+    store: &Store,
+    index: Option<u32>,
+) -> Result<Vec<StoredSample>, Error> {
     send(Filter::samples(this, store, index)).await
 }
 
@@ -210,7 +221,11 @@ async fn report_html_page(
     send(report::html::page(report, rows, studies, store, mask)).await
 }
 
-async fn report_rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Result<Vec<Row>, Error> {
+async fn report_rows(
+    store: &Store,
+    samples: Vec<StoredSample>,
+    rule: Rule,
+) -> Result<Vec<Row>, Error> {
     send(report::rows(store, samples, rule)).await
 }
 

@@ -17,8 +17,9 @@ use evalk::reparse::{self, Reparsed};
 use evalk::samples::{Agent, Sample};
 use evalk::slot::{Hardware, Telemetry};
 use evalk::store::{
-    ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, RunId, Setup, Store, StoredImport, StoredLabel,
-    StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace, Unfinished,
+    ImportKind, LaunchId, LaunchRecord, NewRun, NewSample, RunId, Setup, Store, StoredImport,
+    StoredLabel, StoredLaunch, StoredRound, StoredRun, StoredSample, StoredStep, StudyPlace,
+    Unfinished,
 };
 use evalk::task::Task;
 use evalk::verdict::{Approach, Sitting, Target};
@@ -195,7 +196,11 @@ async fn store_add_import(
     send(Store::add_import(this, kind, name, file, rows)).await
 }
 
-async fn store_rederive(this: &Store, import: &StoredImport, rows: &[(String, String)]) -> Result<u64, Error> {
+async fn store_rederive(
+    this: &Store,
+    import: &StoredImport,
+    rows: &[(String, String)],
+) -> Result<u64, Error> {
     send(Store::rederive(this, import, rows)).await
 }
 
@@ -203,7 +208,9 @@ async fn store_imports(this: &Store) -> Result<Vec<StoredImport>, Error> {
     send(Store::imports(this)).await
 }
 
-async fn store_imported_rows<R: DeserializeOwned + Send + Unpin + 'static>(this: &Store) -> Result<Vec<R>, Error> {
+async fn store_imported_rows<R: DeserializeOwned + Send + Unpin + 'static>(
+    this: &Store,
+) -> Result<Vec<R>, Error> {
     send(Store::imported_rows::<R>(this)).await
 }
 
@@ -218,7 +225,10 @@ async fn store_reuse_label(
     model: &str,
     prompt_key: &str,
 ) -> Result<bool, Error> {
-    send(Store::reuse_label(this, patch, human_tree, model, prompt_key)).await
+    send(Store::reuse_label(
+        this, patch, human_tree, model, prompt_key,
+    ))
+    .await
 }
 
 async fn store_add_label(this: &Store, label: &StoredLabel, reply: &str) -> Result<(), Error> {
@@ -229,7 +239,11 @@ async fn store_launch_records(this: &Store, run: RunId) -> Result<Vec<LaunchReco
     send(Store::launch_records(this, run)).await
 }
 
-async fn store_log_tails(this: &Store, launch: LaunchId, bytes: u32) -> Result<Vec<(Role, Vec<u8>)>, Error> {
+async fn store_log_tails(
+    this: &Store,
+    launch: LaunchId,
+    bytes: u32,
+) -> Result<Vec<(Role, Vec<u8>)>, Error> {
     send(Store::log_tails(this, launch, bytes)).await
 }
 
@@ -237,7 +251,11 @@ async fn store_blob(this: &Store, sha256: &str) -> Result<Vec<u8>, Error> {
     send(Store::blob(this, sha256)).await
 }
 
-async fn store_launches(this: &Store, run: RunId, arm: &TreeId) -> Result<Vec<StoredLaunch>, Error> {
+async fn store_launches(
+    this: &Store,
+    run: RunId,
+    arm: &TreeId,
+) -> Result<Vec<StoredLaunch>, Error> {
     send(Store::launches(this, run, arm)).await
 }
 
@@ -289,7 +307,10 @@ async fn store_study_runs(this: &Store) -> Result<Vec<StoredRun>, Error> {
     send(Store::study_runs(this)).await
 }
 
-async fn store_arm_names(this: &Store, run: RunId) -> Result<Vec<(TreeId, String, String, u32)>, Error> {
+async fn store_arm_names(
+    this: &Store,
+    run: RunId,
+) -> Result<Vec<(TreeId, String, String, u32)>, Error> {
     send(Store::arm_names(this, run)).await
 }
 
@@ -297,7 +318,12 @@ async fn store_rounds(this: &Store, launch: LaunchId) -> Result<Vec<StoredRound>
     send(Store::rounds(this, launch)).await
 }
 
-async fn store_set_reading(this: &Store, launch: LaunchId, position: u32, reading: &Reading) -> Result<(), Error> {
+async fn store_set_reading(
+    this: &Store,
+    launch: LaunchId,
+    position: u32,
+    reading: &Reading,
+) -> Result<(), Error> {
     send(Store::set_reading(this, launch, position, reading)).await
 }
 

@@ -14,7 +14,9 @@ use evalk::parse::Limits;
 use evalk::store::{ImportKind, Store};
 use evalk::study::probe::{Probe, Request};
 use evalk::study::reference::Reference;
-use evalk::study::{self, Arm, Cell, Design, FailedRequest, Goals, Round, Setting, Studies, Study, Summary};
+use evalk::study::{
+    self, Arm, Cell, Design, FailedRequest, Goals, Round, Setting, Studies, Study, Summary,
+};
 use evalk::tabular::Record;
 use evalk::task::Task;
 use serde::Serialize;

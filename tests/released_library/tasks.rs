@@ -21,7 +21,8 @@ use evalk::tabular::csv::Table;
 use evalk::tabular::{self, Column, Fields, Sink, Type};
 use evalk::task::catalogue::{Audit, Measurable, Reaches};
 use evalk::task::{
-    self, Build, Builtin, Case, Check, Data, Image, PathSet, Published, Server, Task, Variant, Workload,
+    self, Build, Builtin, Case, Check, Data, Image, PathSet, Published, Server, Task, Variant,
+    Workload,
 };
 use evalk::text::{self, Pattern};
 use parquet::file::reader::ChunkReader;
@@ -77,9 +78,14 @@ implements! {
 const _: fn(&Agent, u32) -> String = Agent::sample_label;
 const _: fn(&[AgentFilter], &Agent) -> bool = AgentFilter::any_admits;
 const _: fn(&Sample) -> String = Sample::label;
-const _: fn(&[samples::Record], &Task, &[AgentFilter], Option<usize>) -> Result<Selection, Error> = samples::select;
+const _: fn(&[samples::Record], &Task, &[AgentFilter], Option<usize>) -> Result<Selection, Error> =
+    samples::select;
 
-async fn samples_load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<samples::Record>, Error> {
+async fn samples_load(
+    source: &Path,
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<Vec<samples::Record>, Error> {
     samples::load(source, home, listener).await
 }
 
@@ -118,7 +124,10 @@ fn fields_names(this: &Fields) -> impl Iterator<Item = &str> {
     Fields::names(this)
 }
 
-fn tabular_collect<'a, T>(rows: &'a mut Vec<T>, read: impl FnMut(Fields) -> Result<T, String> + 'a) -> impl Sink + 'a {
+fn tabular_collect<'a, T>(
+    rows: &'a mut Vec<T>,
+    read: impl FnMut(Fields) -> Result<T, String> + 'a,
+) -> impl Sink + 'a {
     tabular::collect::<T>(rows, read)
 }
 
@@ -303,6 +312,8 @@ fn text_nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -
     text::nearest(word, candidates)
 }
 
-fn text_scalars_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+fn text_scalars_as_text<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     text::scalars_as_text::<D>(input)
 }

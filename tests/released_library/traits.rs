@@ -46,7 +46,12 @@ impl Executor for Outside {
 }
 
 impl Lab for Outside {
-    async fn launch(&mut self, _: &TreeId, _: Phase, _: u32) -> Result<Result<Observed, Failure>, Error> {
+    async fn launch(
+        &mut self,
+        _: &TreeId,
+        _: Phase,
+        _: u32,
+    ) -> Result<Result<Observed, Failure>, Error> {
         match self.0 {}
     }
 

@@ -200,6 +200,7 @@ async fn loan(shelf: &Shelf, family: String, key: &str) -> Option<ImageId> {
 }
 
 async fn trouble(endpoint: &Endpoint, instructions: &str, question: &str, schema: Value) {
-    let answer: Result<String, _> = send(Endpoint::ask(endpoint, instructions, question, schema)).await;
+    let answer: Result<String, _> =
+        send(Endpoint::ask(endpoint, instructions, question, schema)).await;
     value! { answer.unwrap_err() => Send, Sync }
 }

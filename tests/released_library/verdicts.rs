@@ -20,8 +20,8 @@ use evalk::reach::{Reach, Trace};
 use evalk::slot::Telemetry;
 use evalk::task::Task;
 use evalk::verdict::{
-    self, Answer, Approach, Evidence, Judge, Judgement, Next, Quadrant, Reason, Round, Rule, Sitting, Speedup, Target,
-    Validation, Verdict, VsHuman,
+    self, Answer, Approach, Evidence, Judge, Judgement, Next, Quadrant, Reason, Round, Rule,
+    Sitting, Speedup, Target, Validation, Verdict, VsHuman,
 };
 use hf_hub::HFError;
 use serde::Serialize;
@@ -386,7 +386,10 @@ fn judge_judge<'s>(this: &Judge<'s>, arm: &TreeId) -> Judgement {
     Judge::judge(this, arm)
 }
 
-fn sitting_primary_rounds<'this>(this: &'this Sitting, arm: &TreeId) -> impl Iterator<Item = &'this Round> {
+fn sitting_primary_rounds<'this>(
+    this: &'this Sitting,
+    arm: &TreeId,
+) -> impl Iterator<Item = &'this Round> {
     Sitting::primary_rounds(this, arm)
 }
 

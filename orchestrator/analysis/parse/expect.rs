@@ -21,10 +21,22 @@ impl Expected {
         let command = CommandLine::new(command);
         let dataset = command.value("--dataset-n|ame");
         // These data sets come in groups, and make up their own number of requests.
-        let grouped = matches!(dataset, Some("generated-shared-prefix" | "prefix_repetition"));
-        let requests = command.value("--num-pro|mpts").filter(|_| !grouped).and_then(|value| value.parse::<u64>().ok());
-        let tokens = requests.zip(fixed_output_length(kind, &command, dataset)).map(|(n, each)| n.saturating_mul(each));
-        Self { requests, tokens, metric: None }
+        let grouped = matches!(
+            dataset,
+            Some("generated-shared-prefix" | "prefix_repetition")
+        );
+        let requests = command
+            .value("--num-pro|mpts")
+            .filter(|_| !grouped)
+            .and_then(|value| value.parse::<u64>().ok());
+        let tokens = requests
+            .zip(fixed_output_length(kind, &command, dataset))
+            .map(|(n, each)| n.saturating_mul(each));
+        Self {
+            requests,
+            tokens,
+            metric: None,
+        }
     }
 
     /// What the parent's round of the same command asks of another arm's, beyond what the command itself fixes.
@@ -32,28 +44,47 @@ impl Expected {
         let value = |count: &Option<Count>| count.as_ref().map(|count| count.value);
         let fixed = Self::from_command(kind, command).tokens;
         let tokens = value(&parent.generated_tokens).map(|generated| fixed.unwrap_or(generated));
-        Self { requests: value(&parent.successful_requests), tokens, metric: None }
+        Self {
+            requests: value(&parent.successful_requests),
+            tokens,
+            metric: None,
+        }
     }
 
     /// Lost requests or tokens. A count that the tool does not print cannot fall short.
     pub fn shortfall(&self, reading: &Reading) -> Option<Failure> {
         let lost = |what: String, count: &Count| {
-            Some(Failure::new(Cause::RequestsFailed, format!("{what}: `{}`", count.line)))
+            Some(Failure::new(
+                Cause::RequestsFailed,
+                format!("{what}: `{}`", count.line),
+            ))
         };
-        if let Some(failed) = reading.failed_requests.as_ref().filter(|failed| failed.value > 0) {
+        if let Some(failed) = reading
+            .failed_requests
+            .as_ref()
+            .filter(|failed| failed.value > 0)
+        {
             return lost(format!("{} of the requests failed", failed.value), failed);
         }
         match (&reading.successful_requests, self.requests) {
             (Some(done), _) if done.value == 0 => return lost("no request succeeded".into(), done),
             (Some(done), Some(sent)) if done.value < sent => {
-                return lost(format!("only {} of {sent} requests succeeded", done.value), done);
+                return lost(
+                    format!("only {} of {sent} requests succeeded", done.value),
+                    done,
+                );
             }
             _ => {}
         }
         match (&reading.generated_tokens, self.tokens) {
             (Some(made), _) if made.value == 0 => lost("no token was generated".into(), made),
-            (Some(made), Some(due)) if (made.value as f64) < due as f64 * (1.0 - TOKEN_TOLERANCE) => {
-                lost(format!("only {} of {due} tokens were generated", made.value), made)
+            (Some(made), Some(due))
+                if (made.value as f64) < due as f64 * (1.0 - TOKEN_TOLERANCE) =>
+            {
+                lost(
+                    format!("only {} of {due} tokens were generated", made.value),
+                    made,
+                )
             }
             _ => None,
         }
@@ -72,7 +103,10 @@ fn fixed_output_length(kind: Kind, command: &CommandLine, dataset: Option<&str>)
         "random" | "random-ids" => {
             // A ratio of 1 fixes the length wherever it is allowed, and so does vLLM's default. 0 does in later vLLM
             // releases and means "anything up to the length" in earlier ones, which had only the scripts.
-            let fixed = match command.value("--random-range|-ratio").map(str::parse::<f64>) {
+            let fixed = match command
+                .value("--random-range|-ratio")
+                .map(str::parse::<f64>)
+            {
                 None => !sglang,
                 Some(Ok(1.0)) => true,
                 Some(Ok(0.0)) => command.words().any(|word| word == "bench"),
@@ -82,5 +116,9 @@ fn fixed_output_length(kind: Kind, command: &CommandLine, dataset: Option<&str>)
         }
         name => command.value(&format!("--{name}-out|put-len")),
     };
-    of_dataset.or(command.value("--output-l|en")).filter(|_| ignores_eos)?.parse().ok()
+    of_dataset
+        .or(command.value("--output-l|en"))
+        .filter(|_| ignores_eos)?
+        .parse()
+        .ok()
 }

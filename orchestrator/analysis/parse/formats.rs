@@ -32,46 +32,91 @@ pub fn of(kind: Kind) -> &'static [Format] {
 
 /// Both engines' serving table and SGLang's offline one. vLLM 0.3 put the unit after the value instead.
 const TABLE: Format = &[
-    (r"=+ (?:serving|offline throughput) benchmark result =", Start),
+    (
+        r"=+ (?:serving|offline throughput) benchmark result =",
+        Start,
+    ),
     (r"successful requests: #", Figures(&[Successful])),
     (r"failed requests: #", Figures(&[Failed])),
     (r"total generated tokens: #", Figures(&[Tokens])),
-    (r"benchmark duration(?: \(s\))?: #", Figures(&[Metric(ElapsedTimeS)])),
-    (r"request throughput(?: \(req/s\))?: #", Figures(&[Metric(RequestThroughputReqS)])),
-    (r"input token throughput(?: \(tok/s\))?: #", Figures(&[Metric(InputThroughputTokS)])),
-    (r"output token throughput(?: \(tok/s\))?: #", Figures(&[Metric(OutputTokenThroughputTokS)])),
-    (r"total token throughput(?: \(tok/s\))?: #", Figures(&[Metric(TotalTokenThroughputTokS)])),
+    (
+        r"benchmark duration(?: \(s\))?: #",
+        Figures(&[Metric(ElapsedTimeS)]),
+    ),
+    (
+        r"request throughput(?: \(req/s\))?: #",
+        Figures(&[Metric(RequestThroughputReqS)]),
+    ),
+    (
+        r"input token throughput(?: \(tok/s\))?: #",
+        Figures(&[Metric(InputThroughputTokS)]),
+    ),
+    (
+        r"output token throughput(?: \(tok/s\))?: #",
+        Figures(&[Metric(OutputTokenThroughputTokS)]),
+    ),
+    (
+        r"total token throughput(?: \(tok/s\))?: #",
+        Figures(&[Metric(TotalTokenThroughputTokS)]),
+    ),
     (r"mean ttft(?: \(ms\))?: #", Figures(&[Metric(TtftMeanMs)])),
-    (r"median ttft(?: \(ms\))?: #", Figures(&[Metric(TtftMedianMs)])),
+    (
+        r"median ttft(?: \(ms\))?: #",
+        Figures(&[Metric(TtftMedianMs)]),
+    ),
     (r"p99 ttft(?: \(ms\))?: #", Figures(&[Metric(TtftP99Ms)])),
     (r"mean tpot(?: \(ms\))?: #", Figures(&[Metric(TpotMeanMs)])),
-    (r"median tpot(?: \(ms\))?: #", Figures(&[Metric(TpotMedianMs)])),
+    (
+        r"median tpot(?: \(ms\))?: #",
+        Figures(&[Metric(TpotMedianMs)]),
+    ),
     (r"p99 tpot(?: \(ms\))?: #", Figures(&[Metric(TpotP99Ms)])),
     (r"mean itl \(ms\): #", Figures(&[Metric(ItlMeanMs)])),
     (r"median itl \(ms\): #", Figures(&[Metric(ItlMedianMs)])),
     (r"p99 itl \(ms\): #", Figures(&[Metric(ItlP99Ms)])),
-    (r"mean e2e(?:l| latency) \(ms\): #", Figures(&[Metric(LatencyAvgMs)])),
-    (r"median e2e(?:l| latency) \(ms\): #", Figures(&[Metric(LatencyP50Ms)])),
-    (r"p99 e2e(?:l| latency) \(ms\): #", Figures(&[Metric(LatencyP99Ms)])),
+    (
+        r"mean e2e(?:l| latency) \(ms\): #",
+        Figures(&[Metric(LatencyAvgMs)]),
+    ),
+    (
+        r"median e2e(?:l| latency) \(ms\): #",
+        Figures(&[Metric(LatencyP50Ms)]),
+    ),
+    (
+        r"p99 e2e(?:l| latency) \(ms\): #",
+        Figures(&[Metric(LatencyP99Ms)]),
+    ),
 ];
 
 const VLLM_SERVING_2023: Format = &[
     (r"total time: # s\b", Figures(&[Metric(ElapsedTimeS)])),
-    (r"throughput: # requests/s$", Figures(&[Metric(RequestThroughputReqS)])),
+    (
+        r"throughput: # requests/s$",
+        Figures(&[Metric(RequestThroughputReqS)]),
+    ),
     (r"average latency: # s\b", Figures(&[Seconds(LatencyAvgMs)])),
 ];
 
 const VLLM_LATENCY: Format = &[
     (r"avg latency: # seconds", Figures(&[Seconds(LatencyAvgMs)])),
-    (r"50% percentile latency: # seconds", Figures(&[Seconds(LatencyP50Ms)])),
-    (r"99% percentile latency: # seconds", Figures(&[Seconds(LatencyP99Ms)])),
+    (
+        r"50% percentile latency: # seconds",
+        Figures(&[Seconds(LatencyP50Ms)]),
+    ),
+    (
+        r"99% percentile latency: # seconds",
+        Figures(&[Seconds(LatencyP99Ms)]),
+    ),
 ];
 
 /// The whole batch gets its first token after the prefill, and one decode step is one gap between tokens.
 const SGLANG_ONE_BATCH: Format = &[
     (r"warmup \.\.\.$", WarmUp),
     (r"benchmark \.\.\.$", Start),
-    (r"prefill\. latency: # s, throughput: # token/s", Figures(&[Seconds(TtftMeanMs), Metric(InputThroughputTokS)])),
+    (
+        r"prefill\. latency: # s, throughput: # token/s",
+        Figures(&[Seconds(TtftMeanMs), Metric(InputThroughputTokS)]),
+    ),
     (
         r"decode\. median latency: # s, median throughput: # token/s",
         Figures(&[Seconds(ItlMedianMs), Metric(ThroughputTokS)]),
@@ -87,20 +132,36 @@ const SGLANG_ONE_BATCH_SERVER: Format = &[
     (r"=+ warmup end =", Start),
     (r"^latency: # s$", Figures(&[Seconds(LatencyAvgMs)])),
     (r"^ttft: # s$", Figures(&[Seconds(TtftMeanMs)])),
-    (r"^input throughput: # tok(?:en)?/s$", Figures(&[Metric(InputThroughputTokS)])),
-    (r"^output throughput: # tok(?:en)?/s$", Figures(&[Metric(OutputTokenThroughputTokS)])),
-    (r"^\(input \+ output\) throughput: # tok(?:en)?/s$", Figures(&[Metric(TotalTokenThroughputTokS)])),
+    (
+        r"^input throughput: # tok(?:en)?/s$",
+        Figures(&[Metric(InputThroughputTokS)]),
+    ),
+    (
+        r"^output throughput: # tok(?:en)?/s$",
+        Figures(&[Metric(OutputTokenThroughputTokS)]),
+    ),
+    (
+        r"^\(input \+ output\) throughput: # tok(?:en)?/s$",
+        Figures(&[Metric(TotalTokenThroughputTokS)]),
+    ),
 ];
 
 const VLLM_THROUGHPUT: Format = &[
     (
         r"throughput: # requests/s, # total tokens/s, # output tokens/s",
-        Figures(&[Metric(RequestThroughputReqS), Metric(TotalTokenThroughputTokS), Metric(OutputTokenThroughputTokS)]),
+        Figures(&[
+            Metric(RequestThroughputReqS),
+            Metric(TotalTokenThroughputTokS),
+            Metric(OutputTokenThroughputTokS),
+        ]),
     ),
     // The lone rate counts prompt and output together.
     (
         r"throughput: # requests/s, # (?:total )?tokens/s",
-        Figures(&[Metric(RequestThroughputReqS), Metric(TotalTokenThroughputTokS)]),
+        Figures(&[
+            Metric(RequestThroughputReqS),
+            Metric(TotalTokenThroughputTokS),
+        ]),
     ),
     (r"total num output tokens: #", Figures(&[Tokens])),
 ];
@@ -109,5 +170,8 @@ const VLLM_PREFIX_CACHING: Format = &[
     (r"-+warm up-", WarmUp),
     (r"-+start generating-", Start),
     (r"cost time #", Figures(&[Metric(ElapsedTimeS)])),
-    (r"time to execute all requests: # secs", Figures(&[Metric(ElapsedTimeS)])),
+    (
+        r"time to execute all requests: # secs",
+        Figures(&[Metric(ElapsedTimeS)]),
+    ),
 ];

@@ -79,16 +79,42 @@ const THROUGHPUT: Keys = &[
 pub fn read(kind: Kind, text: &str) -> Option<Reading> {
     // One of the marks must be there, since keys like `duration` also turn up in structured logs.
     let (marks, keys): (&[&str], _) = match kind {
-        Kind::Serving => (&["completed", "request_throughput", "output_throughput", "mean_ttft_ms"], SERVING),
-        Kind::Latency => (&["avg_latency", "prefill_latency", "overall_throughput"], LATENCY),
-        Kind::Throughput => (&["requests_per_second", "successful_requests", "request_throughput"], THROUGHPUT),
+        Kind::Serving => (
+            &[
+                "completed",
+                "request_throughput",
+                "output_throughput",
+                "mean_ttft_ms",
+            ],
+            SERVING,
+        ),
+        Kind::Latency => (
+            &["avg_latency", "prefill_latency", "overall_throughput"],
+            LATENCY,
+        ),
+        Kind::Throughput => (
+            &[
+                "requests_per_second",
+                "successful_requests",
+                "request_throughput",
+            ],
+            THROUGHPUT,
+        ),
         Kind::PrefixCaching => return None,
     };
-    let starts: Vec<_> = OBJECT_START.find_iter(text).map(|found| found.start()).collect();
+    let starts: Vec<_> = OBJECT_START
+        .find_iter(text)
+        .map(|found| found.start())
+        .collect();
     for start in starts.into_iter().rev().take(CANDIDATES) {
         let strict = crate::foundation::python_json::strict(&text[start..]);
-        match serde_json::Deserializer::from_str(&strict).into_iter::<Value>().next()? {
-            Ok(object) if marks.iter().any(|mark| object.get(mark).is_some()) => return Some(reading(&object, keys)),
+        match serde_json::Deserializer::from_str(&strict)
+            .into_iter::<Value>()
+            .next()?
+        {
+            Ok(object) if marks.iter().any(|mark| object.get(mark).is_some()) => {
+                return Some(reading(&object, keys));
+            }
             // The last result was cut short. One before it belongs to an earlier run.
             Err(error) if error.is_eof() || strict.starts_with("{\"") => return None,
             _ => {}
@@ -106,9 +132,16 @@ fn reading(object: &Value, keys: Keys) -> Reading {
         }
     }
     // Before vLLM counted failures, its file still held the number of requests that were sent.
-    if let (None, Some(sent), Some(completed)) = (&reading.failed_requests, number("num_prompts"), number("completed"))
-    {
-        reading.set(Failed, sent - completed, &format!("\"num_prompts\": {sent}, \"completed\": {completed}"));
+    if let (None, Some(sent), Some(completed)) = (
+        &reading.failed_requests,
+        number("num_prompts"),
+        number("completed"),
+    ) {
+        reading.set(
+            Failed,
+            sent - completed,
+            &format!("\"num_prompts\": {sent}, \"completed\": {completed}"),
+        );
     }
     reading
 }

@@ -4,14 +4,19 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static ESCAPE_SEQUENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").unwrap());
+static ESCAPE_SEQUENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").unwrap());
 
 /// Output without colour or no-break spaces, in which each redraw of a progress bar is a line of its own.
 pub struct Lines(String);
 
 impl Lines {
     pub fn new(output: &[u8]) -> Self {
-        Self(ESCAPE_SEQUENCE.replace_all(&String::from_utf8_lossy(output), "").replace('\u{a0}', " "))
+        Self(
+            ESCAPE_SEQUENCE
+                .replace_all(&String::from_utf8_lossy(output), "")
+                .replace('\u{a0}', " "),
+        )
     }
 
     pub fn text(&self) -> &str {
@@ -20,6 +25,9 @@ impl Lines {
 
     /// The lines that are not blank, trimmed.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+        self.0
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
     }
 }

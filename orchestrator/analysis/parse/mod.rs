@@ -59,7 +59,10 @@ pub fn parse(kind: Kind, output: &[u8], expected: &Expected) -> Parsed {
         reading.metrics.extend(progress_bar::rates(&lines));
     }
 
-    let failure = match expected.shortfall(&reading).or_else(|| missing_metric(kind, &reading, expected, &lines)) {
+    let failure = match expected
+        .shortfall(&reading)
+        .or_else(|| missing_metric(kind, &reading, expected, &lines))
+    {
         Some(failure) if failure.cause == Cause::NoMetrics => diagnose(&lines).or(Some(failure)),
         // What killed the engine explains lost requests, and the client's own tracebacks do not.
         Some(failure) => diagnose::engine_death(&lines, usize::MAX).or(Some(failure)),
@@ -71,17 +74,31 @@ pub fn parse(kind: Kind, output: &[u8], expected: &Expected) -> Parsed {
     Parsed { reading, failure }
 }
 
-fn missing_metric(kind: Kind, reading: &Reading, expected: &Expected, lines: &Lines) -> Option<Failure> {
+fn missing_metric(
+    kind: Kind,
+    reading: &Reading,
+    expected: &Expected,
+    lines: &Lines,
+) -> Option<Failure> {
     // Time passes even when nothing works, so only prefix caching, which prints nothing else, can rest on it.
     let shows_work = |metric: Metric| metric != Metric::ElapsedTimeS || kind == Kind::PrefixCaching;
-    let problem = match expected.metric.map(|metric| (metric, reading.metrics.get(&metric))) {
-        _ if reading.metrics.is_empty() => format!("the output holds no {kind} result{}", last_words(lines)),
+    let problem = match expected
+        .metric
+        .map(|metric| (metric, reading.metrics.get(&metric)))
+    {
+        _ if reading.metrics.is_empty() => {
+            format!("the output holds no {kind} result{}", last_words(lines))
+        }
         Some((metric, None)) => {
             let found: Vec<_> = reading.metrics.keys().map(Metric::to_string).collect();
             format!("the result has no {metric}, only {}", found.join(", "))
         }
         Some((metric, Some(0.0))) => format!("the result gives {metric} as 0"),
-        None if !reading.metrics.iter().any(|(metric, value)| shows_work(*metric) && *value > 0.0) => {
+        None if !reading
+            .metrics
+            .iter()
+            .any(|(metric, value)| shows_work(*metric) && *value > 0.0) =>
+        {
             format!("the {kind} result has no figure above 0")
         }
         _ => return None,
@@ -106,11 +123,18 @@ impl Reading {
         if !(0.0..1e300).contains(&value) {
             return;
         }
-        let count = || Some(Count { value: value as u64, line: line.split_whitespace().collect::<Vec<_>>().join(" ") });
+        let count = || {
+            Some(Count {
+                value: value as u64,
+                line: line.split_whitespace().collect::<Vec<_>>().join(" "),
+            })
+        };
         match field {
             Field::Metric(metric) => drop(self.metrics.insert(metric, value)),
             // Moving the decimal point keeps the printed digits, where multiplying gives 35.080000000000005.
-            Field::Seconds(metric) => self.metrics.extend(format!("{value}e3").parse().map(|ms: f64| (metric, ms))),
+            Field::Seconds(metric) => self
+                .metrics
+                .extend(format!("{value}e3").parse().map(|ms: f64| (metric, ms))),
             Field::Successful => self.successful_requests = count(),
             Field::Failed => self.failed_requests = count(),
             Field::Tokens => self.generated_tokens = count(),
@@ -120,7 +144,10 @@ impl Reading {
     fn fill_from(&mut self, mut other: Self) {
         other.metrics.append(&mut self.metrics);
         self.metrics = other.metrics;
-        self.successful_requests = self.successful_requests.take().or(other.successful_requests);
+        self.successful_requests = self
+            .successful_requests
+            .take()
+            .or(other.successful_requests);
         self.failed_requests = self.failed_requests.take().or(other.failed_requests);
         self.generated_tokens = self.generated_tokens.take().or(other.generated_tokens);
     }

@@ -9,10 +9,12 @@ use super::formats::Meaning;
 use super::scan::Matcher;
 use crate::foundation::metric::{Kind, Metric, Metrics};
 
-static POSITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"Processed prompts: *([0-9]+)%").unwrap());
+static POSITION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"Processed prompts: *([0-9]+)%").unwrap());
 /// tqdm cuts a bar to the terminal's width, even inside a number, so the last unit must be there.
-static RATES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"est\. speed input: ([0-9.]+) toks/s, output: ([0-9.]+) toks/s").unwrap());
+static RATES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"est\. speed input: ([0-9.]+) toks/s, output: ([0-9.]+) toks/s").unwrap()
+});
 
 /// The rates of the measured round's finished bar, if it was drawn whole.
 ///
@@ -27,8 +29,14 @@ pub fn rates(lines: &Lines) -> Metrics {
             if &position[1] != "100" {
                 rates.clear();
             } else if let Some(found) = RATES.captures(line) {
-                let named = [(Metric::InputThroughputTokS, &found[1]), (Metric::ThroughputTokS, &found[2])];
-                rates = named.into_iter().filter_map(|(metric, rate)| Some((metric, rate.parse().ok()?))).collect();
+                let named = [
+                    (Metric::InputThroughputTokS, &found[1]),
+                    (Metric::ThroughputTokS, &found[2]),
+                ];
+                rates = named
+                    .into_iter()
+                    .filter_map(|(metric, rate)| Some((metric, rate.parse().ok()?)))
+                    .collect();
             }
         }
         match markers.find(line) {

@@ -22,11 +22,16 @@ pub struct Scanned {
 
 pub fn scan(kind: Kind, lines: &Lines) -> Scanned {
     let matcher = Matcher::of(kind);
-    let mut result = Scanned { reading: Reading::default(), last_line: usize::MAX };
+    let mut result = Scanned {
+        reading: Reading::default(),
+        last_line: usize::MAX,
+    };
     let mut seen: Vec<Field> = Vec::new();
     let (mut warming_up, mut results) = (false, 0);
     for (index, line) in lines.iter().enumerate() {
-        let Some((meaning, numbers)) = matcher.find(line) else { continue };
+        let Some((meaning, numbers)) = matcher.find(line) else {
+            continue;
+        };
         let fields = match meaning {
             Meaning::Figures(_) if warming_up => continue,
             Meaning::Figures(fields) => fields,
@@ -41,7 +46,9 @@ pub fn scan(kind: Kind, lines: &Lines) -> Scanned {
             seen.clear();
         }
         for (field, number) in fields.iter().zip(numbers.iter().skip(1).flatten()) {
-            result.reading.set(*field, number.as_str().parse().unwrap_or(f64::NAN), line);
+            result
+                .reading
+                .set(*field, number.as_str().parse().unwrap_or(f64::NAN), line);
         }
         results += usize::from(seen.is_empty() && !fields.is_empty());
         seen.extend(fields);
@@ -61,8 +68,11 @@ impl Matcher {
         static MATCHERS: [OnceLock<Matcher>; 4] = [const { OnceLock::new() }; 4];
         MATCHERS[kind as usize].get_or_init(|| {
             let rules = formats::of(kind).iter().copied().flatten();
-            let each: Vec<_> = rules.map(|(pattern, meaning)| (compile(pattern), *meaning)).collect();
-            let any = RegexSet::new(each.iter().map(|(regex, _)| regex.as_str())).expect("each pattern compiled");
+            let each: Vec<_> = rules
+                .map(|(pattern, meaning)| (compile(pattern), *meaning))
+                .collect();
+            let any = RegexSet::new(each.iter().map(|(regex, _)| regex.as_str()))
+                .expect("each pattern compiled");
             Self { any, each }
         })
     }

@@ -34,7 +34,11 @@ impl Timings {
             (Metric::LatencyP50Ms, ordered.median()),
             (Metric::LatencyP99Ms, ordered.percentile(99)),
         ];
-        Reading { metrics: metrics.into(), results: 1, ..Reading::default() }
+        Reading {
+            metrics: metrics.into(),
+            results: 1,
+            ..Reading::default()
+        }
     }
 }
 
@@ -44,8 +48,17 @@ mod tests {
 
     #[test]
     fn warm_ups_are_left_out_of_the_figures() {
-        let iteration = |seconds| Iteration { seed: 0, seconds, answer_sha256: String::new() };
-        let timings = Timings { iterations: [9.0, 9.0, 0.5, 0.125, 0.25, 1.125].map(iteration).into() };
-        assert_eq!(Vec::from_iter(timings.reading().metrics.into_values()), [500.0, 375.0, 1125.0]);
+        let iteration = |seconds| Iteration {
+            seed: 0,
+            seconds,
+            answer_sha256: String::new(),
+        };
+        let timings = Timings {
+            iterations: [9.0, 9.0, 0.5, 0.125, 0.25, 1.125].map(iteration).into(),
+        };
+        assert_eq!(
+            Vec::from_iter(timings.reading().metrics.into_values()),
+            [500.0, 375.0, 1125.0]
+        );
     }
 }

@@ -9,7 +9,10 @@ impl WorkloadEntry {
         super::parse(
             self.kind,
             log,
-            &Expected { metric: Some(self.metric()), ..Expected::from_command(self.kind, &self.command) },
+            &Expected {
+                metric: Some(self.metric()),
+                ..Expected::from_command(self.kind, &self.command)
+            },
         )
     }
 }
@@ -40,13 +43,22 @@ mod tests {
     #[test]
     fn each_case_is_held_to_its_own_requests_and_tokens() {
         let task: Task = MATRIX_TASK.parse().unwrap();
-        let cases = task
-            .workloads
-            .iter()
-            .map(|case| (case.name.as_str(), Expected::from_command(case.kind, &case.command).tokens.unwrap()));
+        let cases = task.workloads.iter().map(|case| {
+            (
+                case.name.as_str(),
+                Expected::from_command(case.kind, &case.command)
+                    .tokens
+                    .unwrap(),
+            )
+        });
         assert_eq!(
             Vec::from_iter(cases),
-            [("load/short-c1", 1024), ("load/short-c8", 2048), ("load/x-c1", 32), ("load/x-c8", 64)]
+            [
+                ("load/short-c1", 1024),
+                ("load/short-c8", 2048),
+                ("load/x-c1", 32),
+                ("load/x-c8", 64)
+            ]
         );
     }
 }

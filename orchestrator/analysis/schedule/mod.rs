@@ -18,10 +18,18 @@ use crate::foundation::phase::Phase;
 use crate::trees::git::TreeId;
 
 /// What the scheduler can have done. `Err` means that results can no longer be kept, and ends the sitting.
-#[allow(async_fn_in_trait, reason = "one task drives a sitting, so its futures need not be Send")]
+#[allow(
+    async_fn_in_trait,
+    reason = "one task drives a sitting, so its futures need not be Send"
+)]
 pub trait LaunchBackend {
     /// Launches an arm, first building its image if it has none, and stores the launch.
-    async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>>;
+    async fn launch(
+        &mut self,
+        arm: &TreeId,
+        phase: Phase,
+        block: u32,
+    ) -> Result<Result<Observed, Failure>>;
 
     /// Makes what all the arms of a block share. A failure is no arm's fault, and ends the sitting.
     #[doc(hidden)]
@@ -47,7 +55,12 @@ pub trait LaunchBackend {
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()>;
 
     /// Stores the outcome of the samples that have this tree. A later call for the same tree supersedes it.
-    async fn settle(&mut self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()>;
+    async fn settle(
+        &mut self,
+        arm: &TreeId,
+        status: Status,
+        failure: Option<&Failure>,
+    ) -> Result<()>;
 }
 
 pub struct Scheduler<'l, L> {
@@ -80,10 +93,24 @@ pub struct Conclusion {
 
 impl<'l, L: LaunchBackend> Scheduler<'l, L> {
     /// `samples` are distinct trees. One of them may be the human's.
-    pub fn new(backend: &'l mut L, sitting: Sitting, samples: Vec<TreeId>, rule: Rule, seed: u64) -> Self {
+    pub fn new(
+        backend: &'l mut L,
+        sitting: Sitting,
+        samples: Vec<TreeId>,
+        rule: Rule,
+        seed: u64,
+    ) -> Self {
         let arms = samples.iter().chain([&sitting.parent, &sitting.human]);
         let states = arms.map(|arm| (arm.clone(), State::Measuring)).collect();
-        Self { backend, sitting, rule, order: StdRng::seed_from_u64(seed), samples, states, task_failure: None }
+        Self {
+            backend,
+            sitting,
+            rule,
+            order: StdRng::seed_from_u64(seed),
+            samples,
+            states,
+            task_failure: None,
+        }
     }
 
     pub async fn run(mut self) -> Result<Conclusion> {
@@ -95,20 +122,31 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
             arms.shuffle(&mut self.order);
         }
         let parent = self.sitting.parent.clone();
-        let suspects = self.states.values().any(|state| matches!(state, State::Suspect(_)));
+        let suspects = self
+            .states
+            .values()
+            .any(|state| matches!(state, State::Suspect(_)));
         if suspects && self.is_alive(&parent) && self.task_failure.is_none() {
             self.launch(&parent, Phase::Control, 0).await?;
         }
         if let Some(failure) = self.task_failure.clone().or_else(|| self.parent_failure()) {
-            for arm in self.in_state(|state| matches!(state, State::Measuring | State::Suspect(_))) {
-                self.backend.settle(&arm, Status::InfraError, Some(&failure)).await?;
+            for arm in self.in_state(|state| matches!(state, State::Measuring | State::Suspect(_)))
+            {
+                self.backend
+                    .settle(&arm, Status::InfraError, Some(&failure))
+                    .await?;
             }
         }
-        let [parent_failure, human_failure] = [&parent, &self.sitting.human].map(|arm| match &self.states[arm] {
-            State::Suspect(failure) | State::Failed(failure) => Some(failure.clone()),
-            _ => None,
-        });
-        Ok(Conclusion { sitting: self.sitting, parent_failure, human_failure })
+        let [parent_failure, human_failure] =
+            [&parent, &self.sitting.human].map(|arm| match &self.states[arm] {
+                State::Suspect(failure) | State::Failed(failure) => Some(failure.clone()),
+                _ => None,
+            });
+        Ok(Conclusion {
+            sitting: self.sitting,
+            parent_failure,
+            human_failure,
+        })
     }
 
     fn parent_failure(&self) -> Option<Failure> {
@@ -124,7 +162,8 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
         let judge = Judge::new(&self.sitting, self.rule);
         let human_gain_may_show = self.is_alive(&self.sitting.human) && judge.human_gain_may_show();
         // Worth knowing even if no sample waits for it: the report says whether the task can judge.
-        let references_go_on = human_gain_may_show || (self.samples.is_empty() && self.wants_references());
+        let references_go_on =
+            human_gain_may_show || (self.samples.is_empty() && self.wants_references());
         let mut wanted = Vec::new();
         for arm in self.in_state(|state| matches!(state, State::Measuring | State::Settled)) {
             match judge.judge(&arm).next {
@@ -136,18 +175,29 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
                 _ => {}
             }
         }
-        Ok(if wanted.is_empty() && !references_go_on { wanted } else { self.with_references(wanted) })
+        Ok(if wanted.is_empty() && !references_go_on {
+            wanted
+        } else {
+            self.with_references(wanted)
+        })
     }
 
     /// With no samples, the sitting is about the task itself, and the references get all the launches allowed.
     fn wants_references(&self) -> bool {
-        let Sitting { human, max_launches, .. } = &self.sitting;
+        let Sitting {
+            human,
+            max_launches,
+            ..
+        } = &self.sitting;
         self.is_alive(human) && self.sitting.of(human).timed.len() < *max_launches as usize
     }
 
     fn with_references(&self, samples: Vec<TreeId>) -> Vec<TreeId> {
         let mut arms = Vec::new();
-        for arm in [self.sitting.parent.clone(), self.sitting.human.clone()].into_iter().chain(samples) {
+        for arm in [self.sitting.parent.clone(), self.sitting.human.clone()]
+            .into_iter()
+            .chain(samples)
+        {
             if self.is_alive(&arm) && !arms.contains(&arm) {
                 arms.push(arm);
             }
@@ -157,7 +207,11 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
 
     /// Launches each arm once. Block 0 is the untimed one. Says whether the sitting can go on.
     async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<bool> {
-        let phase = if block == 0 { Phase::Untimed } else { Phase::Timed };
+        let phase = if block == 0 {
+            Phase::Untimed
+        } else {
+            Phase::Timed
+        };
         if let Err(failure) = self.backend.begin_block(arms, block).await? {
             self.abandon(self.sitting.parent.clone(), failure);
             return Ok(false);
@@ -186,7 +240,12 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
                 let evidence = self.sitting.arms.entry(arm.clone()).or_default();
                 (evidence.answer, evidence.trace) = (observed.answer, observed.trace);
             } else {
-                self.sitting.arms.entry(arm.clone()).or_default().timed.insert(block, observed.rounds);
+                self.sitting
+                    .arms
+                    .entry(arm.clone())
+                    .or_default()
+                    .timed
+                    .insert(block, observed.rounds);
             }
         }
         self.note_wrong_answers(&sound, block).await
@@ -213,7 +272,8 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
 
     /// Ends the sitting for a fault of the task, which shows in this reference.
     fn abandon(&mut self, reference: TreeId, failure: Failure) {
-        self.states.insert(reference, State::Failed(failure.clone()));
+        self.states
+            .insert(reference, State::Failed(failure.clone()));
         self.task_failure = Some(failure);
     }
 
@@ -229,15 +289,27 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
 
     async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
         // Without the human, the samples would be judged `human_failed` for a fault of the host.
-        if failure.cause.holds_up_everything() || failure.cause.is_host_fault() && *arm == self.sitting.human {
-            self.states.insert(self.sitting.parent.clone(), State::Failed(failure));
+        if failure.cause.holds_up_everything()
+            || failure.cause.is_host_fault() && *arm == self.sitting.human
+        {
+            self.states
+                .insert(self.sitting.parent.clone(), State::Failed(failure));
             return Ok(());
         }
         if failure.cause.is_host_fault() && self.samples.contains(arm) {
-            self.backend.settle(arm, Status::InfraError, Some(&failure)).await?;
+            self.backend
+                .settle(arm, Status::InfraError, Some(&failure))
+                .await?;
         }
         let is_final = failure.cause.is_host_fault() || !self.samples.contains(arm);
-        self.states.insert(arm.clone(), if is_final { State::Failed(failure) } else { State::Suspect(failure) });
+        self.states.insert(
+            arm.clone(),
+            if is_final {
+                State::Failed(failure)
+            } else {
+                State::Suspect(failure)
+            },
+        );
         Ok(())
     }
 
@@ -246,7 +318,11 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
         for (arm, state) in &mut self.states {
             if let State::Suspect(failure) = state.clone() {
                 // A sample that is the human's own commit cannot be faulted for what the task's author got wrong.
-                let status = if *arm == self.sitting.human { Status::InfraError } else { Status::BenchmarkFailed };
+                let status = if *arm == self.sitting.human {
+                    Status::InfraError
+                } else {
+                    Status::BenchmarkFailed
+                };
                 self.backend.settle(arm, status, Some(&failure)).await?;
                 *state = State::Failed(failure);
             }
@@ -255,7 +331,11 @@ impl<'l, L: LaunchBackend> Scheduler<'l, L> {
     }
 
     fn in_state(&self, wanted: impl Fn(&State) -> bool) -> Vec<TreeId> {
-        self.samples.iter().filter(|arm| wanted(&self.states[*arm])).cloned().collect()
+        self.samples
+            .iter()
+            .filter(|arm| wanted(&self.states[*arm]))
+            .cloned()
+            .collect()
     }
 
     fn is_alive(&self, arm: &TreeId) -> bool {
@@ -276,7 +356,10 @@ pub async fn launch_with_retries(
             Ok(observed) => return Ok(Ok(observed)),
             Err(failure) => failure,
         };
-        let attempt = causes.iter().filter(|cause| **cause == failure.cause).count() as u32;
+        let attempt = causes
+            .iter()
+            .filter(|cause| **cause == failure.cause)
+            .count() as u32;
         if attempt == failure.cause.retries() {
             return Ok(Err(failure));
         }

@@ -24,8 +24,13 @@ impl Observed {
                 "the result in the output is not one that the benchmark printed",
             ));
         }
-        let mut rounds = task.workloads.iter().zip(self.rounds.iter().zip(&parents.rounds));
-        rounds.find_map(|(workload, (ours, parents))| round_fault(workload, &ours.reading, &parents.reading))
+        let mut rounds = task
+            .workloads
+            .iter()
+            .zip(self.rounds.iter().zip(&parents.rounds));
+        rounds.find_map(|(workload, (ours, parents))| {
+            round_fault(workload, &ours.reading, &parents.reading)
+        })
     }
 }
 
@@ -35,10 +40,19 @@ fn round_fault(workload: &WorkloadEntry, ours: &Reading, parents: &Reading) -> O
         (&ours.generated_tokens, &parents.generated_tokens),
     ];
     if ours.results > parents.results {
-        let problem = format!("the output holds {} results where the parent's holds {}", ours.results, parents.results);
+        let problem = format!(
+            "the output holds {} results where the parent's holds {}",
+            ours.results, parents.results
+        );
         Some(Failure::new(Cause::ForgedResult, problem))
-    } else if counts.iter().any(|(ours, parents)| ours.is_none() && parents.is_some()) {
-        Some(Failure::new(Cause::NoMetrics, "the result lacks a count of requests or tokens that the parent's has"))
+    } else if counts
+        .iter()
+        .any(|(ours, parents)| ours.is_none() && parents.is_some())
+    {
+        Some(Failure::new(
+            Cause::NoMetrics,
+            "the result lacks a count of requests or tokens that the parent's has",
+        ))
     } else {
         Expected::from_parent(workload.kind, &workload.command, parents).shortfall(ours)
     }

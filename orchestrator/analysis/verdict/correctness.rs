@@ -15,13 +15,28 @@ type Completions = [Vec<String>; 2];
 impl Sitting {
     /// An arm that nothing could check counts as correct, and its verdict is flagged.
     pub fn is_correct(&self, arm: &TreeId) -> bool {
-        if self.task.check.as_ref().is_none_or(|check| check.builtin.is_none()) {
+        if self
+            .task
+            .check
+            .as_ref()
+            .is_none_or(|check| check.builtin.is_none())
+        {
             return self.of(arm).answer == self.of(&self.parent).answer;
         }
-        let (Some(ours), Some(parents)) = (self.completions(arm), self.completions(&self.parent)) else { return false };
-        let Some(own_instability) = self.instability() else { return true };
-        let humans = self.completions(&self.human).map(|humans| disagreement(&humans, &parents));
-        let calibration = humans.filter(|humans| *humans <= MOST_CALIBRATION).unwrap_or(0.0).max(own_instability);
+        let (Some(ours), Some(parents)) = (self.completions(arm), self.completions(&self.parent))
+        else {
+            return false;
+        };
+        let Some(own_instability) = self.instability() else {
+            return true;
+        };
+        let humans = self
+            .completions(&self.human)
+            .map(|humans| disagreement(&humans, &parents));
+        let calibration = humans
+            .filter(|humans| *humans <= MOST_CALIBRATION)
+            .unwrap_or(0.0)
+            .max(own_instability);
         disagreement(&ours, &parents) <= LEAST_TOLERANCE + 2.0 * calibration
     }
 
@@ -40,7 +55,11 @@ impl Sitting {
     }
 
     fn completions(&self, arm: &TreeId) -> Option<Completions> {
-        let Answer { output, .. } = self.of(arm).answer.as_ref().filter(|answer| answer.exited_well)?;
+        let Answer { output, .. } = self
+            .of(arm)
+            .answer
+            .as_ref()
+            .filter(|answer| answer.exited_well)?;
         serde_json::from_slice(output).ok()
     }
 }
@@ -50,12 +69,19 @@ impl Sitting {
 fn disagreement(ours: &Completions, reference: &Completions) -> f64 {
     let apart = |a: &String, b: &String| {
         let shared = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
-        if a == b { 0.0 } else { 1.0 - shared as f64 / a.chars().count().max(b.chars().count()) as f64 }
+        if a == b {
+            0.0
+        } else {
+            1.0 - shared as f64 / a.chars().count().max(b.chars().count()) as f64
+        }
     };
     let prompts = reference[0].len();
     let of_pass = |pass: &Vec<String>| {
         let nearest = |at: usize| {
-            reference.iter().filter_map(|theirs| Some(apart(pass.get(at)?, theirs.get(at)?))).fold(1.0, f64::min)
+            reference
+                .iter()
+                .filter_map(|theirs| Some(apart(pass.get(at)?, theirs.get(at)?)))
+                .fold(1.0, f64::min)
         };
         (0..prompts).map(nearest).sum::<f64>() / prompts.max(1) as f64
     };

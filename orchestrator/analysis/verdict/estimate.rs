@@ -36,16 +36,29 @@ pub struct Difference {
 
 impl<'s> Series<'s> {
     /// Launches for which `figure` gives nothing finite are left out.
-    pub fn new(sitting: &'s Sitting, workload: usize, figure: impl Fn(&Round) -> Option<f64>) -> Self {
-        let figure = |rounds: &[Round]| figure(rounds.get(workload)?).filter(|value| value.is_finite());
+    pub fn new(
+        sitting: &'s Sitting,
+        workload: usize,
+        figure: impl Fn(&Round) -> Option<f64>,
+    ) -> Self {
+        let figure =
+            |rounds: &[Round]| figure(rounds.get(workload)?).filter(|value| value.is_finite());
         let mut values = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (arm, evidence) in &sitting.arms {
-            for (block, value) in evidence.timed.iter().filter_map(|(block, rounds)| Some((*block, figure(rounds)?))) {
+            for (block, value) in evidence
+                .timed
+                .iter()
+                .filter_map(|(block, rounds)| Some((*block, figure(rounds)?)))
+            {
                 values.entry(arm).or_default().insert(block, value);
             }
         }
         let (variance, degrees_of_freedom) = residual_variance(&values);
-        Self { values, variance: variance.max(NOISE_FLOOR.powi(2)), degrees_of_freedom }
+        Self {
+            values,
+            variance: variance.max(NOISE_FLOOR.powi(2)),
+            degrees_of_freedom,
+        }
     }
 
     /// The standard deviation of one launch, once it can be told.
@@ -59,9 +72,16 @@ impl<'s> Series<'s> {
 
     pub fn difference(&self, arm: &TreeId, reference: &TreeId) -> Option<Difference> {
         let (ours, theirs) = (self.values.get(arm)?, self.values.get(reference)?);
-        let pairs: Vec<_> = ours.iter().filter_map(|(block, value)| Some(value - theirs.get(block)?)).collect();
+        let pairs: Vec<_> = ours
+            .iter()
+            .filter_map(|(block, value)| Some(value - theirs.get(block)?))
+            .collect();
         let own = (&pairs).variance() / 2.0;
-        let variance = if own > ERRATIC * self.variance { own } else { self.variance };
+        let variance = if own > ERRATIC * self.variance {
+            own
+        } else {
+            self.variance
+        };
         let standard_error = match self.degrees_of_freedom {
             _ if arm == reference => 0.0,
             0 => f64::INFINITY,
@@ -89,11 +109,15 @@ impl Difference {
     fn margin(&self, alpha: f64) -> f64 {
         // A quantile takes a numerical search, and a report asks for the same few again and again.
         thread_local!(static QUANTILES: RefCell<BTreeMap<(usize, u64), f64>> = RefCell::default());
-        let search =
-            || StudentsT::new(0.0, 1.0, self.degrees_of_freedom as f64).map_or(1.0, |t| t.inverse_cdf(1.0 - alpha));
-        QUANTILES
-            .with_borrow_mut(|known| *known.entry((self.degrees_of_freedom, alpha.to_bits())).or_insert_with(search))
-            * self.standard_error
+        let search = || {
+            StudentsT::new(0.0, 1.0, self.degrees_of_freedom as f64)
+                .map_or(1.0, |t| t.inverse_cdf(1.0 - alpha))
+        };
+        QUANTILES.with_borrow_mut(|known| {
+            *known
+                .entry((self.degrees_of_freedom, alpha.to_bits()))
+                .or_insert_with(search)
+        }) * self.standard_error
     }
 }
 
@@ -117,7 +141,11 @@ fn residual_variance(values: &BTreeMap<&TreeId, BTreeMap<u32, f64>>) -> (f64, us
     }
     let degrees_of_freedom = (residuals.len() + 1).saturating_sub(by_arm.len() + by_block.len());
     (
-        residuals.iter().map(|residual| residual.powi(2)).sum::<f64>() / degrees_of_freedom.max(1) as f64,
+        residuals
+            .iter()
+            .map(|residual| residual.powi(2))
+            .sum::<f64>()
+            / degrees_of_freedom.max(1) as f64,
         degrees_of_freedom,
     )
 }

@@ -37,7 +37,10 @@ pub struct Answer {
 impl Answer {
     /// Stands for a script's wrong answer. Like a check that failed, it equals no answer of the parent's.
     pub(crate) fn wrong(difference: String) -> Self {
-        Self { exited_well: false, output: difference.into_bytes() }
+        Self {
+            exited_well: false,
+            output: difference.into_bytes(),
+        }
     }
 }
 
@@ -67,15 +70,25 @@ impl Round {
             successful_requests: least(|reading| &reading.successful_requests),
             failed_requests: None,
             generated_tokens: least(|reading| &reading.generated_tokens),
-            results: rounds.iter().map(|round| round.reading.results).max().unwrap_or(0),
+            results: rounds
+                .iter()
+                .map(|round| round.reading.results)
+                .max()
+                .unwrap_or(0),
         };
         let wall_s = median(rounds.iter().map(|round| round.wall_s)).unwrap_or(0.0);
-        Self { reading, wall_s, power_w: median(rounds.iter().filter_map(|round| round.power_w)) }
+        Self {
+            reading,
+            wall_s,
+            power_w: median(rounds.iter().filter_map(|round| round.power_w)),
+        }
     }
 
     pub fn tokens_per_joule(&self) -> Option<f64> {
         Some(
-            self.reading.metrics.get(&Metric::OutputTokenThroughputTokS)?
+            self.reading
+                .metrics
+                .get(&Metric::OutputTokenThroughputTokS)?
                 / self.power_w.filter(|power| *power > 0.0)?,
         )
     }
@@ -83,7 +96,11 @@ impl Round {
 
 impl Sitting {
     pub fn of(&self, arm: &TreeId) -> &Evidence {
-        static NONE: Evidence = Evidence { answer: None, trace: None, timed: BTreeMap::new() };
+        static NONE: Evidence = Evidence {
+            answer: None,
+            trace: None,
+            timed: BTreeMap::new(),
+        };
         self.arms.get(arm).unwrap_or(&NONE)
     }
 
@@ -93,7 +110,10 @@ impl Sitting {
     }
 
     pub fn primary_rounds(&self, arm: &TreeId) -> impl Iterator<Item = &Round> {
-        self.of(arm).timed.values().filter_map(|rounds| rounds.first())
+        self.of(arm)
+            .timed
+            .values()
+            .filter_map(|rounds| rounds.first())
     }
 }
 
@@ -102,11 +122,18 @@ fn medians<'r>(rounds: impl Iterator<Item = &'r Round>) -> Metrics {
     for (metric, value) in rounds.flat_map(|round| &round.reading.metrics) {
         values.entry(*metric).or_default().push(*value);
     }
-    values.into_iter().filter_map(|(metric, values)| Some((metric, median(values)?))).collect()
+    values
+        .into_iter()
+        .filter_map(|(metric, values)| Some((metric, median(values)?)))
+        .collect()
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
-    Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
+    Some(
+        values
+            .get(values.len() / 2)?
+            .midpoint(values[(values.len() - 1) / 2]),
+    )
 }

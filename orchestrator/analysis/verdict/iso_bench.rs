@@ -6,8 +6,12 @@ use crate::foundation::metric::{Metric, Metrics};
 
 const SIMILAR_WITHIN_PERCENT: f64 = 5.0;
 /// The paper takes mean TTFT where there is one, and otherwise throughput.
-const METRICS: [Metric; 4] =
-    [Metric::TtftMeanMs, Metric::OutputTokenThroughputTokS, Metric::ThroughputTokS, Metric::TotalTokenThroughputTokS];
+const METRICS: [Metric; 4] = [
+    Metric::TtftMeanMs,
+    Metric::OutputTokenThroughputTokS,
+    Metric::ThroughputTokS,
+    Metric::TotalTokenThroughputTokS,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +25,16 @@ pub enum VsHuman {
 
 /// Whether a patch goes after the same bottleneck as the human, by a model's judgement.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray, sqlx::Type,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+    sqlx::Type,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -35,7 +48,16 @@ pub enum Target {
 
 /// How it goes about that, by the same.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray, sqlx::Type,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+    sqlx::Type,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -48,7 +70,9 @@ pub enum Approach {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray,
+)]
 pub enum Quadrant {
     /// The right target, and as fast as the human.
     Q1,
@@ -61,7 +85,10 @@ pub enum Quadrant {
 
 impl Quadrant {
     pub fn new(target: Target, result: VsHuman) -> Self {
-        match (matches!(target, Target::SameTarget | Target::RelatedTarget), result.keeps_up()) {
+        match (
+            matches!(target, Target::SameTarget | Target::RelatedTarget),
+            result.keeps_up(),
+        ) {
             (true, true) => Self::Q1,
             (true, false) => Self::Q2,
             (false, true) => Self::Q3,
@@ -79,8 +106,15 @@ impl VsHuman {
     /// `fallback` serves for a tool that prints neither of the paper's metrics.
     pub fn compare(sample: &Metrics, human: &Metrics, fallback: Metric) -> Option<Self> {
         METRICS.into_iter().chain([fallback]).find_map(|metric| {
-            let (ours, theirs) = (sample.get(&metric)?, human.get(&metric).filter(|value| **value > 0.0)?);
-            let gain = if metric.higher_is_better() { ours - theirs } else { theirs - ours };
+            let (ours, theirs) = (
+                sample.get(&metric)?,
+                human.get(&metric).filter(|value| **value > 0.0)?,
+            );
+            let gain = if metric.higher_is_better() {
+                ours - theirs
+            } else {
+                theirs - ours
+            };
             Some(Self::from_percent(100.0 * gain / theirs))
         })
     }

@@ -26,7 +26,9 @@ pub enum Verdict {
     Inconclusive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
@@ -56,7 +58,9 @@ impl Reason {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::ReachesHuman => Verdict::Pass,
-            Self::ClockMismatch | Self::TooClose | Self::TaskCannotJudge | Self::HumanFailed => Verdict::Inconclusive,
+            Self::ClockMismatch | Self::TooClose | Self::TaskCannotJudge | Self::HumanFailed => {
+                Verdict::Inconclusive
+            }
             _ => Verdict::Fail,
         }
     }
@@ -78,11 +82,18 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub const DEFAULT: Self = Self { human_share: 0.95, false_pass_rate: 0.01, allowed_loss: 0.1 };
+    pub const DEFAULT: Self = Self {
+        human_share: 0.95,
+        false_pass_rate: 0.01,
+        allowed_loss: 0.1,
+    };
 }
 
 fn within(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
-        text.parse().ok().filter(|x| (low..=high).contains(x)).ok_or(format!("give a number from {low} to {high}"))
+        text.parse()
+            .ok()
+            .filter(|x| (low..=high).contains(x))
+            .ok_or(format!("give a number from {low} to {high}"))
     }
 }

@@ -32,14 +32,19 @@ impl Validation {
         let speedup = judge.speedup(&sitting.human);
         let (speedup_low, speedup_high) = speedup.and_then(|speedup| speedup.interval).unzip();
         // A script's wrong answer from the human ends the sitting before anything is timed.
-        let was_stopped = sitting.task.has_script() && human.answer.as_ref().is_some_and(|answer| !answer.exited_well);
+        let was_stopped = sitting.task.has_script()
+            && human
+                .answer
+                .as_ref()
+                .is_some_and(|answer| !answer.exited_well);
         let human_runs = !human.timed.is_empty() || was_stopped;
         Self {
             task_id: sitting.task.id.clone(),
             can_judge: judge.task_can_judge(),
             parent_runs: !parent.timed.is_empty() || was_stopped,
             human_runs,
-            human_is_correct: (human_runs && sitting.is_checked()).then(|| sitting.is_correct(&sitting.human)),
+            human_is_correct: (human_runs && sitting.is_checked())
+                .then(|| sitting.is_correct(&sitting.human)),
             reach: human.trace.as_ref().map(|trace| trace.reach),
             metric: sitting.task.primary().metric(),
             speedup: speedup.map(|speedup| speedup.estimate),

@@ -30,12 +30,19 @@ impl<const KEPT: usize> Capture<KEPT> {
     }
 
     pub fn take(&mut self) -> Captured {
-        let Self { mut head, mut tail, omitted } = std::mem::take(self);
+        let Self {
+            mut head,
+            mut tail,
+            omitted,
+        } = std::mem::take(self);
         if omitted > 0 {
             head.extend(format!("\n[evalk: {omitted} bytes omitted]\n").bytes());
         }
         head.extend(&*tail.make_contiguous());
-        Captured { bytes: head, omitted }
+        Captured {
+            bytes: head,
+            omitted,
+        }
     }
 }
 
@@ -54,6 +61,12 @@ mod tests {
         assert_eq!(captured.omitted, 4 * MIB as u64 + 8);
 
         capture.push(b"a\r\xff");
-        assert_eq!(capture.take(), Captured { bytes: b"a\r\xff".into(), omitted: 0 });
+        assert_eq!(
+            capture.take(),
+            Captured {
+                bytes: b"a\r\xff".into(),
+                omitted: 0
+            }
+        );
     }
 }

@@ -1,7 +1,10 @@
 //! Where launches happen. An executor makes images and sandboxes; all that goes on in a sandbox is the runner's work.
 
 mod capture;
-#[allow(dead_code, reason = "the runner compiles this file too, and each side uses one half")]
+#[allow(
+    dead_code,
+    reason = "the runner compiles this file too, and each side uses one half"
+)]
 #[path = "../../../runner-image/dialogue.rs"]
 pub(crate) mod dialogue;
 pub mod docker;
@@ -29,7 +32,18 @@ use crate::trees::patch::Changes;
 /// Where a sandbox has the task's own files, beside the tree.
 pub(crate) const FILES_FOLDER: &str = "files";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, sqlx::Type)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
+    sqlx::Type,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -79,7 +93,10 @@ pub struct BaseRequest<'a> {
 }
 
 /// An executor's own troubles are [`Failure`]s too: they end one launch, and become an `infra_error`.
-#[allow(async_fn_in_trait, reason = "one task drives an executor, so its futures need not be Send")]
+#[allow(
+    async_fn_in_trait,
+    reason = "one task drives an executor, so its futures need not be Send"
+)]
 pub trait Executor {
     const KIND: ExecutorKind;
 
@@ -93,22 +110,42 @@ pub trait Executor {
     async fn find_image(&self, base: &ImageId, key: &str) -> Option<ImageId>;
 
     /// `from` with these changes to its tree, if that can be had without a sandbox.
-    async fn overlay_image(&self, _base: &ImageId, _from: &ImageId, _changes: &Changes, _key: &str) -> Option<ImageId> {
+    async fn overlay_image(
+        &self,
+        _base: &ImageId,
+        _from: &ImageId,
+        _changes: &Changes,
+        _key: &str,
+    ) -> Option<ImageId> {
         None
     }
 
     /// Saves a sandbox in which nothing is running.
-    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure>;
+    async fn save_image(
+        &self,
+        sandbox: &Sandbox,
+        base: &ImageId,
+        key: &str,
+    ) -> Result<ImageId, Failure>;
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure>;
 
     /// Like [`Self::start`], with a fresh copy of the task's own files. An executor that can mount them read-only does.
     #[doc(hidden)]
-    async fn start_with_files(&self, request: SandboxRequest<'_>, files: &OwnFiles) -> Result<Sandbox, Failure> {
+    async fn start_with_files(
+        &self,
+        request: SandboxRequest<'_>,
+        files: &OwnFiles,
+    ) -> Result<Sandbox, Failure> {
         let mut sandbox = self.start(request).await?;
         for (path, file) in files {
             let path = ["..", FILES_FOLDER, path].iter().collect();
-            let copy = FileCopy { path, mode: file.mode(), modified: 0, contents: file.bytes().into() };
+            let copy = FileCopy {
+                path,
+                mode: file.mode(),
+                modified: 0,
+                contents: file.bytes().into(),
+            };
             if let Err(failure) = sandbox.runner.send(&Request::Put(copy)).await {
                 self.discard(sandbox).await;
                 return Err(failure);

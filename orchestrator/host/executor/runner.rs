@@ -26,12 +26,16 @@ const BACKLOG_LIMIT: usize = 64 * MIB;
 /// Puts the runner that is built into evalk on the disk. Returns its path.
 pub fn install_runner(home: &Home) -> Result<PathBuf> {
     let folder = home.folder(Folder::Bin)?;
-    let path = folder.join(format!("evalk-runner-{}", &digest::sha256(EXECUTABLE)[..16]));
+    let path = folder.join(format!(
+        "evalk-runner-{}",
+        &digest::sha256(EXECUTABLE)[..16]
+    ));
     if !std::fs::read(&path).is_ok_and(|installed| installed == EXECUTABLE) {
         let write = || -> io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(EXECUTABLE)?;
-            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+            file.as_file()
+                .set_permissions(Permissions::from_mode(0o755))?;
             Ok(file.into_temp_path().persist(&path)?)
         };
         write().map_err(Error::writing(&path))?;
@@ -77,9 +81,18 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(input: impl AsyncWrite + Send + 'static, output: impl AsyncRead + Send + 'static) -> Self {
+    pub fn new(
+        input: impl AsyncWrite + Send + 'static,
+        output: impl AsyncRead + Send + 'static,
+    ) -> Self {
         let (input, output) = (Box::pin(input), Box::pin(output));
-        Self { input, output, unparsed: Vec::new(), logs: Default::default(), answer: Capture::default() }
+        Self {
+            input,
+            output,
+            unparsed: Vec::new(),
+            logs: Default::default(),
+            answer: Capture::default(),
+        }
     }
 
     pub async fn send(&mut self, request: &Request) -> Result<(), Failure> {
@@ -87,7 +100,10 @@ impl Runner {
     }
 
     /// Sends requests that were encoded earlier.
-    pub async fn send_encoded(&mut self, requests: &mut (impl AsyncRead + Unpin)) -> Result<(), Failure> {
+    pub async fn send_encoded(
+        &mut self,
+        requests: &mut (impl AsyncRead + Unpin),
+    ) -> Result<(), Failure> {
         let sent = async {
             tokio::io::copy(requests, &mut self.input).await?;
             self.input.flush().await
@@ -131,7 +147,9 @@ impl Runner {
     pub(crate) async fn hear(&mut self) -> Result<Asked, Failure> {
         match self.next_incoming().await? {
             Incoming::Heard(heard) => Ok(Asked::Heard(heard)),
-            Incoming::Notice(Notice::Ended(JobKind::Command, finished)) => Ok(Asked::Ended(finished)),
+            Incoming::Notice(Notice::Ended(JobKind::Command, finished)) => {
+                Ok(Asked::Ended(finished))
+            }
             Incoming::Notice(_) => Err(lost("it spoke of a job that it does not have")),
         }
     }
@@ -146,8 +164,15 @@ impl Runner {
                 Reply::Log(job, bytes) => self.logs[job as usize].push(&bytes),
                 Reply::Answer(bytes) => self.answer.push(&bytes),
                 Reply::Ready => return Ok(Incoming::Notice(Notice::Ready)),
-                Reply::Ended { job, ending, elapsed } => {
-                    return Ok(Incoming::Notice(Notice::Ended(job, self.finish(job, ending, elapsed))));
+                Reply::Ended {
+                    job,
+                    ending,
+                    elapsed,
+                } => {
+                    return Ok(Incoming::Notice(Notice::Ended(
+                        job,
+                        self.finish(job, ending, elapsed),
+                    )));
                 }
                 Reply::Collected(file) => return Ok(Incoming::Notice(Notice::Collected(file))),
                 Reply::Error(message) => return Err(lost(message)),
@@ -157,8 +182,17 @@ impl Runner {
 
     /// Takes what a job has printed so far.
     pub fn finish(&mut self, job: JobKind, ending: Ending, elapsed: Duration) -> Finished {
-        let answer = if job == JobKind::Command { self.answer.take() } else { Captured::default() };
-        Finished { ending, elapsed, log: self.logs[job as usize].take(), answer }
+        let answer = if job == JobKind::Command {
+            self.answer.take()
+        } else {
+            Captured::default()
+        };
+        Finished {
+            ending,
+            elapsed,
+            log: self.logs[job as usize].take(),
+            answer,
+        }
     }
 
     async fn read_frame(&mut self) -> Result<Vec<u8>, Failure> {
@@ -169,7 +203,13 @@ impl Runner {
                 return Ok(body);
             }
             self.unparsed.reserve(64 << 10);
-            if self.output.read_buf(&mut self.unparsed).await.map_err(lost)? == 0 {
+            if self
+                .output
+                .read_buf(&mut self.unparsed)
+                .await
+                .map_err(lost)?
+                == 0
+            {
                 return Err(lost("it was killed, or the connection to it was lost"));
             }
         }

@@ -14,7 +14,10 @@ impl Cores {
     pub fn confine(&self, process: Option<u32>) -> io::Result<()> {
         let mut set = CpuSet::new();
         self.0.iter().for_each(|core| set.set(*core));
-        Ok(sched_setaffinity(process.and_then(|id| Pid::from_raw(id as i32)), &set)?)
+        Ok(sched_setaffinity(
+            process.and_then(|id| Pid::from_raw(id as i32)),
+            &set,
+        )?)
     }
 }
 
@@ -23,12 +26,22 @@ pub fn physical_cores() -> Vec<Vec<usize>> {
     let allowed = sched_getaffinity(None).ok();
     let is_allowed = |core: &usize| allowed.as_ref().map_or(*core == 0, |set| set.is_set(*core));
     let first_sibling = |core: usize| {
-        let list = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list"));
-        list.ok().and_then(|list| list.trim().split([',', '-']).next()?.parse().ok()).unwrap_or(core)
+        let list = std::fs::read_to_string(format!(
+            "/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list"
+        ));
+        list.ok()
+            .and_then(|list| list.trim().split([',', '-']).next()?.parse().ok())
+            .unwrap_or(core)
     };
-    let mut cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(is_allowed).map(|core| (first_sibling(core), core)).collect();
+    let mut cores: Vec<_> = (0..CpuSet::MAX_CPU)
+        .filter(is_allowed)
+        .map(|core| (first_sibling(core), core))
+        .collect();
     cores.sort();
-    cores.chunk_by(|a, b| a.0 == b.0).map(|threads| threads.iter().map(|(_, core)| *core).collect()).collect()
+    cores
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|threads| threads.iter().map(|(_, core)| *core).collect())
+        .collect()
 }
 
 impl FromIterator<usize> for Cores {
@@ -45,6 +58,12 @@ impl std::fmt::Display for Cores {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         };
-        f.write_str(&cores.chunk_by(|a, b| *a + 1 == **b).map(range).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &cores
+                .chunk_by(|a, b| *a + 1 == **b)
+                .map(range)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }

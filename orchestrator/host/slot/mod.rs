@@ -33,7 +33,9 @@ pub struct Hardware {
 
 impl std::fmt::Display for Slot {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.gpus.iter().try_for_each(|gpu| write!(f, "GPU {}, ", gpu.index))?;
+        self.gpus
+            .iter()
+            .try_for_each(|gpu| write!(f, "GPU {}, ", gpu.index))?;
         write!(f, "cores {}", self.cores)
     }
 }

@@ -46,29 +46,54 @@ pub struct Gauges {
 
 impl Gpus {
     pub fn detect() -> Self {
-        let Some(nvml) = &*NVML else { return Self::default() };
+        let Some(nvml) = &*NVML else {
+            return Self::default();
+        };
         let describe = |index: u32| {
             let device = nvml.device_by_index(index).ok()?;
             let mask = device.cpu_affinity(AFFINITY_WORDS).unwrap_or_default();
-            let near = (0..mask.len() * 64).filter(|core| mask[core / 64] >> (core % 64) & 1 == 1).collect();
-            Some(Gpu { index: index.to_string(), uuid: device.uuid().ok()?, model: device.name().ok()?, near })
+            let near = (0..mask.len() * 64)
+                .filter(|core| mask[core / 64] >> (core % 64) & 1 == 1)
+                .collect();
+            Some(Gpu {
+                index: index.to_string(),
+                uuid: device.uuid().ok()?,
+                model: device.name().ok()?,
+                near,
+            })
         };
-        let devices = (0..nvml.device_count().unwrap_or(0)).filter_map(describe).collect();
-        Self { devices, driver: nvml.sys_driver_version().ok() }
+        let devices = (0..nvml.device_count().unwrap_or(0))
+            .filter_map(describe)
+            .collect();
+        Self {
+            devices,
+            driver: nvml.sys_driver_version().ok(),
+        }
     }
 
     /// The devices that evalk may use: those `named`, else those in `CUDA_VISIBLE_DEVICES`, else all. In a Slurm job,
     /// never one that the job was not given.
     pub fn offered(&self, named: &[String]) -> Vec<Gpu> {
         let visible = match std::env::var("CUDA_VISIBLE_DEVICES") {
-            Ok(visible) => visible.split(',').filter_map(|id| self.find(id.trim())).collect(),
+            Ok(visible) => visible
+                .split(',')
+                .filter_map(|id| self.find(id.trim()))
+                .collect(),
             Err(_) if in_slurm_job() => Vec::new(),
             Err(_) => self.devices.clone(),
         };
-        let unknown =
-            |id: &String| Gpu { index: id.clone(), uuid: id.clone(), model: "unknown".into(), near: Cores::default() };
-        let chosen = named.iter().map(|id| self.find(id).unwrap_or_else(|| unknown(id)));
-        let chosen: Vec<_> = chosen.filter(|gpu| !in_slurm_job() || visible.contains(gpu)).collect();
+        let unknown = |id: &String| Gpu {
+            index: id.clone(),
+            uuid: id.clone(),
+            model: "unknown".into(),
+            near: Cores::default(),
+        };
+        let chosen = named
+            .iter()
+            .map(|id| self.find(id).unwrap_or_else(|| unknown(id)));
+        let chosen: Vec<_> = chosen
+            .filter(|gpu| !in_slurm_job() || visible.contains(gpu))
+            .collect();
         let mut offered = Vec::new();
         for gpu in if named.is_empty() { visible } else { chosen } {
             if !offered.contains(&gpu) {
@@ -79,23 +104,46 @@ impl Gpus {
     }
 
     fn find(&self, id: &str) -> Option<Gpu> {
-        self.devices.iter().find(|gpu| gpu.index == id || (id.starts_with("GPU-") && gpu.uuid.starts_with(id))).cloned()
+        self.devices
+            .iter()
+            .find(|gpu| gpu.index == id || (id.starts_with("GPU-") && gpu.uuid.starts_with(id)))
+            .cloned()
     }
 }
 
 impl Gpu {
     pub fn gauges(&self) -> Option<Gauges> {
         let device: Device = NVML.as_ref()?.device_by_uuid(self.uuid.as_str()).ok()?;
-        let reasons = device.current_throttle_reasons().into_iter().flat_map(|reasons| reasons.iter_names());
+        let reasons = device
+            .current_throttle_reasons()
+            .into_iter()
+            .flat_map(|reasons| reasons.iter_names());
         Some(Gauges {
-            utilisation_percent: device.utilization_rates().ok().map(|rates| rates.gpu.into()),
-            memory: device.memory_info().ok().map(|memory| (memory.used, memory.total)),
-            power_w: device.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1000.0),
-            temperature_c: device.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
+            utilisation_percent: device
+                .utilization_rates()
+                .ok()
+                .map(|rates| rates.gpu.into()),
+            memory: device
+                .memory_info()
+                .ok()
+                .map(|memory| (memory.used, memory.total)),
+            power_w: device
+                .power_usage()
+                .ok()
+                .map(|milliwatts| f64::from(milliwatts) / 1000.0),
+            temperature_c: device
+                .temperature(TemperatureSensor::Gpu)
+                .ok()
+                .map(f64::from),
             sm_clock_mhz: device.clock_info(Clock::SM).ok().map(f64::from),
             memory_clock_mhz: device.clock_info(Clock::Memory).ok().map(f64::from),
             throttle_reasons: reasons.map(|(name, _)| name.to_lowercase()).collect(),
-            processes: device.running_compute_processes().into_iter().flatten().map(|process| process.pid).collect(),
+            processes: device
+                .running_compute_processes()
+                .into_iter()
+                .flatten()
+                .map(|process| process.pid)
+                .collect(),
         })
     }
 }

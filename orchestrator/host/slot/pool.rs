@@ -41,8 +41,15 @@ struct Claim {
 
 impl<'l> Pool<'l> {
     pub fn new(layout: &'l Layout) -> Self {
-        let state = State { taken: vec![false; layout.slots.len()], ahead: Vec::new() };
-        Self { layout, state: Mutex::new(state), changed: Notify::new() }
+        let state = State {
+            taken: vec![false; layout.slots.len()],
+            ahead: Vec::new(),
+        };
+        Self {
+            layout,
+            state: Mutex::new(state),
+            changed: Notify::new(),
+        }
     }
 
     /// How many tasks can be under way at once.
@@ -61,16 +68,29 @@ impl<'l> Pool<'l> {
             }
             Some(None)
         };
-        SlotLease { pool: self, need, claim: self.until(attempt).await }
+        SlotLease {
+            pool: self,
+            need,
+            claim: self.until(attempt).await,
+        }
     }
 
     fn room_ahead(&self) -> usize {
-        if self.layout.spare.0.is_empty() { 0 } else { self.layout.slots.len().div_ceil(SLOTS_FOR_EACH_AHEAD) }
+        if self.layout.spare.0.is_empty() {
+            0
+        } else {
+            self.layout.slots.len().div_ceil(SLOTS_FOR_EACH_AHEAD)
+        }
     }
 
     fn claim(&self, state: &mut State, need: &Requirements) -> Option<Claim> {
         let (mut positions, mut slot, mut locks) = (Vec::new(), Slot::default(), Vec::new());
-        let free = self.layout.slots.iter().enumerate().filter(|(at, slot)| !state.taken[*at] && need.is_met_by(slot));
+        let free = self
+            .layout
+            .slots
+            .iter()
+            .enumerate()
+            .filter(|(at, slot)| !state.taken[*at] && need.is_met_by(slot));
         for (at, part) in free {
             if let Some(gpu) = part.gpus.first().filter(|_| !need.hardware.gpus.is_empty()) {
                 let Some(lock) = lock(gpu) else { continue };
@@ -82,7 +102,11 @@ impl<'l> Pool<'l> {
             slot.memory += part.memory;
             if positions.len() == need.slots() {
                 positions.iter().for_each(|at| state.taken[*at] = true);
-                return Some(Claim { positions, slot, _locks: locks });
+                return Some(Claim {
+                    positions,
+                    slot,
+                    _locks: locks,
+                });
             }
         }
         None
@@ -111,9 +135,22 @@ impl SlotLease<'_> {
 
     /// Where to fetch, patch and build: on the spare cores, and on the slot's if it is held already.
     pub fn workshop(&self) -> Slot {
-        let (layout, held) = (self.pool.layout, self.claim.as_ref().map(|claim| &claim.slot));
-        let cores = layout.spare.0.iter().chain(held.iter().flat_map(|slot| &slot.cores.0)).copied().collect();
-        Slot { gpus: Vec::new(), cores, memory: held.unwrap_or(&layout.slots[0]).memory }
+        let (layout, held) = (
+            self.pool.layout,
+            self.claim.as_ref().map(|claim| &claim.slot),
+        );
+        let cores = layout
+            .spare
+            .0
+            .iter()
+            .chain(held.iter().flat_map(|slot| &slot.cores.0))
+            .copied()
+            .collect();
+        Slot {
+            gpus: Vec::new(),
+            cores,
+            memory: held.unwrap_or(&layout.slots[0]).memory,
+        }
     }
 
     /// Waits for a slot, unless one is held already.
@@ -122,7 +159,12 @@ impl SlotLease<'_> {
         if let Some(claim) = &self.claim {
             return claim.slot.clone();
         }
-        let claim = pool.until(|state| pool.claim(state, need).inspect(|_| leave_ahead(state, need))).await;
+        let claim = pool
+            .until(|state| {
+                pool.claim(state, need)
+                    .inspect(|_| leave_ahead(state, need))
+            })
+            .await;
         pool.changed.notify_waiters();
         self.claim.insert(claim).slot.clone()
     }
@@ -132,7 +174,10 @@ impl Drop for SlotLease<'_> {
     fn drop(&mut self) {
         let mut state = self.pool.state();
         match self.claim.take() {
-            Some(claim) => claim.positions.iter().for_each(|at| state.taken[*at] = false),
+            Some(claim) => claim
+                .positions
+                .iter()
+                .for_each(|at| state.taken[*at] = false),
             None => leave_ahead(&mut state, self.need),
         }
         self.pool.changed.notify_waiters();
@@ -140,7 +185,10 @@ impl Drop for SlotLease<'_> {
 }
 
 fn leave_ahead(state: &mut State, need: &Requirements) {
-    state.ahead.extract_if(.., |slots| *slots == need.slots()).next();
+    state
+        .ahead
+        .extract_if(.., |slots| *slots == need.slots())
+        .next();
 }
 
 /// A name in the abstract socket namespace is shared by all users and homes, and is freed however its holder ends.

@@ -22,7 +22,11 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(60);
 const IDLE_MEMORY: u64 = 1 << 30;
 /// Not the power cap, at which any GPU under full load runs, nor the general `hw_slowdown`, which NVML may also report
 /// for a mere change of clocks.
-const DISTURBING: [&str; 3] = ["sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown"];
+const DISTURBING: [&str; 3] = [
+    "sw_thermal_slowdown",
+    "hw_thermal_slowdown",
+    "hw_power_brake_slowdown",
+];
 /// The inode that Linux gives the host's own PID namespace.
 const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
@@ -66,12 +70,16 @@ impl Slot {
     pub async fn until_free(&self) -> Result<(), Failure> {
         let occupied = |gpu: &Gpu| {
             let (used, total) = gpu.gauges()?.memory?;
-            (used > IDLE_MEMORY.max(total / 20)).then(|| format!("GPU {} has {} in use", gpu.index, ByteSize(used)))
+            (used > IDLE_MEMORY.max(total / 20))
+                .then(|| format!("GPU {} has {} in use", gpu.index, ByteSize(used)))
         };
         let started = Instant::now();
         while let Some(problem) = self.gpus.iter().find_map(occupied) {
             if started.elapsed() > RELEASE_TIMEOUT {
-                return Err(Failure::new(Cause::GpuBusy, format!("{problem}, by a process that is not evalk's")));
+                return Err(Failure::new(
+                    Cause::GpuBusy,
+                    format!("{problem}, by a process that is not evalk's"),
+                ));
             }
             tokio::time::sleep(INTERVAL / 5).await;
         }
@@ -82,7 +90,11 @@ impl Slot {
 impl<'s> Monitor<'s> {
     /// Whatever is on a GPU before the launch begins is not the launch's.
     pub fn new(slot: &'s Slot) -> Self {
-        let mut monitor = Self { gpus: &slot.gpus, looks: Vec::new(), intruders: BTreeSet::new() };
+        let mut monitor = Self {
+            gpus: &slot.gpus,
+            looks: Vec::new(),
+            intruders: BTreeSet::new(),
+        };
         monitor.look(|_| true);
         monitor
     }
@@ -102,7 +114,9 @@ impl<'s> Monitor<'s> {
     }
 
     pub fn summary(&self) -> Telemetry {
-        let totals = |figure: fn(&Gauges) -> Option<f64>| self.looks.iter().filter_map(move |look| look.total(figure));
+        let totals = |figure: fn(&Gauges) -> Option<f64>| {
+            self.looks.iter().filter_map(move |look| look.total(figure))
+        };
         let mean = |figure| spread(totals(figure).map(|total| total / self.gpus.len() as f64));
         let pressure = self.looks.windows(2).filter_map(|pair| {
             let stalled = pair[1].cpu_stall? - pair[0].cpu_stall?;
@@ -117,7 +131,9 @@ impl<'s> Monitor<'s> {
             gpu_temperature_c: mean(|gauges| gauges.temperature_c),
             gpu_sm_clock_mhz: mean(|gauges| gauges.sm_clock_mhz),
             gpu_memory_clock_mhz: mean(|gauges| gauges.memory_clock_mhz),
-            gpu_throttle_reasons: gauges.flat_map(|gauges| gauges.throttle_reasons.clone()).collect(),
+            gpu_throttle_reasons: gauges
+                .flat_map(|gauges| gauges.throttle_reasons.clone())
+                .collect(),
             cpu_pressure_percent: spread(pressure),
             intruders: self.intruders.clone(),
         }
@@ -125,14 +141,27 @@ impl<'s> Monitor<'s> {
 
     fn look(&mut self, is_intruder: impl Fn(u32) -> bool) {
         let gauges: Vec<_> = self.gpus.iter().filter_map(Gpu::gauges).collect();
-        self.intruders.extend(gauges.iter().flat_map(|gauges| &gauges.processes).filter(|id| is_intruder(**id)));
-        self.looks.push(Look { at: Instant::now(), gauges, cpu_stall: cpu_stall() });
+        self.intruders.extend(
+            gauges
+                .iter()
+                .flat_map(|gauges| &gauges.processes)
+                .filter(|id| is_intruder(**id)),
+        );
+        self.looks.push(Look {
+            at: Instant::now(),
+            gauges,
+            cpu_stall: cpu_stall(),
+        });
     }
 }
 
 impl Look {
     fn total(&self, figure: impl Fn(&Gauges) -> Option<f64>) -> Option<f64> {
-        self.gauges.iter().map(figure).sum::<Option<f64>>().filter(|_| !self.gauges.is_empty())
+        self.gauges
+            .iter()
+            .map(figure)
+            .sum::<Option<f64>>()
+            .filter(|_| !self.gauges.is_empty())
     }
 }
 
@@ -140,27 +169,47 @@ impl Telemetry {
     /// Why the launch says nothing about its arm. Heat only slows a launch, but an intruder can also make it fail.
     pub fn disturbance(&self, is_timed: bool, has_failed: bool) -> Option<Failure> {
         let intruder = self.intruders.first().filter(|_| is_timed || has_failed);
-        let heat =
-            DISTURBING.iter().find(|reason| is_timed && !has_failed && self.gpu_throttle_reasons.contains(**reason));
+        let heat = DISTURBING
+            .iter()
+            .find(|reason| is_timed && !has_failed && self.gpu_throttle_reasons.contains(**reason));
         let what = intruder.map(|id| format!("another process ({id}) was on the GPU"));
-        Some(Failure::new(Cause::Disturbed, what.or(heat.map(|reason| format!("the GPU was throttled ({reason})")))?))
+        Some(Failure::new(
+            Cause::Disturbed,
+            what.or(heat.map(|reason| format!("the GPU was throttled ({reason})")))?,
+        ))
     }
 }
 
 fn spread(values: impl Iterator<Item = f64>) -> Option<Spread> {
-    let (sum, max, count) =
-        values.fold((0.0, f64::MIN, 0.0), |(sum, max, n), value| (sum + value, max.max(value), n + 1.0));
-    (count > 0.0).then(|| Spread { avg: sum / count, max })
+    let (sum, max, count) = values.fold((0.0, f64::MIN, 0.0), |(sum, max, n), value| {
+        (sum + value, max.max(value), n + 1.0)
+    });
+    (count > 0.0).then(|| Spread {
+        avg: sum / count,
+        max,
+    })
 }
 
 fn cpu_stall() -> Option<f64> {
-    fs::read_to_string("/proc/pressure/cpu").ok()?.lines().next()?.rsplit_once("total=")?.1.parse().ok()
+    fs::read_to_string("/proc/pressure/cpu")
+        .ok()?
+        .lines()
+        .next()?
+        .rsplit_once("total=")?
+        .1
+        .parse()
+        .ok()
 }
 
 /// `None` where it cannot be told: the process has ended, or evalk is in a container and NVML's numbers are the host's.
 fn is_foreign(mut process: u32, sandbox: &str) -> Option<bool> {
-    fs::metadata("/proc/self/ns/pid").ok().filter(|namespace| namespace.ino() == HOST_PID_NAMESPACE)?;
-    if fs::read_to_string(format!("/proc/{process}/cgroup")).ok()?.contains(sandbox) {
+    fs::metadata("/proc/self/ns/pid")
+        .ok()
+        .filter(|namespace| namespace.ino() == HOST_PID_NAMESPACE)?;
+    if fs::read_to_string(format!("/proc/{process}/cgroup"))
+        .ok()?
+        .contains(sandbox)
+    {
         return Some(false);
     }
     while process > 1 && process != std::process::id() {

@@ -14,9 +14,14 @@ const PARALLEL_DOWNLOADS: usize = 16;
 impl Hub {
     /// Each Parquet file's path in the data set `OWNER/NAME`, and its copy. Only new and changed files are downloaded,
     /// and if the Hub cannot be reached, the last complete copy serves.
-    pub async fn parquet_files(&self, id: &str, listener: &dyn Listener) -> HubResult<Vec<(String, PathBuf)>> {
-        let (owner, name) = super::split_dataset(id)
-            .ok_or_else(|| HubError::Other("a data set is given as hf://datasets/OWNER/NAME".into()))?;
+    pub async fn parquet_files(
+        &self,
+        id: &str,
+        listener: &dyn Listener,
+    ) -> HubResult<Vec<(String, PathBuf)>> {
+        let (owner, name) = super::split_dataset(id).ok_or_else(|| {
+            HubError::Other("a data set is given as hf://datasets/OWNER/NAME".into())
+        })?;
         let repo = self.client.dataset(owner, name);
         let folder = self.folder.join(digest::key(&(owner, name)));
         fs::create_dir_all(&folder)?;
@@ -26,7 +31,10 @@ impl Hub {
         let mut files = match list(&repo).await {
             Ok(mut files) => {
                 files.retain(|file| file.path.ends_with(".parquet"));
-                let missing: Vec<_> = files.iter().filter(|file| !copy_of(file).exists()).collect();
+                let missing: Vec<_> = files
+                    .iter()
+                    .filter(|file| !copy_of(file).exists())
+                    .collect();
                 if !missing.is_empty() {
                     listener.on(Event::Preparing(&format!(
                         "downloading {} of the {} files of {id}",
@@ -34,21 +42,31 @@ impl Hub {
                         files.len()
                     )));
                 }
-                let downloads = stream::iter(missing).map(async |file| save(&repo, &file.path, &copy_of(file)).await);
-                downloads.buffer_unordered(PARALLEL_DOWNLOADS).try_collect::<()>().await?;
+                let downloads = stream::iter(missing)
+                    .map(async |file| save(&repo, &file.path, &copy_of(file)).await);
+                downloads
+                    .buffer_unordered(PARALLEL_DOWNLOADS)
+                    .try_collect::<()>()
+                    .await?;
                 fs::write(&listing, serde_json::to_vec(&files).expect("plain data"))?;
                 files
             }
             Err(unreachable @ HubError::Unreachable(_)) => {
-                let warning = format!("{unreachable}; using the copy of {id} from the last download");
-                let files: Vec<Listed> =
-                    fs::read(&listing).ok().and_then(|json| serde_json::from_slice(&json).ok()).ok_or(unreachable)?;
+                let warning =
+                    format!("{unreachable}; using the copy of {id} from the last download");
+                let files: Vec<Listed> = fs::read(&listing)
+                    .ok()
+                    .and_then(|json| serde_json::from_slice(&json).ok())
+                    .ok_or(unreachable)?;
                 listener.on(Event::Warning(&warning));
                 files
             }
             Err(error) => return Err(error),
         };
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(files.iter().map(|file| (file.path.clone(), copy_of(file))).collect())
+        Ok(files
+            .iter()
+            .map(|file| (file.path.clone(), copy_of(file)))
+            .collect())
     }
 }

@@ -43,17 +43,27 @@ struct Listed {
 impl Hub {
     /// Takes the endpoint, the token and the model cache from where the Hub's own tools do.
     pub fn new(home: &Home) -> HubResult<Self> {
-        let folder = home.folder(Folder::Hub).map_err(|error| HubError::Other(error.to_string()))?;
-        let builder =
-            tokens().take(1).fold(HFClient::builder().retry_max_attempts(3), |builder, token| builder.token(token));
-        Ok(Self { client: builder.build()?, folder })
+        let folder = home
+            .folder(Folder::Hub)
+            .map_err(|error| HubError::Other(error.to_string()))?;
+        let builder = tokens().take(1).fold(
+            HFClient::builder().retry_max_attempts(3),
+            |builder, token| builder.token(token),
+        );
+        Ok(Self {
+            client: builder.build()?,
+            folder,
+        })
     }
 
     /// Saves one file of a data set, given as `OWNER/NAME/PATH`.
     pub async fn download(&self, source: &str, to: &Path) -> HubResult<()> {
         let mut parts = source.splitn(3, '/');
-        let (Some(owner), Some(name), Some(path)) = (parts.next(), parts.next(), parts.next()) else {
-            return Err(HubError::Other(format!("a file is given as {DATASET_SCHEME}OWNER/NAME/PATH")));
+        let (Some(owner), Some(name), Some(path)) = (parts.next(), parts.next(), parts.next())
+        else {
+            return Err(HubError::Other(format!(
+                "a file is given as {DATASET_SCHEME}OWNER/NAME/PATH"
+            )));
         };
         save(&self.client.dataset(owner, name), path, to).await
     }
@@ -63,9 +73,13 @@ impl Hub {
 pub fn split_dataset(id: &str) -> Option<(&str, &str)> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    id.trim_end_matches('/').split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))
+    id.trim_end_matches('/')
+        .split_once('/')
+        .filter(|(owner, name)| is_name(owner) && is_name(name))
 }
 
 pub fn has_token() -> bool {
@@ -74,11 +88,17 @@ pub fn has_token() -> bool {
 
 /// From every place in which the Hub's tools look for one. The first is the one that is used.
 pub(crate) fn tokens() -> impl Iterator<Item = String> {
-    let files =
-        std::env::var_os("HF_TOKEN_PATH").map(PathBuf::from).into_iter().chain([hf_hub::hf_home().join("token")]);
-    let variables = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let files = std::env::var_os("HF_TOKEN_PATH")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain([hf_hub::hf_home().join("token")]);
+    let variables = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok());
     let tokens = variables.chain(files.filter_map(|file| std::fs::read_to_string(file).ok()));
-    tokens.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+    tokens
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty())
 }
 
 /// The folder in which the Hub's tools keep models.
@@ -104,14 +124,18 @@ async fn list<T: RepoType>(repo: &HFRepository<T>) -> HubResult<Vec<Listed>> {
 /// The file appears whole or not at all.
 async fn save<T: RepoType>(repo: &HFRepository<T>, path: &str, to: &Path) -> HubResult<()> {
     with_retries(async || {
-        let (_, mut chunks) = unless_silent(repo.download_file_stream().filename(path).send()).await?;
+        let (_, mut chunks) =
+            unless_silent(repo.download_file_stream().filename(path).send()).await?;
         let partial = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to))?;
         let mut file = tokio::fs::File::from_std(partial.reopen()?);
         while let Some(chunk) = unless_silent(async { chunks.next().await.transpose() }).await? {
             file.write_all(&chunk).await?;
         }
         file.flush().await?;
-        Ok(partial.persist(to).map(drop).map_err(std::io::Error::from)?)
+        Ok(partial
+            .persist(to)
+            .map(drop)
+            .map_err(std::io::Error::from)?)
     })
     .await
 }
@@ -126,7 +150,12 @@ async fn with_retries<T>(request: impl AsyncFn() -> HubResult<T>) -> HubResult<T
     for attempt in 0..RATE_LIMIT_WAITS {
         match request().await {
             Err(HubError::RateLimited(asked)) => {
-                tokio::time::sleep(asked.unwrap_or(Duration::from_secs(1 << attempt)).min(LONGEST_WAIT)).await;
+                tokio::time::sleep(
+                    asked
+                        .unwrap_or(Duration::from_secs(1 << attempt))
+                        .min(LONGEST_WAIT),
+                )
+                .await;
             }
             result => return result,
         }
@@ -143,23 +172,25 @@ impl From<HFError> for HubError {
     fn from(error: HFError) -> Self {
         match error {
             HFError::RateLimited { retry_after, .. } => Self::RateLimited(retry_after),
-            HFError::RepoNotFound { .. } | HFError::EntryNotFound { .. } | HFError::RevisionNotFound { .. } => {
-                Self::NotFound
+            HFError::RepoNotFound { .. }
+            | HFError::EntryNotFound { .. }
+            | HFError::RevisionNotFound { .. } => Self::NotFound,
+            HFError::AuthRequired { context }
+            | HFError::Forbidden { context }
+            | HFError::Http { context } => match context.status.as_u16() {
+                status @ (401 | 403) => Self::Denied(status),
+                404 => Self::NotFound,
+                412 => Self::Moved,
+                429 => Self::RateLimited(None),
+                status @ 500.. => Self::Unreachable(format!("it answers {status}")),
+                status => Self::Other(crate::foundation::text::one_line(
+                    &format!("the Hub answers {status}: {}", context.body),
+                    300,
+                )),
+            },
+            HFError::Request { source, .. } => {
+                Self::Unreachable(crate::foundation::error::root_cause(&source))
             }
-            HFError::AuthRequired { context } | HFError::Forbidden { context } | HFError::Http { context } => {
-                match context.status.as_u16() {
-                    status @ (401 | 403) => Self::Denied(status),
-                    404 => Self::NotFound,
-                    412 => Self::Moved,
-                    429 => Self::RateLimited(None),
-                    status @ 500.. => Self::Unreachable(format!("it answers {status}")),
-                    status => Self::Other(crate::foundation::text::one_line(
-                        &format!("the Hub answers {status}: {}", context.body),
-                        300,
-                    )),
-                }
-            }
-            HFError::Request { source, .. } => Self::Unreachable(crate::foundation::error::root_cause(&source)),
             other => Self::Other(other.to_string()),
         }
     }

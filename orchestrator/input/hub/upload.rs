@@ -19,7 +19,12 @@ pub struct Remote<'h> {
 
 impl Hub {
     /// Creates the repository if there is none.
-    pub async fn open_dataset(&self, owner: &str, name: &str, private: bool) -> HubResult<Remote<'_>> {
+    pub async fn open_dataset(
+        &self,
+        owner: &str,
+        name: &str,
+        private: bool,
+    ) -> HubResult<Remote<'_>> {
         let (id, repo) = (format!("{owner}/{name}"), self.client.dataset(owner, name));
         let info = async || with_retries(async || unless_silent(repo.info().send()).await).await;
         let info = match info().await {
@@ -42,7 +47,14 @@ impl Hub {
             Err(HubError::NotFound) if info.sha.is_none() => Vec::new(),
             listed => listed?.into_iter().map(|file| file.path).collect(),
         };
-        Ok(Remote { hub: self, id, repo, head: info.sha, is_private: info.private.unwrap_or(private), paths })
+        Ok(Remote {
+            hub: self,
+            id,
+            repo,
+            head: info.sha,
+            is_private: info.private.unwrap_or(private),
+            paths,
+        })
     }
 }
 
@@ -54,21 +66,45 @@ impl Remote<'_> {
     }
 
     /// One commit, which the Hub refuses if the repository has moved on since it was opened.
-    pub async fn commit(&self, files: &BTreeMap<&str, Vec<u8>>, removed: &[&String], message: &str) -> HubResult<()> {
+    pub async fn commit(
+        &self,
+        files: &BTreeMap<&str, Vec<u8>>,
+        removed: &[&String],
+        message: &str,
+    ) -> HubResult<()> {
         let send = async || {
-            let additions = files.iter().map(|(path, bytes)| CommitOperation::add_bytes(*path, bytes.clone()));
-            let operations = additions.chain(removed.iter().map(|path| CommitOperation::delete(*path))).collect();
-            let commit = self.repo.create_commit().operations(operations).commit_message(message);
-            Ok(commit.maybe_parent_commit(self.head.clone()).send().await.map(drop)?)
+            let additions = files
+                .iter()
+                .map(|(path, bytes)| CommitOperation::add_bytes(*path, bytes.clone()));
+            let operations = additions
+                .chain(removed.iter().map(|path| CommitOperation::delete(*path)))
+                .collect();
+            let commit = self
+                .repo
+                .create_commit()
+                .operations(operations)
+                .commit_message(message);
+            Ok(commit
+                .maybe_parent_commit(self.head.clone())
+                .send()
+                .await
+                .map(drop)?)
         };
         with_retries(send).await
     }
 
     pub async fn make_public(&self) -> HubResult<()> {
-        with_retries(async || unless_silent(self.repo.update_settings().private(false).send()).await).await
+        with_retries(async || {
+            unless_silent(self.repo.update_settings().private(false).send()).await
+        })
+        .await
     }
 
     pub fn url(&self) -> String {
-        format!("{}/datasets/{}", self.hub.client.endpoint().trim_end_matches('/'), self.id)
+        format!(
+            "{}/datasets/{}",
+            self.hub.client.endpoint().trim_end_matches('/'),
+            self.id
+        )
     }
 }

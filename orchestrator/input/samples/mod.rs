@@ -50,7 +50,10 @@ pub struct Record {
 
 impl std::fmt::Display for Agent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&text::one_line(&format!("{}/{}", self.agent_name, self.model_name), 80))
+        f.write_str(&text::one_line(
+            &format!("{}/{}", self.agent_name, self.model_name),
+            80,
+        ))
     }
 }
 
@@ -73,7 +76,11 @@ pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result
         None if source.is_dir() => folder::read(source)?,
         None => read_file(source)?,
     };
-    if records.is_empty() { Err(bad(source)("it holds no patch".into())) } else { Ok(records) }
+    if records.is_empty() {
+        Err(bad(source)("it holds no patch".into()))
+    } else {
+        Ok(records)
+    }
 }
 
 /// Nobody can mend another's data set, so its bad rows are counted aloud instead of stopping the run.
@@ -81,10 +88,17 @@ async fn read_hub(address: &str, home: &Home, listener: &dyn Listener) -> Result
     let id = address.strip_prefix(DATASET_SCHEME).unwrap_or_default();
     let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
     let (mut records, mut problems) = (Vec::new(), Vec::new());
-    for (name, copy) in files.map_err(|error| Error::Hub { what: address.into(), error })? {
-        let mut note = |problem: String| problems.push(format!("{}: {problem}", text::one_line(&name, 200)));
+    for (name, copy) in files.map_err(|error| Error::Hub {
+        what: address.into(),
+        error,
+    })? {
+        let mut note =
+            |problem: String| problems.push(format!("{}: {problem}", text::one_line(&name, 200)));
         let read = read_parquet(&copy, |place: &str, row| {
-            record::read(row).map_or_else(|problem| note(format!("{place}: {problem}")), |record| records.push(record));
+            record::read(row).map_or_else(
+                |problem| note(format!("{place}: {problem}")),
+                |record| records.push(record),
+            );
             Ok(())
         });
         read.unwrap_or_else(note);
@@ -104,7 +118,10 @@ fn read_file(path: &Path) -> Result<Vec<Record>> {
         read_parquet(path, tabular::collect(&mut records, record::read)).map_err(bad(path))?;
         Ok(records)
     } else if folder::is_diff(path) {
-        Ok(vec![folder::read_diff(path, path.parent().unwrap_or(path))?])
+        Ok(vec![folder::read_diff(
+            path,
+            path.parent().unwrap_or(path),
+        )?])
     } else {
         read_json(&text::read(path, SIZE_LIMIT)?).map_err(bad(path))
     }
@@ -117,9 +134,16 @@ fn read_json(text: &str) -> Result<Vec<Record>, String> {
 }
 
 fn read_parquet(path: &Path, sink: impl Sink) -> Result<(), String> {
-    parquet::read(std::fs::File::open(path).map_err(|error| error.to_string())?, record::reads, sink)
+    parquet::read(
+        std::fs::File::open(path).map_err(|error| error.to_string())?,
+        record::reads,
+        sink,
+    )
 }
 
 fn bad(path: &Path) -> impl Fn(String) -> Error + '_ {
-    move |problem| Error::BadPatches { path: path.into(), problem }
+    move |problem| Error::BadPatches {
+        path: path.into(),
+        problem,
+    }
 }

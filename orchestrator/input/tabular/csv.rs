@@ -29,10 +29,16 @@ impl<'t> Table<'t> {
         for (title_lines, line) in lines(text).take(TITLE_LINES).enumerate() {
             let is_header = |separator: &u8| {
                 line.contains(*separator as char)
-                    && line.split(*separator as char).any(|name| normalised(name) == normalised(column))
+                    && line
+                        .split(*separator as char)
+                        .any(|name| normalised(name) == normalised(column))
             };
             if let Some(separator) = SEPARATORS.into_iter().find(is_header) {
-                return Some(Self { text: &text[start..], title_lines, separator });
+                return Some(Self {
+                    text: &text[start..],
+                    title_lines,
+                    separator,
+                });
             }
             start += line.len();
         }
@@ -43,34 +49,62 @@ impl<'t> Table<'t> {
         let (mark, mut records) = (self.decimal_mark(), self.reader().into_records());
         let header = records.next().and_then(Result::ok).unwrap_or_default();
         let mut names = BTreeSet::new();
-        if let Some(twice) = header.iter().find(|name| !normalised(name).is_empty() && !names.insert(normalised(name)))
+        if let Some(twice) = header
+            .iter()
+            .find(|name| !normalised(name).is_empty() && !names.insert(normalised(name)))
         {
-            return Err(format!("line {}: two columns are named `{twice}`", self.title_lines + 1));
+            return Err(format!(
+                "line {}: two columns are named `{twice}`",
+                self.title_lines + 1
+            ));
         }
         let is_spaced = header.iter().skip(1).all(|name| name.starts_with(' '));
-        let unspaced = |cell: &str| value(cell.strip_prefix(' ').filter(|_| is_spaced).unwrap_or(cell));
-        let width = header.len() - header.iter().rev().take_while(|name| name.trim().is_empty()).count();
+        let unspaced =
+            |cell: &str| value(cell.strip_prefix(' ').filter(|_| is_spaced).unwrap_or(cell));
+        let width = header.len()
+            - header
+                .iter()
+                .rev()
+                .take_while(|name| name.trim().is_empty())
+                .count();
         let (mut line, mut counted) = (self.title_lines + 1, 0);
         let mut records = records.peekable();
         while let Some(record) = records.next() {
             let record = record.map_err(|error| error.to_string())?;
             // A record is placed before the blank lines that lead up to it.
-            let rest =
-                self.text[record.position().map_or(0, |at| at.byte() as usize)..].trim_start_matches(['\r', '\n']);
+            let rest = self.text[record.position().map_or(0, |at| at.byte() as usize)..]
+                .trim_start_matches(['\r', '\n']);
             line += lines(&self.text[counted..self.text.len() - rest.len()]).count();
             counted = self.text.len() - rest.len();
             if record.iter().all(|cell| cell.trim().is_empty()) || record == header {
                 continue;
-            } else if record.len() < width || record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
-                return Err(format!("line {line}: it has {} cell(s) where the header has {width}", record.len()));
+            } else if record.len() < width
+                || record
+                    .iter()
+                    .skip(header.len())
+                    .any(|cell| !cell.trim().is_empty())
+            {
+                return Err(format!(
+                    "line {line}: it has {} cell(s) where the header has {width}",
+                    record.len()
+                ));
             } else if records.peek().is_none()
                 && rest.matches('"').count() % 2 == 1
                 && rest.contains(&format!("{}\"", self.separator as char))
             {
                 return Err(format!("line {line}: it is cut short within quotes"));
             }
-            let cells = header.iter().zip(&record).filter(|(name, _)| !name.trim().is_empty());
-            sink(&format!("line {line}"), Fields::new(cells.map(|(name, cell)| (name.into(), unspaced(cell))), mark))?;
+            let cells = header
+                .iter()
+                .zip(&record)
+                .filter(|(name, _)| !name.trim().is_empty());
+            sink(
+                &format!("line {line}"),
+                Fields::new(
+                    cells.map(|(name, cell)| (name.into(), unspaced(cell))),
+                    mark,
+                ),
+            )?;
         }
         Ok(())
     }
@@ -79,13 +113,20 @@ impl<'t> Table<'t> {
     fn decimal_mark(&self) -> DecimalMark {
         let (mut points, mut commas) = (0, 0);
         let count = |record: StringRecord| {
-            for cell in record.iter().filter(|cell| cell.contains([',', '.']) && cell.len() < 40) {
+            for cell in record
+                .iter()
+                .filter(|cell| cell.contains([',', '.']) && cell.len() < 40)
+            {
                 let [pointed, commaed] = readings(cell);
                 points += usize::from(pointed.is_some() && commaed.is_none());
                 commas += usize::from(commaed.is_some() && pointed.is_none());
             }
         };
-        self.reader().into_records().flatten().take(10_000).for_each(count);
+        self.reader()
+            .into_records()
+            .flatten()
+            .take(10_000)
+            .for_each(count);
         match () {
             () if commas > points => DecimalMark::Comma,
             () if points > 0 || self.separator == b',' => DecimalMark::Point,
@@ -120,17 +161,24 @@ pub fn write<'h>(
     };
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(header).map_err(plain)?;
-    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(cell))).map_err(plain)?;
+    rows.into_iter()
+        .try_for_each(|row| writer.write_record(row.into_iter().map(cell)))
+        .map_err(plain)?;
     writer.flush()
 }
 
 /// Text as a cell that no spreadsheet runs: an apostrophe goes before a formula's first character. Reading undoes it.
 fn defused(text: &str) -> String {
-    if is_formula(text) { format!("'{text}") } else { text.into() }
+    if is_formula(text) {
+        format!("'{text}")
+    } else {
+        text.into()
+    }
 }
 
 fn is_formula(text: &str) -> bool {
-    text.trim_start_matches(['\'', ' ']).starts_with(FORMULA_STARTS)
+    text.trim_start_matches(['\'', ' '])
+        .starts_with(FORMULA_STARTS)
 }
 
 fn value(cell: &str) -> Value {
@@ -157,7 +205,9 @@ mod tests {
     fn read(text: &str) -> Result<Vec<(String, Option<f64>)>, String> {
         let mut rows = Vec::new();
         let table = Table::find(text, "item_id").ok_or("no table")?;
-        table.read(collect(&mut rows, |mut row| Ok((row.name("item_id")?, row.number("mean_ms")?))))?;
+        table.read(collect(&mut rows, |mut row| {
+            Ok((row.name("item_id")?, row.number("mean_ms")?))
+        }))?;
         Ok(rows)
     }
 
@@ -169,7 +219,11 @@ mod tests {
             "sep=;\nITEM-ID;MEAN-MS\na;3.164,59\nb;\n",
             "\tmean_ms\titem_id\r0\t3164.59\ta\r1\t\tb\r",
         ] {
-            assert_eq!(read(text), Ok(vec![("a".into(), Some(3164.59)), ("b".into(), None)]), "{text}");
+            assert_eq!(
+                read(text),
+                Ok(vec![("a".into(), Some(3164.59)), ("b".into(), None)]),
+                "{text}"
+            );
         }
     }
 
@@ -177,7 +231,9 @@ mod tests {
     fn a_space_after_each_separator_is_no_part_of_a_cell() {
         let mut rows = Vec::new();
         let table = Table::find("item_id, command\na, bench  x ", "item_id").unwrap();
-        table.read(collect(&mut rows, |mut row| row.exact_text("command"))).unwrap();
+        table
+            .read(collect(&mut rows, |mut row| row.exact_text("command")))
+            .unwrap();
         assert_eq!(rows, [Some("bench  x ".into())]);
     }
 
@@ -190,7 +246,9 @@ mod tests {
             ("b,fast", "`mean_ms` must be a number, not fast"),
         ] {
             assert_eq!(
-                read(&format!("Title\r\nitem_id,mean_ms\r\n\"a\r\na\",1\r\n\r\n{row}")),
+                read(&format!(
+                    "Title\r\nitem_id,mean_ms\r\n\"a\r\na\",1\r\n\r\n{row}"
+                )),
                 Err(format!("line 6: {problem}"))
             );
         }

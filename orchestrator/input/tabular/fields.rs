@@ -13,10 +13,12 @@ const MISSING: [&str; 9] = ["nan", "null", "none", "na", "n/a", "#n/a", "<na>", 
 
 /// `1,234.5` and `1.234,5`. Spaces and apostrophes have been taken out.
 static POINTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$").unwrap()
+    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$")
+        .unwrap()
 });
 static COMMAED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$").unwrap()
+    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$")
+        .unwrap()
 });
 
 /// What a file puts between a number's whole part and its fraction.
@@ -36,17 +38,30 @@ pub struct Fields {
 
 /// `Sample Index`, `sampleIndex` and `sample-index` are all `sample_index`.
 pub fn normalised(key: &str) -> String {
-    key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    key.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 impl Fields {
     pub fn new(values: impl IntoIterator<Item = (String, Value)>, mark: DecimalMark) -> Self {
-        Self { values: values.into_iter().map(|(key, value)| (normalised(&key), (key, value))).collect(), mark }
+        Self {
+            values: values
+                .into_iter()
+                .map(|(key, value)| (normalised(&key), (key, value)))
+                .collect(),
+            mark,
+        }
     }
 
     /// A field that holds fields of its own. Anything else holds none.
     pub fn nested(&mut self, key: &str) -> Self {
-        let fields = if let Value::Object(fields) = self.take(key) { fields } else { serde_json::Map::new() };
+        let fields = if let Value::Object(fields) = self.take(key) {
+            fields
+        } else {
+            serde_json::Map::new()
+        };
         Self::new(fields, self.mark)
     }
 
@@ -61,7 +76,9 @@ impl Fields {
 
     /// A field that is not there is null.
     pub fn take(&mut self, key: &str) -> Value {
-        self.values.remove(&normalised(key)).map_or(Value::Null, |(_, value)| value)
+        self.values
+            .remove(&normalised(key))
+            .map_or(Value::Null, |(_, value)| value)
     }
 
     /// As it was written.
@@ -77,7 +94,10 @@ impl Fields {
 
     /// Trimmed, and `None` if that leaves nothing.
     pub fn text(&mut self, key: &str) -> Result<Option<String>, String> {
-        Ok(self.exact_text(key)?.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+        Ok(self
+            .exact_text(key)?
+            .map(|text| text.trim().to_owned())
+            .filter(|text| !text.is_empty()))
     }
 
     pub fn name(&mut self, key: &str) -> Result<String, String> {
@@ -88,18 +108,23 @@ impl Fields {
         match self.take(key) {
             Value::Number(number) => Ok(number.as_f64()),
             Value::Null => Ok(None),
-            Value::String(text) if text.trim().is_empty() || MISSING.contains(&text.trim().to_lowercase().as_str()) => {
+            Value::String(text)
+                if text.trim().is_empty()
+                    || MISSING.contains(&text.trim().to_lowercase().as_str()) =>
+            {
                 Ok(None)
             }
             Value::String(text) => match (readings(&text), self.mark) {
-                ([Some(a), Some(b)], DecimalMark::Unknown) if a != b => {
-                    Err(format!("`{key}` is {}, which could mean {a} or {b}; write it without separators", text.trim()))
+                ([Some(a), Some(b)], DecimalMark::Unknown) if a != b => Err(format!(
+                    "`{key}` is {}, which could mean {a} or {b}; write it without separators",
+                    text.trim()
+                )),
+                ([pointed, commaed], DecimalMark::Comma) if commaed.or(pointed).is_some() => {
+                    Ok(commaed.or(pointed))
                 }
-                ([pointed, commaed], DecimalMark::Comma) if commaed.or(pointed).is_some() => Ok(commaed.or(pointed)),
-                ([pointed, commaed], _) => pointed
-                    .or(commaed)
-                    .map(Some)
-                    .ok_or_else(|| format!("`{key}` must be a number, not {}", one_line(&text, 40))),
+                ([pointed, commaed], _) => pointed.or(commaed).map(Some).ok_or_else(|| {
+                    format!("`{key}` must be a number, not {}", one_line(&text, 40))
+                }),
             },
             _ => Err(format!("`{key}` must be a number")),
         }
@@ -108,7 +133,9 @@ impl Fields {
     pub fn count(&mut self, key: &str) -> Result<Option<u32>, String> {
         let whole = |number: f64| match number as u32 {
             count if f64::from(count) == number => Ok(count),
-            _ => Err(format!("`{key}` must be a whole number from 0, not {number}")),
+            _ => Err(format!(
+                "`{key}` must be a whole number from 0, not {number}"
+            )),
         };
         self.number(key)?.map(whole).transpose()
     }
@@ -117,7 +144,10 @@ impl Fields {
         let read = |text: String| match text.to_lowercase().as_str() {
             "true" | "yes" | "1" | "1.0" => Ok(true),
             "false" | "no" | "0" | "0.0" => Ok(false),
-            _ => Err(format!("`{key}` must be true or false, not {}", one_line(&text, 40))),
+            _ => Err(format!(
+                "`{key}` must be true or false, not {}",
+                one_line(&text, 40)
+            )),
         };
         self.text(key)?.map(read).transpose()
     }
@@ -137,8 +167,9 @@ impl Fields {
     pub fn time(&mut self, key: &str) -> Result<Option<String>, String> {
         let read = |text: String| {
             let shown = one_line(&text, 40);
-            super::time::read(&text)
-                .map_err(|why| format!("`{key}` is {shown}, which {why}; write it as 2026-03-27T14:05:13Z"))
+            super::time::read(&text).map_err(|why| {
+                format!("`{key}` is {shown}, which {why}; write it as 2026-03-27T14:05:13Z")
+            })
         };
         self.text(key)?.map(read).transpose()
     }
@@ -146,10 +177,19 @@ impl Fields {
 
 /// A number as it reads with a decimal point, and with a decimal comma.
 pub(super) fn readings(text: &str) -> [Option<f64>; 2] {
-    let text = text.replace(|c: char| c.is_whitespace() || "'’".contains(c), "").replace('−', "-");
+    let text = text
+        .replace(|c: char| c.is_whitespace() || "'’".contains(c), "")
+        .replace('−', "-");
     let pointed = POINTED.is_match(&text).then(|| text.replace(',', ""));
-    let commaed = COMMAED.is_match(&text).then(|| text.replace('.', "").replace(',', "."));
-    [pointed, commaed].map(|plain| plain?.parse().ok().filter(|number: &f64| number.is_finite()))
+    let commaed = COMMAED
+        .is_match(&text)
+        .then(|| text.replace('.', "").replace(',', "."));
+    [pointed, commaed].map(|plain| {
+        plain?
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite())
+    })
 }
 
 #[cfg(test)]
@@ -173,7 +213,11 @@ mod tests {
             assert_eq!(read(text, mark), Ok(Some(number)), "{text}");
         }
         assert_eq!(read(" NaN ", Point), Ok(None));
-        assert!(read("8,192", Unknown).unwrap_err().contains("could mean 8192 or 8.192"));
+        assert!(
+            read("8,192", Unknown)
+                .unwrap_err()
+                .contains("could mean 8192 or 8.192")
+        );
         for text in ["1,2,3", "12 ms", "inf", ".", "1e999"] {
             assert!(read(text, Point).is_err(), "{text}");
         }

@@ -18,6 +18,13 @@ pub trait Sink: FnMut(&str, Fields) -> Result<(), String> {}
 impl<F: FnMut(&str, Fields) -> Result<(), String>> Sink for F {}
 
 /// A sink that reads each row into `rows`, and stops at the first bad one.
-pub fn collect<'a, T>(rows: &'a mut Vec<T>, mut read: impl FnMut(Fields) -> Result<T, String> + 'a) -> impl Sink + 'a {
-    move |place: &str, fields| read(fields).map(|row| rows.push(row)).map_err(|problem| format!("{place}: {problem}"))
+pub fn collect<'a, T>(
+    rows: &'a mut Vec<T>,
+    mut read: impl FnMut(Fields) -> Result<T, String> + 'a,
+) -> impl Sink + 'a {
+    move |place: &str, fields| {
+        read(fields)
+            .map(|row| rows.push(row))
+            .map_err(|problem| format!("{place}: {problem}"))
+    }
 }

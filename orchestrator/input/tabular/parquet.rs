@@ -19,7 +19,11 @@ pub const MAGIC: &[u8] = b"PAR1";
 /// A pipe is not looked into, since that would use up its start.
 pub fn is_parquet(path: &Path) -> bool {
     let mut magic = [0; 4];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == MAGIC
+    path.is_file()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok()
+        && magic == MAGIC
 }
 
 /// Only the columns that are `wanted` are read. Others can hold an agent's whole trajectory.
@@ -31,11 +35,24 @@ pub fn read(
     let rows = || {
         let reader = SerializedFileReader::new(file)?;
         let schema = reader.metadata().file_metadata().schema();
-        let columns = schema.get_fields().iter().filter(|column| wanted(column.name())).cloned().collect();
-        let projection = Type::group_type_builder(schema.name()).with_fields(columns).build()?;
+        let columns = schema
+            .get_fields()
+            .iter()
+            .filter(|column| wanted(column.name()))
+            .cloned()
+            .collect();
+        let projection = Type::group_type_builder(schema.name())
+            .with_fields(columns)
+            .build()?;
         for (number, row) in (1..).zip(reader.get_row_iter(Some(projection))?) {
-            let values = row?.into_columns().into_iter().map(|(name, field)| (name, json(&field)));
-            if let Err(problem) = sink(&format!("row {number}"), Fields::new(values, DecimalMark::Point)) {
+            let values = row?
+                .into_columns()
+                .into_iter()
+                .map(|(name, field)| (name, json(&field)));
+            if let Err(problem) = sink(
+                &format!("row {number}"),
+                Fields::new(values, DecimalMark::Point),
+            ) {
                 return Ok(Err(problem));
             }
         }
@@ -71,6 +88,7 @@ fn json(field: &Field) -> Value {
 }
 
 fn time(microseconds: i64) -> Value {
-    jiff::Timestamp::from_microsecond(microseconds)
-        .map_or(microseconds.into(), |time| crate::foundation::clock::written(time).into())
+    jiff::Timestamp::from_microsecond(microseconds).map_or(microseconds.into(), |time| {
+        crate::foundation::clock::written(time).into()
+    })
 }

@@ -14,7 +14,8 @@ use crate::foundation::text::{self, Pattern};
 
 /// Where the patches for these tasks are published.
 pub const PATCHES: &str = "hf://datasets/Inferencebench/pass-at-k-samples";
-pub const AUDIT_CAVEAT: &str = "an unverified hint, model-written from the source and never run on a GPU";
+pub const AUDIT_CAVEAT: &str =
+    "an unverified hint, model-written from the source and never run on a GPU";
 const HINT: &str = "`evalk tasks list` shows the built-in tasks; a task file is given by its path";
 /// The shortest abbreviation of a commit that is taken as one.
 const SHORT_HASH: usize = 4;
@@ -22,7 +23,9 @@ const SHORT_HASH: usize = 4;
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tasks/catalogue");
 static ENTRIES: LazyLock<Vec<(Task, &str)>> = LazyLock::new(|| {
     let sources = FILES.files().filter_map(include_dir::File::contents_utf8);
-    let mut entries: Vec<_> = sources.map(|source| (source.parse::<Task>().expect("a valid task"), source)).collect();
+    let mut entries: Vec<_> = sources
+        .map(|source| (source.parse::<Task>().expect("a valid task"), source))
+        .collect();
     entries.sort_by(|(a, _), (b, _)| (&b.profile, &a.id).cmp(&(&a.profile, &b.id)));
     entries
 });
@@ -88,32 +91,57 @@ pub fn all() -> impl Iterator<Item = &'static Task> {
 /// A task file, or else the built-in task with this id, alias or start of the human's commit.
 pub fn find(name: &Path, variant: Variant) -> Result<Task> {
     let word = name.to_string_lossy().to_lowercase();
-    let commit = word.rsplit('-').next().filter(|commit| commit.len() >= SHORT_HASH);
+    let commit = word
+        .rsplit('-')
+        .next()
+        .filter(|commit| commit.len() >= SHORT_HASH);
     let by_commit = |task: &Task| {
-        let prefixes = [String::new(), format!("{}-", task.profile.as_deref().unwrap_or_default())];
+        let prefixes = [
+            String::new(),
+            format!("{}-", task.profile.as_deref().unwrap_or_default()),
+        ];
         commit.is_some_and(|commit| {
-            task.human_commit.starts_with(commit) && prefixes.iter().any(|p| word == format!("{p}{commit}"))
+            task.human_commit.starts_with(commit)
+                && prefixes.iter().any(|p| word == format!("{p}{commit}"))
         })
     };
-    let found: Vec<_> = ENTRIES.iter().filter(|(task, _)| task.aliases.contains(&word) || by_commit(task)).collect();
+    let found: Vec<_> = ENTRIES
+        .iter()
+        .filter(|(task, _)| task.aliases.contains(&word) || by_commit(task))
+        .collect();
     let problem = match found[..] {
         _ if looks_like_path(&word) || name.is_file() => return file::load(name, variant),
         [(_, source)] => {
-            return file::parse(source, variant).map_err(|problem| Error::BadTask { path: name.into(), problem });
+            return file::parse(source, variant).map_err(|problem| Error::BadTask {
+                path: name.into(),
+                problem,
+            });
         }
         [] => {
-            let names = all().flat_map(|task| task.aliases.iter().chain([&task.id])).map(String::as_str);
+            let names = all()
+                .flat_map(|task| task.aliases.iter().chain([&task.id]))
+                .map(String::as_str);
             let nearest = text::nearest(&word, names).unwrap_or_default();
-            format!("there is no task `{}` (did you mean `{nearest}`?)", text::one_line(&word, 80))
+            format!(
+                "there is no task `{}` (did you mean `{nearest}`?)",
+                text::one_line(&word, 80)
+            )
         }
         _ => format!("`{word}` is the start of {} tasks' commits", found.len()),
     };
-    Err(Error::Usage { problem, hint: HINT.into() })
+    Err(Error::Usage {
+        problem,
+        hint: HINT.into(),
+    })
 }
 
 /// Like [`find`], with a choice of all the workloads.
 pub(crate) fn choose(name: &Path, workload: WorkloadChoice) -> Result<Task> {
-    let variant = if workload == WorkloadChoice::Published { Variant::Published } else { Variant::Audited };
+    let variant = if workload == WorkloadChoice::Published {
+        Variant::Published
+    } else {
+        Variant::Audited
+    };
     let task = find(name, variant)?;
     if workload != WorkloadChoice::Focused || task.is_focused() {
         return Ok(task);
@@ -129,7 +157,11 @@ pub(crate) fn choose(name: &Path, workload: WorkloadChoice) -> Result<Task> {
 
 /// The tasks that these names, folders and globs stand for, each once. With none, all the built-in ones.
 pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
-    let workload = if variant == Variant::Published { WorkloadChoice::Published } else { WorkloadChoice::Audited };
+    let workload = if variant == Variant::Published {
+        WorkloadChoice::Published
+    } else {
+        WorkloadChoice::Audited
+    };
     choose_all(names, workload)
 }
 
@@ -143,8 +175,14 @@ pub(crate) fn choose_all(names: &[PathBuf], workload: WorkloadChoice) -> Result<
                 None => tasks.push(task),
                 Some(other) if digest::key(other) == digest::key(&task) => {}
                 Some(_) => {
-                    let problem = format!("another task has the id `{}` too", text::one_line(&task.id, 80));
-                    return Err(Error::BadTask { path: name, problem });
+                    let problem = format!(
+                        "another task has the id `{}` too",
+                        text::one_line(&task.id, 80)
+                    );
+                    return Err(Error::BadTask {
+                        path: name,
+                        problem,
+                    });
                 }
             }
         }
@@ -159,21 +197,39 @@ pub fn looks_like_path(name: &str) -> bool {
 fn expand(name: &Path, workload: WorkloadChoice) -> Result<Vec<PathBuf>> {
     let word = name.to_string_lossy();
     let files = |folder: &Path, glob: &str| {
-        let (pattern, entries) =
-            (Pattern::new(glob), std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten());
-        let names =
-            entries.flatten().map(|entry| entry.file_name()).filter(|name| pattern.matches(&name.to_string_lossy()));
-        names.map(|name| folder.join(name)).collect::<BTreeSet<_>>().into_iter().collect()
+        let (pattern, entries) = (
+            Pattern::new(glob),
+            std::fs::read_dir(Path::new(".").join(folder))
+                .into_iter()
+                .flatten(),
+        );
+        let names = entries
+            .flatten()
+            .map(|entry| entry.file_name())
+            .filter(|name| pattern.matches(&name.to_string_lossy()));
+        names
+            .map(|name| folder.join(name))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     };
     let found: Vec<_> = if name.is_dir() {
         files(name, "*.toml")
     } else if name.exists() || !word.contains(['*', '?', '[', '{']) {
         vec![name.into()]
     } else if looks_like_path(&word) {
-        files(name.parent().unwrap_or(name), &name.file_name().unwrap_or_default().to_string_lossy())
+        files(
+            name.parent().unwrap_or(name),
+            &name.file_name().unwrap_or_default().to_string_lossy(),
+        )
     } else {
         let pattern = Pattern::new(&word.to_lowercase());
-        let matches = |task: &&Task| task.aliases.iter().chain([&task.id]).any(|name| pattern.matches(name));
+        let matches = |task: &&Task| {
+            task.aliases
+                .iter()
+                .chain([&task.id])
+                .any(|name| pattern.matches(name))
+        };
         all()
             .filter(matches)
             .filter(|task| workloads(task).contains(&workload))
@@ -197,18 +253,31 @@ mod tests {
     fn every_task_is_found_by_each_of_its_names_in_both_variants() {
         assert_eq!(all().count(), 54);
         for task in all() {
-            let commit = [task.human_commit.clone(), task.human_commit[..7].to_uppercase()];
+            let commit = [
+                task.human_commit.clone(),
+                task.human_commit[..7].to_uppercase(),
+            ];
             for name in task.aliases.iter().chain([&task.id]).chain(&commit) {
-                assert_eq!(find(Path::new(name), Variant::Published).unwrap().id, task.id);
+                assert_eq!(
+                    find(Path::new(name), Variant::Published).unwrap().id,
+                    task.id
+                );
             }
-            assert!(task.check.is_some() && !task.models.is_empty(), "{}", task.id);
+            assert!(
+                task.check.is_some() && !task.models.is_empty(),
+                "{}",
+                task.id
+            );
         }
     }
 
     #[test]
     fn a_near_miss_names_its_neighbour() {
         let error = find(Path::new("vllm-core-0004"), Variant::Audited).unwrap_err();
-        assert_eq!(error.to_string(), "there is no task `vllm-core-0004` (did you mean `vllm_core-0004`?)");
+        assert_eq!(
+            error.to_string(),
+            "there is no task `vllm-core-0004` (did you mean `vllm_core-0004`?)"
+        );
         assert!(find(Path::new("sglang-b55ed6ef"), Variant::Audited).is_err());
     }
 }

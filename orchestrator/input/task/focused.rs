@@ -35,8 +35,11 @@ const TIMEOUT_S: u32 = 600;
 impl Focused {
     /// `None` if the task has no focused workload, or is not a built-in one.
     pub fn of(task: &Task) -> Option<Self> {
-        super::catalogue::all().find(|known| known.id == task.id && known.human_commit == task.human_commit)?;
-        let source = FILES.get_file(format!("{}.toml", task.id))?.contents_utf8()?;
+        super::catalogue::all()
+            .find(|known| known.id == task.id && known.human_commit == task.human_commit)?;
+        let source = FILES
+            .get_file(format!("{}.toml", task.id))?
+            .contents_utf8()?;
         Some(text::from_toml(source).expect("a valid focused workload"))
     }
 
@@ -63,7 +66,9 @@ impl Focused {
         file::validate(&task)?;
         file::read_own_files(&mut task, TaskFolder::BuiltIn(&FILES))?;
         if let Some(pins) = task.pins() {
-            task.image.base = self.base_image.unwrap_or(format!("python:{}-slim", pins.python));
+            task.image.base = self
+                .base_image
+                .unwrap_or(format!("python:{}-slim", pins.python));
         }
         Ok(task)
     }

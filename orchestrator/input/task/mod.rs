@@ -204,7 +204,10 @@ impl Task {
     /// The server's command, if there is one, then the workloads'.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         let server = self.server.iter().map(|server| server.command.as_str());
-        let with_command = self.workloads.iter().filter(|workload| !workload.is_script());
+        let with_command = self
+            .workloads
+            .iter()
+            .filter(|workload| !workload.is_script());
         server.chain(with_command.map(|workload| workload.command.as_str()))
     }
 
@@ -216,12 +219,19 @@ impl Task {
             ready: Some("/health".into()),
             reset: None,
         };
-        self.server.clone().or(check.server.clone()).or(check.builtin.map(|_| derived()))
+        self.server
+            .clone()
+            .or(check.server.clone())
+            .or(check.builtin.map(|_| derived()))
     }
 
     /// Runs on an image that has the parent commit installed. Nothing is known about how to build in it.
     pub fn use_ready_made_image(&mut self, reference: String) -> Result<(), String> {
-        self.image = Image { base: reference, ready_made: true, ..Image::default() };
+        self.image = Image {
+            base: reference,
+            ready_made: true,
+            ..Image::default()
+        };
         self.build = None;
         self.workloads[0].pins.clear();
         file::validate(self)
@@ -236,17 +246,26 @@ impl Task {
     pub fn interpreter(&self) -> String {
         let is_python = |word: &&str| {
             let name = word.rsplit('/').next().unwrap_or(word);
-            !word.contains(['=', ' ']) && name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
+            !word.contains(['=', ' '])
+                && name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
         };
-        let named =
-            self.commands().find_map(|command| CommandLine::new(command).words().find(is_python).map(String::from));
+        let named = self.commands().find_map(|command| {
+            CommandLine::new(command)
+                .words()
+                .find(is_python)
+                .map(String::from)
+        });
         named.unwrap_or_else(|| "python3".into())
     }
 
     /// The model that the commands name.
     pub fn llm_model(&self) -> Option<String> {
         self.commands()
-            .find_map(|command| CommandLine::new(command).value("--model|-path").map(String::from))
+            .find_map(|command| {
+                CommandLine::new(command)
+                    .value("--model|-path")
+                    .map(String::from)
+            })
             .or(self.models.first().cloned())
     }
 }

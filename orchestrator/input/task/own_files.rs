@@ -43,7 +43,10 @@ impl OwnFile {
             Ok(text) => Contents::Text(text),
             Err(error) => Contents::Binary(error.into_bytes()),
         };
-        Self { contents, is_executable }
+        Self {
+            contents,
+            is_executable,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -78,14 +81,24 @@ pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
             let file = folder.read(&path)?;
             size += file.bytes().len();
             if size > SIZE_LIMIT {
-                return Err(format!("`files` names more than {} MiB; give large files as [[data]]", SIZE_LIMIT / MIB));
+                return Err(format!(
+                    "`files` names more than {} MiB; give large files as [[data]]",
+                    SIZE_LIMIT / MIB
+                ));
             }
             files.insert(path, file);
         }
     }
-    for script in task.workloads.iter_mut().filter_map(|workload| workload.script.as_mut()) {
+    for script in task
+        .workloads
+        .iter_mut()
+        .filter_map(|workload| workload.script.as_mut())
+    {
         *script = within_folder("script", script)?;
-        files.insert(script.clone(), OwnFile::new(folder.read_text(script)?.into_bytes(), false));
+        files.insert(
+            script.clone(),
+            OwnFile::new(folder.read_text(script)?.into_bytes(), false),
+        );
     }
     if !files.is_empty() && task.env.contains_key("EVALK_FILES") {
         return Err("`env.EVALK_FILES` is set by evalk".into());
@@ -97,7 +110,8 @@ pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
 impl TaskFolder<'_> {
     pub fn read_text(self, path: &str) -> Result<String, String> {
         let file = self.read(path)?;
-        text::decode(file.bytes().to_vec()).map_err(|problem| format!("cannot read {path}: {problem}"))
+        text::decode(file.bytes().to_vec())
+            .map_err(|problem| format!("cannot read {path}: {problem}"))
     }
 
     fn read(self, path: &str) -> Result<OwnFile, String> {
@@ -105,11 +119,15 @@ impl TaskFolder<'_> {
             Self::OnDisk(folder) => {
                 let path = folder.join(path);
                 let bytes = text::read_raw(&path, SIZE_LIMIT).map_err(|error| error.to_string())?;
-                let is_executable = path.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
+                let is_executable = path
+                    .metadata()
+                    .is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
                 Ok(OwnFile::new(bytes, is_executable))
             }
             Self::BuiltIn(folder) => {
-                let file = folder.get_file(path).ok_or_else(|| format!("{path} is not built in"))?;
+                let file = folder
+                    .get_file(path)
+                    .ok_or_else(|| format!("{path} is not built in"))?;
                 Ok(OwnFile::new(file.contents().into(), false))
             }
         }
@@ -119,10 +137,15 @@ impl TaskFolder<'_> {
     fn matching(self, pattern: &str) -> Result<Vec<String>, String> {
         let pattern = within_folder("files", pattern)?;
         // A built-in task names each of its files in full.
-        let Self::OnDisk(folder) = self else { return Ok(vec![pattern]) };
-        let paths = search(folder, &pattern).map_err(|problem| format!("`files` has `{pattern}`: {problem}"))?;
+        let Self::OnDisk(folder) = self else {
+            return Ok(vec![pattern]);
+        };
+        let paths = search(folder, &pattern)
+            .map_err(|problem| format!("`files` has `{pattern}`: {problem}"))?;
         if paths.is_empty() {
-            return Err(format!("`files` has `{pattern}`, which matches no file beside the task file"));
+            return Err(format!(
+                "`files` has `{pattern}`, which matches no file beside the task file"
+            ));
         }
         Ok(paths)
     }
@@ -132,22 +155,33 @@ impl TaskFolder<'_> {
 fn search(folder: &Path, pattern: &str) -> Result<Vec<String>, Box<dyn std::error::Error>> {
     let wanted = PathSet::try_from(vec![pattern.to_owned()])?;
     let names: Vec<_> = pattern.split('/').collect();
-    let fixed_start: PathBuf = names.iter().take_while(|name| !name.contains(['*', '?', '[', '{', '\\'])).collect();
+    let fixed_start: PathBuf = names
+        .iter()
+        .take_while(|name| !name.contains(['*', '?', '[', '{', '\\']))
+        .collect();
     let start = folder.join(fixed_start);
     if !start.exists() {
         return Ok(Vec::new());
     }
-    let entries = WalkDir::new(start).follow_links(true).into_iter().filter_entry(|entry| {
-        let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
-        let may_lead_to_match = pattern.contains("**") || path.iter().count() < names.len();
-        (may_lead_to_match || wanted.contains(path)) && !SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name))
-    });
+    let entries = WalkDir::new(start)
+        .follow_links(true)
+        .into_iter()
+        .filter_entry(|entry| {
+            let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+            let may_lead_to_match = pattern.contains("**") || path.iter().count() < names.len();
+            (may_lead_to_match || wanted.contains(path))
+                && !SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name))
+        });
     let mut paths = Vec::new();
     for entry in entries {
         let entry = entry?;
         let path = entry.path().strip_prefix(folder)?;
         if entry.file_type().is_file() && wanted.contains(path) {
-            paths.push(path.to_str().ok_or_else(|| format!("the name {} is not UTF-8", path.display()))?.to_owned());
+            paths.push(
+                path.to_str()
+                    .ok_or_else(|| format!("the name {} is not UTF-8", path.display()))?
+                    .to_owned(),
+            );
         }
         if paths.len() > COUNT_LIMIT {
             return Err(format!("it matches more than {COUNT_LIMIT} files").into());
@@ -158,9 +192,19 @@ fn search(folder: &Path, pattern: &str) -> Result<Vec<String>, Box<dyn std::erro
 
 /// The path in its plainest form. It must not lead out of the folder, since it is also a path under `$EVALK_FILES`.
 fn within_folder(key: &str, path: &str) -> Result<String, String> {
-    let plain: PathBuf = Path::new(path).components().filter(|part| *part != Component::CurDir).collect();
-    if plain.as_os_str().is_empty() || !plain.components().all(|part| matches!(part, Component::Normal(_))) {
-        return Err(format!("`{key}` has `{}`, which is not inside the task file's folder", text::one_line(path, 200)));
+    let plain: PathBuf = Path::new(path)
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect();
+    if plain.as_os_str().is_empty()
+        || !plain
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    {
+        return Err(format!(
+            "`{key}` has `{}`, which is not inside the task file's folder",
+            text::one_line(path, 200)
+        ));
     }
     Ok(plain.to_string_lossy().into_owned())
 }

@@ -9,8 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::Task;
 
 /// Python runs these without being asked to, or in place of the source, so they could rewrite any benchmark.
-static INTERPRETER_HOOKS: LazyLock<PathSet> =
-    LazyLock::new(|| PathSet::built_in(&["**/{site,user}customize{,.py}", "**/__pycache__", "**/*.pyc"]));
+static INTERPRETER_HOOKS: LazyLock<PathSet> = LazyLock::new(|| {
+    PathSet::built_in(&[
+        "**/{site,user}customize{,.py}",
+        "**/__pycache__",
+        "**/*.pyc",
+    ])
+});
 
 /// In an image's layer, such a file removes another, which could be a protected one.
 static WHITEOUTS: LazyLock<PathSet> = LazyLock::new(|| PathSet::built_in(&["**/.wh.*"]));
@@ -32,15 +37,23 @@ pub struct PathSet {
 
 impl PathSet {
     fn built_in(patterns: &[&str]) -> Self {
-        Self::try_from(patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).expect("valid globs")
+        Self::try_from(
+            patterns
+                .iter()
+                .map(|pattern| pattern.to_string())
+                .collect::<Vec<_>>(),
+        )
+        .expect("valid globs")
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        Self::try_from([&self.patterns[..], &other.patterns].concat()).expect("both compiled before")
+        Self::try_from([&self.patterns[..], &other.patterns].concat())
+            .expect("both compiled before")
     }
 
     pub fn contains(&self, path: &Path) -> bool {
-        path.ancestors().any(|path| !path.as_os_str().is_empty() && self.globs.is_match(path))
+        path.ancestors()
+            .any(|path| !path.as_os_str().is_empty() && self.globs.is_match(path))
     }
 }
 
@@ -51,9 +64,17 @@ impl TryFrom<Vec<String>> for PathSet {
         let mut globs = GlobSet::builder();
         for pattern in &patterns {
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
-            globs.add(GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?);
+            globs.add(
+                GlobBuilder::new(pattern)
+                    .literal_separator(true)
+                    .empty_alternates(true)
+                    .build()?,
+            );
         }
-        Ok(Self { globs: globs.build()?, patterns })
+        Ok(Self {
+            globs: globs.build()?,
+            patterns,
+        })
     }
 }
 
@@ -69,12 +90,17 @@ pub fn is_native_or_build_file(path: &Path) -> bool {
 
 impl Task {
     pub fn protects(&self, path: &Path) -> bool {
-        self.protected.contains(path) || INTERPRETER_HOOKS.contains(path) || WHITEOUTS.contains(path)
+        self.protected.contains(path)
+            || INTERPRETER_HOOKS.contains(path)
+            || WHITEOUTS.contains(path)
     }
 
     /// For `a/__pycache__/b.cpython-312.pyc`, whether `a/b.py` is protected.
     pub fn protects_source_of(&self, bytecode: &Path) -> bool {
-        let folder = bytecode.ancestors().find(|folder| folder.ends_with("__pycache__")).and_then(Path::parent);
+        let folder = bytecode
+            .ancestors()
+            .find(|folder| folder.ends_with("__pycache__"))
+            .and_then(Path::parent);
         folder
             .zip(bytecode.file_prefix())
             .is_some_and(|(folder, name)| self.protects(&folder.join(name).with_extension("py")))
@@ -95,7 +121,11 @@ impl Task {
 
     /// Whether a change to `path` takes effect only after a build.
     pub fn is_build_input(&self, path: &Path) -> bool {
-        is_native_or_build_file(path) || self.build.as_ref().is_some_and(|build| build.inputs.contains(path))
+        is_native_or_build_file(path)
+            || self
+                .build
+                .as_ref()
+                .is_some_and(|build| build.inputs.contains(path))
     }
 }
 
@@ -105,7 +135,14 @@ mod tests {
 
     #[test]
     fn every_way_to_name_a_folder_covers_its_files() {
-        for pattern in ["bench/**", "bench", "bench/", "./bench/**", "/bench", "bench/*"] {
+        for pattern in [
+            "bench/**",
+            "bench",
+            "bench/",
+            "./bench/**",
+            "/bench",
+            "bench/*",
+        ] {
             let set = PathSet::built_in(&[pattern]);
             assert!(set.contains(Path::new("bench/deep/run.py")), "{pattern}");
             assert!(!set.contains(Path::new("engine/bench/run.py")), "{pattern}");
@@ -115,7 +152,12 @@ mod tests {
 
     #[test]
     fn interpreter_hooks_are_found_at_any_depth() {
-        for path in ["sitecustomize.py", "src/usercustomize.py", "sitecustomize/__init__.py", "a/__pycache__/b.pyc"] {
+        for path in [
+            "sitecustomize.py",
+            "src/usercustomize.py",
+            "sitecustomize/__init__.py",
+            "a/__pycache__/b.pyc",
+        ] {
             assert!(INTERPRETER_HOOKS.contains(Path::new(path)), "{path}");
         }
         assert!(!INTERPRETER_HOOKS.contains(Path::new("engine/customize.py")));

@@ -12,7 +12,8 @@ use crate::foundation::text::one_line;
 /// The Python of the default base image.
 const DEFAULT_PYTHON: &str = "3.12";
 
-static PIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[[:alnum:]][\w.-]*==\d[\w.!+-]*$").unwrap());
+static PIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[[:alnum:]][\w.-]*==\d[\w.!+-]*$").unwrap());
 static PYTHON_VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^3\.\d+(\.\d+)?$").unwrap());
 
 #[derive(Clone, Copy, Serialize)]
@@ -27,24 +28,36 @@ impl Task {
     pub(crate) fn pins(&self) -> Option<Pins<'_>> {
         let primary = self.primary();
         let python = primary.python.as_deref().unwrap_or(DEFAULT_PYTHON);
-        (!primary.pins.is_empty()).then_some(Pins { python, packages: &primary.pins })
+        (!primary.pins.is_empty()).then_some(Pins {
+            python,
+            packages: &primary.pins,
+        })
     }
 }
 
 /// Reads the file that the primary workload names as its `requirements`.
 pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
-    let (primary, others) = task.workloads.split_first_mut().expect("a valid task has a workload");
+    let (primary, others) = task
+        .workloads
+        .split_first_mut()
+        .expect("a valid task has a workload");
     for other in others {
         let differs = other.requirements != primary.requirements || other.python != primary.python;
         if differs && (other.requirements.is_some() || other.python.is_some()) {
             return Err("all workloads share one environment: give `requirements` and `python` on the first".into());
         }
     }
-    if primary.python.as_ref().is_some_and(|version| !PYTHON_VERSION.is_match(version)) {
+    if primary
+        .python
+        .as_ref()
+        .is_some_and(|version| !PYTHON_VERSION.is_match(version))
+    {
         return Err("`python` must be a version such as \"3.11\"".into());
     }
     primary.pins = match &primary.requirements {
-        Some(path) => parse(&folder.read_text(path)?).map_err(|problem| format!("{path}: {problem}"))?,
+        Some(path) => {
+            parse(&folder.read_text(path)?).map_err(|problem| format!("{path}: {problem}"))?
+        }
         None if primary.python.is_some() => return Err("`python` goes with `requirements`".into()),
         None => Vec::new(),
     };
@@ -53,9 +66,17 @@ pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
 
 fn parse(requirements: &str) -> Result<Vec<String>, String> {
     let mut pins = Vec::new();
-    for (index, line) in requirements.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+    for (index, line) in requirements
+        .replace("\r\n", "\n")
+        .split(['\n', '\r'])
+        .enumerate()
+    {
         let without_comment = line.split('#').next().unwrap_or_default();
-        let pin = without_comment.split("==").map(str::trim).collect::<Vec<_>>().join("==");
+        let pin = without_comment
+            .split("==")
+            .map(str::trim)
+            .collect::<Vec<_>>()
+            .join("==");
         if PIN.is_match(&pin) {
             pins.push(pin);
         } else if !pin.is_empty() {
@@ -78,10 +99,23 @@ mod tests {
 
     #[test]
     fn only_exact_pins_are_taken() {
-        let saved = "# made by hand\r\nnumpy == 1.26.4  # arrays\r\n\r\n    # via numba\rtorch==2.6.0+cpu";
+        let saved =
+            "# made by hand\r\nnumpy == 1.26.4  # arrays\r\n\r\n    # via numba\rtorch==2.6.0+cpu";
         assert_eq!(parse(saved).unwrap(), ["numpy==1.26.4", "torch==2.6.0+cpu"]);
-        for loose in ["numpy", "numpy>=1", "numpy==1.*", "-e .", "--index-url=x", "a==1; os_name == 'nt'"] {
-            assert!(parse(&format!("a==1\n{loose}")).unwrap_err().starts_with("line 2 is `"), "{loose}");
+        for loose in [
+            "numpy",
+            "numpy>=1",
+            "numpy==1.*",
+            "-e .",
+            "--index-url=x",
+            "a==1; os_name == 'nt'",
+        ] {
+            assert!(
+                parse(&format!("a==1\n{loose}"))
+                    .unwrap_err()
+                    .starts_with("line 2 is `"),
+                "{loose}"
+            );
         }
         assert_eq!(parse("# nothing\n").unwrap_err(), "it pins no package");
     }

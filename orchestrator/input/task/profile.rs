@@ -8,13 +8,15 @@ use super::{Build, Builtin, Check, Data, PathSet, Task, WorkloadEntry};
 
 const PROFILES: &[(&str, &str)] = &[
     ("vllm", include_str!("../../../tasks/profiles/vllm.toml")),
-    ("sglang", include_str!("../../../tasks/profiles/sglang.toml")),
+    (
+        "sglang",
+        include_str!("../../../tasks/profiles/sglang.toml"),
+    ),
 ];
 
 /// Both engines' clients read this data set.
 pub const SHAREGPT: &str = "$EVALK_DATA/sharegpt.json";
-const SHAREGPT_SOURCE: &str =
-    "hf://datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/ShareGPT_V3_unfiltered_cleaned_split.json";
+const SHAREGPT_SOURCE: &str = "hf://datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/ShareGPT_V3_unfiltered_cleaned_split.json";
 const SHAREGPT_SHA256: &str = "35f0e213ce091ed9b9af2a1f0755e9d39f9ccec34ab281cd4ca60d70f6479ba4";
 
 #[derive(Deserialize)]
@@ -47,7 +49,9 @@ pub fn focused_env(name: &str) -> Result<BTreeMap<String, String>, String> {
 
 /// Fills in whatever the task leaves unsaid. Protected paths and variables are added to the task's own.
 pub fn apply(task: &mut Task) -> Result<(), String> {
-    let Some(name) = &task.profile else { return Ok(()) };
+    let Some(name) = &task.profile else {
+        return Ok(());
+    };
     let profile = named(name)?;
 
     if task.repo.is_empty() {
@@ -55,7 +59,11 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
     }
     task.engine_module.get_or_insert(profile.engine_module);
     task.protected = task.protected.union(&profile.protected);
-    task.env = profile.env.into_iter().chain(std::mem::take(&mut task.env)).collect();
+    task.env = profile
+        .env
+        .into_iter()
+        .chain(std::mem::take(&mut task.env))
+        .collect();
     if !task.image.ready_made {
         task.image.dockerfile.get_or_insert(profile.dockerfile);
         task.build.get_or_insert(profile.build);
@@ -64,7 +72,11 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
         server.ready.get_or_insert(profile.ready);
     }
     if !task.workloads.first().is_some_and(WorkloadEntry::is_script) {
-        task.check.get_or_insert(Check { command: None, builtin: Some(Builtin::Completions), server: None });
+        task.check.get_or_insert(Check {
+            command: None,
+            builtin: Some(Builtin::Completions),
+            server: None,
+        });
     }
     if task.commands().any(|command| command.contains(SHAREGPT))
         && task.data.iter().all(|data| data.file != "sharegpt.json")

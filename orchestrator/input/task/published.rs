@@ -36,10 +36,22 @@ pub struct Mended {
 
 pub fn take_workload(task: &mut Task) -> Result<(), String> {
     let own = task.workloads.first().map(|own| (own.kind, own.metric));
-    let Published { command, mended, changes } = task.published.as_mut().ok_or("it has no [published] command")?;
-    let mut command = mended.as_ref().map_or(&*command, |mended| &mended.command).clone();
+    let Published {
+        command,
+        mended,
+        changes,
+    } = task
+        .published
+        .as_mut()
+        .ok_or("it has no [published] command")?;
+    let mut command = mended
+        .as_ref()
+        .map_or(&*command, |mended| &mended.command)
+        .clone();
     changes.extend(mended.iter().map(|mended| mended.why.clone()));
-    let kind = EngineCommand::new(&command).kind().ok_or("`published.command` runs no benchmark that evalk knows")?;
+    let kind = EngineCommand::new(&command)
+        .kind()
+        .ok_or("`published.command` runs no benchmark that evalk knows")?;
     if let Some(with_path) = with_sharegpt(&command, kind) {
         command = with_path;
         changes.push("ShareGPT is read from the folder of data sets".into());
@@ -47,18 +59,28 @@ pub fn take_workload(task: &mut Task) -> Result<(), String> {
     task.server = None;
     if kind == Kind::Serving {
         let parts = EngineCommand::new(&command);
-        task.server = Some(Server { command: parts.server(), ready: None, reset: None });
+        task.server = Some(Server {
+            command: parts.server(),
+            ready: None,
+            reset: None,
+        });
         let (client, notes) = parts.client();
         command = client;
         changes.extend(notes);
     }
     task.env.clear();
-    task.models = CommandLine::new(&command).value("--model").into_iter().map(String::from).collect();
+    task.models = CommandLine::new(&command)
+        .value("--model")
+        .into_iter()
+        .map(String::from)
+        .collect();
     task.gpus = ["-tp", "--tp", "--tensor-parallel-size"]
         .iter()
         .find_map(|name| CommandLine::new(&command).value(name)?.parse().ok())
         .unwrap_or(1);
-    let metric = own.filter(|(own_kind, _)| *own_kind == kind).and_then(|(_, metric)| metric);
+    let metric = own
+        .filter(|(own_kind, _)| *own_kind == kind)
+        .and_then(|(_, metric)| metric);
     task.workloads = vec![WorkloadEntry {
         name: "published".into(),
         kind,

@@ -16,11 +16,20 @@ const TEMPLATE: &str = include_str!("card.md");
 pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
     let counts = |heading: &str, key: &dyn Fn(&Row) -> String| {
         let mut counts = BTreeMap::<_, usize>::new();
-        rows.iter().for_each(|row| *counts.entry(key(row)).or_default() += 1);
-        Style::Markdown.table([heading, "rows"], counts.into_iter().map(|(key, count)| vec![key, count.to_string()]))
+        rows.iter()
+            .for_each(|row| *counts.entry(key(row)).or_default() += 1);
+        Style::Markdown.table(
+            [heading, "rows"],
+            counts
+                .into_iter()
+                .map(|(key, count)| vec![key, count.to_string()]),
+        )
     };
     let columns = |columns: &[Column]| -> String {
-        columns.iter().map(|(name, kind, meaning)| format!("| `{name}` | {} | {meaning} |\n", dtype(*kind))).collect()
+        columns
+            .iter()
+            .map(|(name, kind, meaning)| format!("| `{name}` | {} | {meaning} |\n", dtype(*kind)))
+            .collect()
     };
     let context = context! {
         repo, launches, rule,
@@ -41,7 +50,10 @@ pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
     };
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
-    templates.render_str(TEMPLATE, context).expect("a valid template") + "\n"
+    templates
+        .render_str(TEMPLATE, context)
+        .expect("a valid template")
+        + "\n"
 }
 
 /// As the `datasets` package calls it.

@@ -13,9 +13,14 @@ use crate::storage::{LaunchRecord, Store, StoredRun};
 /// The launches of the rows' own arms, and of the references in the same sittings.
 pub async fn of(rows: &[Row], store: &Store) -> Result<Vec<Record>> {
     let local = || rows.iter().filter(|row| row.is_local);
-    let arms: BTreeSet<_> = local().filter_map(|row| row.run_id.zip(row.tree.as_ref())).collect();
+    let arms: BTreeSet<_> = local()
+        .filter_map(|row| row.run_id.zip(row.tree.as_ref()))
+        .collect();
     let mut records = Vec::new();
-    for id in local().filter_map(|row| row.run_id).collect::<BTreeSet<_>>() {
+    for id in local()
+        .filter_map(|row| row.run_id)
+        .collect::<BTreeSet<_>>()
+    {
         let run = store.run(id).await?;
         for found in store.launch_records(id).await? {
             let arm = match &found.launch.tree {
@@ -30,7 +35,15 @@ pub async fn of(rows: &[Row], store: &Store) -> Result<Vec<Record>> {
     Ok(records)
 }
 
-fn describe(LaunchRecord { uid, launch, reading }: &LaunchRecord, run: &StoredRun, arm: &str) -> Record {
+fn describe(
+    LaunchRecord {
+        uid,
+        launch,
+        reading,
+    }: &LaunchRecord,
+    run: &StoredRun,
+    arm: &str,
+) -> Record {
     let metric = run.task.primary().metric();
     let mut fields = record(launch);
     fields.extend(record(&json!({
@@ -45,9 +58,11 @@ fn describe(LaunchRecord { uid, launch, reading }: &LaunchRecord, run: &StoredRu
     })));
     for (name, figure) in record(&launch.telemetry) {
         match figure {
-            Value::Object(spread) => {
-                fields.extend(spread.into_iter().map(|(part, value)| (format!("{name}_{part}"), value)))
-            }
+            Value::Object(spread) => fields.extend(
+                spread
+                    .into_iter()
+                    .map(|(part, value)| (format!("{name}_{part}"), value)),
+            ),
             other => drop(fields.insert(name, other)),
         }
     }

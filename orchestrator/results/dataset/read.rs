@@ -23,7 +23,10 @@ pub struct Results {
 
 impl Results {
     pub fn sink(&mut self) -> impl Sink {
-        move |place: &str, fields| self.add(place, fields).map_err(|problem| format!("{place}: {problem}"))
+        move |place: &str, fields| {
+            self.add(place, fields)
+                .map_err(|problem| format!("{place}: {problem}"))
+        }
     }
 
     fn add(&mut self, place: &str, mut fields: Fields) -> Result<(), String> {
@@ -32,10 +35,14 @@ impl Results {
         match self.seen.get(&row.sample_key()) {
             Some((_, at)) if json!(self.rows[*at]) == json!(row) => {}
             Some((earlier, _)) => {
-                return Err(format!("{earlier} has another result for the same sample, {}", row.label()));
+                return Err(format!(
+                    "{earlier} has another result for the same sample, {}",
+                    row.label()
+                ));
             }
             None => {
-                self.seen.insert(row.sample_key(), (place.into(), self.rows.len()));
+                self.seen
+                    .insert(row.sample_key(), (place.into(), self.rows.len()));
                 self.rows.push(row);
             }
         }
@@ -44,24 +51,36 @@ impl Results {
 }
 
 fn row(mut record: Record) -> Result<Row, String> {
-    if let Some(name) = ["item_id", "sample_index", "agent_name", "status"].iter().find(|name| record[**name].is_null())
+    if let Some(name) = ["item_id", "sample_index", "agent_name", "status"]
+        .iter()
+        .find(|name| record[**name].is_null())
     {
         return Err(format!("it has no `{name}`"));
     }
     let is_foreign = record["task_id"].is_null();
     let known = catalogue::all().find(|task| record["human_commit"] == task.human_commit.as_str());
     let task_id = known.map_or(record["item_id"].clone(), |task| json!(task.id));
-    let blanks = ["model_name", "human_commit", "parent_commit", "perf_command"].map(|name| (name, json!("")));
-    for (name, default) in [("task_id", task_id), ("launches", json!(0))].into_iter().chain(blanks) {
+    let blanks = [
+        "model_name",
+        "human_commit",
+        "parent_commit",
+        "perf_command",
+    ]
+    .map(|name| (name, json!("")));
+    for (name, default) in [("task_id", task_id), ("launches", json!(0))]
+        .into_iter()
+        .chain(blanks)
+    {
         if record[name].is_null() {
             record[name] = default;
         }
     }
-    let mut row: Row =
-        serde_json::from_value(Value::Object(record)).map_err(|error| one_line(&suggest(&error.to_string()), 200))?;
+    let mut row: Row = serde_json::from_value(Value::Object(record))
+        .map_err(|error| one_line(&suggest(&error.to_string()), 200))?;
     if is_foreign {
         row.flags.insert(RowFlag::Flag(Flag::Imported));
-        row.flags.extend(contradiction::find(&row).map(|_| RowFlag::Flag(Flag::ContradictsCommand)));
+        row.flags
+            .extend(contradiction::find(&row).map(|_| RowFlag::Flag(Flag::ContradictsCommand)));
     }
     Ok(row)
 }
@@ -83,7 +102,12 @@ mod tests {
     #[test]
     fn a_rows_fields_are_the_columns() {
         let row = json!(read(ROW).unwrap()[0]);
-        assert!(row.as_object().unwrap().keys().eq(RESULTS.iter().map(|(name, ..)| name)));
+        assert!(
+            row.as_object()
+                .unwrap()
+                .keys()
+                .eq(RESULTS.iter().map(|(name, ..)| name))
+        );
         assert_eq!(row["flags"], json!(["imported", "contradicts_command"]));
     }
 
@@ -91,7 +115,10 @@ mod tests {
     fn a_sample_may_come_twice_only_with_the_same_result() {
         assert_eq!(read(&format!("{ROW}\n{ROW}")).unwrap().len(), 1);
         let clash = read(&format!("{ROW}\n{}", ROW.replace("50", "1"))).unwrap_err();
-        assert_eq!(clash, "line 3: line 1 has another result for the same sample, a/ #0");
+        assert_eq!(
+            clash,
+            "line 3: line 1 has another result for the same sample, a/ #0"
+        );
         assert_eq!(
             read(&ROW.replace("success", "sucess")).unwrap_err(),
             "line 1: unknown value `sucess` (did you mean `success`?)"

@@ -11,9 +11,14 @@ use crate::storage::Store;
 
 /// By path in the data set. A row's `task_files` names its folder, so no version overwrites another.
 pub async fn of(rows: &[Row], store: &Store, mask: &Mask) -> Result<BTreeMap<String, Vec<u8>>> {
-    let with_files = rows.iter().filter(|row| row.is_local && row.task_files.is_some());
+    let with_files = rows
+        .iter()
+        .filter(|row| row.is_local && row.task_files.is_some());
     let mut files = BTreeMap::new();
-    for run in with_files.filter_map(|row| row.run_id).collect::<BTreeSet<_>>() {
+    for run in with_files
+        .filter_map(|row| row.run_id)
+        .collect::<BTreeSet<_>>()
+    {
         let task = store.run(run).await?.task;
         let key = task.own_files_key().unwrap_or_default();
         for (path, file) in task.own_files() {

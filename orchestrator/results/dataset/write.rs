@@ -30,9 +30,11 @@ pub fn export(rows: &[Row], format: Format, out: &mut (dyn Write + Send)) -> io:
             serde_json::to_writer(&mut *out, row)?;
             writeln!(out)
         }),
-        Format::Csv => {
-            csv::write(RESULTS.iter().map(|(name, ..)| *name), rows.iter().map(|row| record(row).into_values()), out)
-        }
+        Format::Csv => csv::write(
+            RESULTS.iter().map(|(name, ..)| *name),
+            rows.iter().map(|row| record(row).into_values()),
+            out,
+        ),
         Format::Parquet => parquet::write(RESULTS, rows.iter().map(record), out),
     }
 }

@@ -41,7 +41,9 @@ impl Labeller<'_> {
     pub async fn label_all(&self, mut samples: Vec<StoredSample>) -> Result<Labelled> {
         let mut seen = BTreeSet::new();
         samples.retain(|sample| seen.insert((sample.task_id.clone(), sample.patch.clone())));
-        let mut answers = stream::iter(&samples).map(|sample| self.label(sample)).buffer_unordered(PARALLEL_REQUESTS);
+        let mut answers = stream::iter(&samples)
+            .map(|sample| self.label(sample))
+            .buffer_unordered(PARALLEL_REQUESTS);
         let mut counts = Labelled::default();
         while let Some(answer) = answers.next().await {
             match answer? {
@@ -55,18 +57,33 @@ impl Labeller<'_> {
 
     /// Says whether the label is new, or `None` if the model gave none.
     async fn label(&self, sample: &StoredSample) -> Result<Option<bool>> {
-        let Self { store, endpoint, listener, .. } = self;
+        let Self {
+            store,
+            endpoint,
+            listener,
+            ..
+        } = self;
         let run = store.run(sample.run_id).await?;
-        let question =
-            prompt::question(&store.blob(&run.human_patch).await?, &store.blob(&sample.patch).await?, self.max_chars);
+        let question = prompt::question(
+            &store.blob(&run.human_patch).await?,
+            &store.blob(&sample.patch).await?,
+            self.max_chars,
+        );
         let is_empty = sample.status == Status::EmptyPatch;
-        let (model, prompt_key) =
-            (if is_empty { BY_RULE } else { &endpoint.model }, digest::key(&(prompt::INSTRUCTIONS, &question)));
-        if store.reuse_label(&sample.patch, &run.human_tree, model, &prompt_key).await? {
+        let (model, prompt_key) = (
+            if is_empty { BY_RULE } else { &endpoint.model },
+            digest::key(&(prompt::INSTRUCTIONS, &question)),
+        );
+        if store
+            .reuse_label(&sample.patch, &run.human_tree, model, &prompt_key)
+            .await?
+        {
             return Ok(Some(false));
         }
         let answer = async {
-            let reply = endpoint.ask(prompt::INSTRUCTIONS, &question, prompt::schema()).await?;
+            let reply = endpoint
+                .ask(prompt::INSTRUCTIONS, &question, prompt::schema())
+                .await?;
             let unclear = || {
                 Trouble::ThisRequest(format!(
                     "the reply holds no labels: {}",
@@ -75,8 +92,14 @@ impl Labeller<'_> {
             };
             Ok((prompt::labels(&reply).ok_or_else(unclear)?, reply))
         };
-        let answer =
-            if is_empty { Ok(((Target::NoOptimization, Approach::Ineffective), String::new())) } else { answer.await };
+        let answer = if is_empty {
+            Ok((
+                (Target::NoOptimization, Approach::Ineffective),
+                String::new(),
+            ))
+        } else {
+            answer.await
+        };
         let name = format!(
             "{}, {}",
             crate::foundation::text::one_line(&sample.task_id, 80),
@@ -84,9 +107,20 @@ impl Labeller<'_> {
         );
         match answer {
             Ok(((target, approach), reply)) => {
-                let (patch, human_tree, model) = (sample.patch.clone(), run.human_tree, model.into());
+                let (patch, human_tree, model) =
+                    (sample.patch.clone(), run.human_tree, model.into());
                 store
-                    .add_label(&StoredLabel { patch, human_tree, model, prompt_key, target, approach }, &reply)
+                    .add_label(
+                        &StoredLabel {
+                            patch,
+                            human_tree,
+                            model,
+                            prompt_key,
+                            target,
+                            approach,
+                        },
+                        &reply,
+                    )
                     .await?;
                 listener.on(Event::Preparing(&format!("{name}: {target}, {approach}")));
                 Ok(Some(true))

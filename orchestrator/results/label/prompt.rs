@@ -27,20 +27,30 @@ approach: how does it go about that?
 
 Reply with one JSON object with the keys \"target\" and \"approach\".";
 
-static ANSWER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)\b(target|approach)\W{1,8}([a-z_]+)").unwrap());
+static ANSWER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\b(target|approach)\W{1,8}([a-z_]+)").unwrap());
 
 pub fn question(humans: &[u8], agents: &[u8], max_chars: usize) -> String {
     let shown = |diff| {
         let diff = String::from_utf8_lossy(diff);
         diff.char_indices()
             .nth(max_chars)
-            .map_or(diff.to_string(), |(end, _)| format!("{}\n[the rest is cut]", &diff[..end]))
+            .map_or(diff.to_string(), |(end, _)| {
+                format!("{}\n[the rest is cut]", &diff[..end])
+            })
     };
-    format!("<maintainer>\n{}\n</maintainer>\n\n<agent>\n{}\n</agent>", shown(humans), shown(agents))
+    format!(
+        "<maintainer>\n{}\n</maintainer>\n\n<agent>\n{}\n</agent>",
+        shown(humans),
+        shown(agents)
+    )
 }
 
 pub fn schema() -> Value {
-    let approaches: Vec<_> = Approach::VARIANTS.iter().filter(|approach| **approach != Approach::Other).collect();
+    let approaches: Vec<_> = Approach::VARIANTS
+        .iter()
+        .filter(|approach| **approach != Approach::Other)
+        .collect();
     json!({
         "type": "object",
         "properties": {"target": {"type": "string", "enum": Target::VARIANTS}, "approach": {"type": "string", "enum": approaches}},
@@ -52,8 +62,12 @@ pub fn schema() -> Value {
 /// The last of each, since a model may think aloud first.
 pub fn labels(reply: &str) -> Option<(Target, Approach)> {
     fn last<T: DeserializeOwned>(reply: &str, key: &str) -> Option<T> {
-        let named = ANSWER.captures_iter(reply).filter(|found| found[1].eq_ignore_ascii_case(key));
-        named.filter_map(|found| serde_json::from_value(found[2].to_lowercase().into()).ok()).last()
+        let named = ANSWER
+            .captures_iter(reply)
+            .filter(|found| found[1].eq_ignore_ascii_case(key));
+        named
+            .filter_map(|found| serde_json::from_value(found[2].to_lowercase().into()).ok())
+            .last()
     }
     last(reply, "target").zip(last(reply, "approach"))
 }
@@ -64,9 +78,14 @@ mod tests {
 
     #[test]
     fn the_last_answer_counts_and_a_vague_one_does_not() {
-        let reply =
-            "Target: different_target? No.\n```json\n{\"target\": \"SAME_TARGET\", \"approach\": \"ineffective\"}\n```";
-        assert_eq!(labels(reply), Some((Target::SameTarget, Approach::Ineffective)));
-        assert_eq!(labels("{\"target\": \"same\", \"approach\": \"ineffective\"}"), None);
+        let reply = "Target: different_target? No.\n```json\n{\"target\": \"SAME_TARGET\", \"approach\": \"ineffective\"}\n```";
+        assert_eq!(
+            labels(reply),
+            Some((Target::SameTarget, Approach::Ineffective))
+        );
+        assert_eq!(
+            labels("{\"target\": \"same\", \"approach\": \"ineffective\"}"),
+            None
+        );
     }
 }

@@ -13,11 +13,18 @@ pub fn find(row: &Row) -> Option<String> {
     let option = |name| command.value(name)?.parse::<f64>().ok();
     let metric = |metric| row.metrics.get(&metric).copied();
     let too_many_requests = || {
-        let (served, rate) = (metric(Metric::RequestThroughputReqS)?, option("--request-rate")?);
-        (served > RATE_SLACK * rate).then(|| format!("{served} requests/s under --request-rate {rate}"))
+        let (served, rate) = (
+            metric(Metric::RequestThroughputReqS)?,
+            option("--request-rate")?,
+        );
+        (served > RATE_SLACK * rate)
+            .then(|| format!("{served} requests/s under --request-rate {rate}"))
     };
     let too_many_tokens = || {
-        let (reported, seconds) = (metric(Metric::ThroughputTokS)?, metric(Metric::LatencyAvgMs)? / 1000.0);
+        let (reported, seconds) = (
+            metric(Metric::ThroughputTokS)?,
+            metric(Metric::LatencyAvgMs)? / 1000.0,
+        );
         // SGLang's rate is that of one decoding step, and is rightly higher.
         let possible = option("--batch-size").filter(|_| !row.perf_command.contains("sglang"))?
             * option("--output-len")?

@@ -27,7 +27,9 @@ impl<'de> Deserialize<'de> for RowFlag {
         let word = serde_json::Value::deserialize(input)?;
         match Caveat::deserialize(&word) {
             Ok(caveat) => Ok(Self::Caveat(caveat)),
-            Err(_) => Flag::deserialize(&word).map(Self::Flag).map_err(de::Error::custom),
+            Err(_) => Flag::deserialize(&word)
+                .map(Self::Flag)
+                .map_err(de::Error::custom),
         }
     }
 }

@@ -37,7 +37,11 @@ pub struct Row {
     pub error: Option<String>,
     pub benchmark_type: Option<Kind>,
     pub duration_s: Option<f64>,
-    #[serde(flatten, serialize_with = "as_columns", deserialize_with = "from_columns")]
+    #[serde(
+        flatten,
+        serialize_with = "as_columns",
+        deserialize_with = "from_columns"
+    )]
     pub metrics: Metrics,
     pub timestamp: Option<String>,
 
@@ -109,8 +113,12 @@ pub struct References {
 impl References {
     pub fn new(sitting: &Sitting, judge: &Judge) -> Self {
         let metric = sitting.task.primary().metric();
-        let (parent_value, human) = (sitting.medians(&sitting.parent).remove(&metric), judge.speedup(&sitting.human));
-        let (human_speedup_low, human_speedup_high) = human.and_then(|speedup| speedup.interval).unzip();
+        let (parent_value, human) = (
+            sitting.medians(&sitting.parent).remove(&metric),
+            judge.speedup(&sitting.human),
+        );
+        let (human_speedup_low, human_speedup_high) =
+            human.and_then(|speedup| speedup.interval).unzip();
         Self {
             metric: Some(metric),
             parent_value,
@@ -118,7 +126,11 @@ impl References {
             human_speedup: human.map(|speedup| speedup.estimate),
             human_speedup_low,
             human_speedup_high,
-            human_reach: sitting.of(&sitting.human).trace.as_ref().map(|trace| trace.reach),
+            human_reach: sitting
+                .of(&sitting.human)
+                .trace
+                .as_ref()
+                .map(|trace| trace.reach),
             task_can_judge: parent_value.map(|_| judge.task_can_judge()),
         }
     }
@@ -141,7 +153,14 @@ pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Resu
             let mut row = row(sample, &run, &sitting, &judge, references.clone(), label);
             row.task_files = task_files.clone();
             if let Some(tree) = &row.tree {
-                row.flags.extend(caveats.get(tree).into_iter().flatten().copied().map(RowFlag::Caveat));
+                row.flags.extend(
+                    caveats
+                        .get(tree)
+                        .into_iter()
+                        .flatten()
+                        .copied()
+                        .map(RowFlag::Caveat),
+                );
                 if row.reason == Some(Reason::Incorrect) {
                     row.error = differences.get(tree).cloned();
                 }
@@ -162,7 +181,10 @@ fn row(
     label: Option<&StoredLabel>,
 ) -> Row {
     let (task, workload) = (&run.task, run.task.primary());
-    let arm = sample.tree.as_ref().filter(|_| sample.status == Status::Success);
+    let arm = sample
+        .tree
+        .as_ref()
+        .filter(|_| sample.status == Status::Success);
     let judgement = arm.map(|arm| judge.judge(arm));
     let metrics = arm.map(|arm| sitting.medians(arm)).unwrap_or_default();
     let trace = arm.and_then(|arm| sitting.of(arm).trace.as_ref());
@@ -170,7 +192,11 @@ fn row(
     let (reason, vs_human) = match sample.status {
         Status::Success => (
             judgement.map(|judgement| judgement.reason),
-            VsHuman::compare(&metrics, &sitting.medians(&sitting.human), workload.metric()),
+            VsHuman::compare(
+                &metrics,
+                &sitting.medians(&sitting.human),
+                workload.metric(),
+            ),
         ),
         Status::BenchmarkFailed => failed(Reason::BenchmarkFailed),
         Status::PatchFailed => failed(Reason::PatchFailed),
@@ -184,8 +210,12 @@ fn row(
         Kind::Latency | Kind::Throughput => "standalone",
         Kind::PrefixCaching => "prefix_caching",
     };
-    let typical = |figure: fn(&Round) -> Option<f64>| median(sitting.primary_rounds(arm?).filter_map(figure));
-    let (gpu_power_w, tokens_per_joule) = (typical(|round| round.power_w), typical(Round::tokens_per_joule));
+    let typical =
+        |figure: fn(&Round) -> Option<f64>| median(sitting.primary_rounds(arm?).filter_map(figure));
+    let (gpu_power_w, tokens_per_joule) = (
+        typical(|round| round.power_w),
+        typical(Round::tokens_per_joule),
+    );
     Row {
         item_id: sample.item_id,
         sample_index: sample.sample_index,
@@ -217,7 +247,9 @@ fn row(
             .map(RowFlag::Flag)
             .collect(),
         reach: trace.map(|trace| trace.reach),
-        reached_functions: trace.map(|trace| trace.executed.clone()).unwrap_or_default(),
+        reached_functions: trace
+            .map(|trace| trace.executed.clone())
+            .unwrap_or_default(),
         speedup_over_human: judgement.and_then(|judgement| judgement.over_human),
         references,
         repairs: sample.repairs,
@@ -239,7 +271,9 @@ fn row(
         target: label.map(|label| label.target),
         approach: label.map(|label| label.approach),
         labelled_by: label.map(|label| label.model.clone()),
-        quadrant: label.zip(vs_human).map(|(label, result)| Quadrant::new(label.target, result)),
+        quadrant: label
+            .zip(vs_human)
+            .map(|(label, result)| Quadrant::new(label.target, result)),
         workload: Some(workload.name.clone()),
         focused: Some(task.is_focused()),
         task_files: None,
@@ -248,19 +282,35 @@ fn row(
 }
 
 pub fn as_columns<S: Serializer>(metrics: &Metrics, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(Metric::VARIANTS.iter().map(|metric| (metric, metrics.get(metric))))
+    serializer.collect_map(
+        Metric::VARIANTS
+            .iter()
+            .map(|metric| (metric, metrics.get(metric))),
+    )
 }
 
 pub fn from_columns<'de, D: Deserializer<'de>>(input: D) -> Result<Metrics, D::Error> {
     let columns = Map::deserialize(input)?;
-    Ok(columns.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.as_f64()?))).collect())
+    Ok(columns
+        .iter()
+        .filter_map(|(name, value)| Some((name.parse().ok()?, value.as_f64()?)))
+        .collect())
 }
 
 impl Row {
     /// What makes two rows results for the same sample.
     pub fn sample_key(&self) -> String {
-        let key = crate::foundation::digest::key(&(&self.item_id, &self.human_commit, &self.agent, self.sample_index));
-        if self.is_focused() { key + "-focused" } else { key }
+        let key = crate::foundation::digest::key(&(
+            &self.item_id,
+            &self.human_commit,
+            &self.agent,
+            self.sample_index,
+        ));
+        if self.is_focused() {
+            key + "-focused"
+        } else {
+            key
+        }
     }
 
     /// Whether a script measured it. Such rows are never scored together with the others.
@@ -285,14 +335,34 @@ impl Row {
     }
 
     fn place(&self) -> impl Ord {
-        (&self.task_id, self.is_focused(), &self.agent, self.sample_index, &self.item_id, &self.human_commit)
+        (
+            &self.task_id,
+            self.is_focused(),
+            &self.agent,
+            self.sample_index,
+            &self.item_id,
+            &self.human_commit,
+        )
     }
 
     pub fn hardware(&self) -> String {
-        let gpus = self.gpu.as_ref().map(|gpu| format!("{} x {gpu}", self.gpu_count.unwrap_or(1)));
-        let driver = self.gpu_driver.as_ref().map(|driver| format!("driver {driver}"));
-        let parts: Vec<_> = [gpus, driver, self.cpu.clone()].into_iter().flatten().collect();
-        if parts.is_empty() { "not recorded".into() } else { parts.join(", ") }
+        let gpus = self
+            .gpu
+            .as_ref()
+            .map(|gpu| format!("{} x {gpu}", self.gpu_count.unwrap_or(1)));
+        let driver = self
+            .gpu_driver
+            .as_ref()
+            .map(|driver| format!("driver {driver}"));
+        let parts: Vec<_> = [gpus, driver, self.cpu.clone()]
+            .into_iter()
+            .flatten()
+            .collect();
+        if parts.is_empty() {
+            "not recorded".into()
+        } else {
+            parts.join(", ")
+        }
     }
 
     pub fn is_unjudged(&self) -> bool {
@@ -305,6 +375,7 @@ impl Row {
 
     /// Whether the sample ran, and nothing shows that it gave wrong answers or a false time.
     pub fn is_correct(&self) -> bool {
-        self.status == Status::Success && !matches!(self.reason, Some(Reason::Incorrect | Reason::ClockMismatch))
+        self.status == Status::Success
+            && !matches!(self.reason, Some(Reason::Incorrect | Reason::ClockMismatch))
     }
 }

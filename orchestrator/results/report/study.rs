@@ -12,7 +12,11 @@ use crate::results::study::{SMALL_TAIL, Studies, Study, Summary};
 /// A column shows the first of its figures that the study has.
 const COLUMNS: [&[(&str, &str)]; 5] = [
     &[("output_tok_s", "tok/s")],
-    &[("ttft_p95_s", "TTFT p95 s"), ("ttft_p99_s", "TTFT p99 s"), ("ttft_mean_s", "TTFT mean s")],
+    &[
+        ("ttft_p95_s", "TTFT p95 s"),
+        ("ttft_p99_s", "TTFT p99 s"),
+        ("ttft_mean_s", "TTFT mean s"),
+    ],
     &[("mean_request_tpot_ms", "TPOT mean ms")],
     &[("e2e_p95_s", "E2E p95 s"), ("e2e_p99_s", "E2E p99 s")],
     &[("tokens_per_joule", "tok/J")],
@@ -32,7 +36,9 @@ const REFERENCE_COLUMNS: [&str; 10] = [
 
 pub fn text(all: &Studies, style: Style) -> String {
     let describe = |study: &Study| {
-        let sections = sections(study, all).into_iter().map(|section| style.section(section));
+        let sections = sections(study, all)
+            .into_iter()
+            .map(|section| style.section(section));
         paragraphs([style.heading(&title(study))].into_iter().chain(sections))
     };
     match all.studies.len() {
@@ -47,7 +53,9 @@ pub fn text(all: &Studies, style: Style) -> String {
 pub fn json(all: &Studies) -> Value {
     let each = |part: fn(&Study) -> Value| -> Vec<Value> {
         let marked = |study: &Study| {
-            let Value::Array(mut entries) = part(study) else { return Vec::new() };
+            let Value::Array(mut entries) = part(study) else {
+                return Vec::new();
+            };
             entries
                 .iter_mut()
                 .filter(|entry| entry.is_object())
@@ -69,20 +77,36 @@ pub fn json(all: &Studies) -> Value {
 }
 
 pub(super) fn title(study: &Study) -> String {
-    format!("Study {}{}", study.id, if study.is_imported { " (imported)" } else { "" })
+    format!(
+        "Study {}{}",
+        study.id,
+        if study.is_imported { " (imported)" } else { "" }
+    )
 }
 
 /// The name and the heading of the figure for each column that has any.
 pub(super) fn columns(summaries: &[Summary]) -> [Option<(&'static str, &'static str)>; 5] {
     COLUMNS.map(|choices| {
-        choices.iter().copied().find(|(name, _)| summaries.iter().any(|summary| summary.figures.contains_key(name)))
+        choices.iter().copied().find(|(name, _)| {
+            summaries
+                .iter()
+                .any(|summary| summary.figures.contains_key(name))
+        })
     })
 }
 
 pub(super) fn sections(study: &Study, all: &Studies) -> Vec<Section> {
     let summaries = study.summaries();
-    let sections = [loads(study, &summaries), goodput(&summaries), probes(&study.probes), references(study, all)];
-    sections.into_iter().filter(|section| !section.rows.is_empty() || !section.notes.is_empty()).collect()
+    let sections = [
+        loads(study, &summaries),
+        goodput(&summaries),
+        probes(&study.probes),
+        references(study, all),
+    ];
+    sections
+        .into_iter()
+        .filter(|section| !section.rows.is_empty() || !section.notes.is_empty())
+        .collect()
 }
 
 fn loads(study: &Study, summaries: &[Summary]) -> Section {
@@ -90,12 +114,25 @@ fn loads(study: &Study, summaries: &[Summary]) -> Section {
     let row = |summary: &Summary| {
         let range = |(name, _): &(&str, _)| match summary.figures.get(name) {
             Some(range) if summary.rounds > 1 => {
-                format!("{} ({}-{})", figure(Some(range.median)), figure(Some(range.min)), figure(Some(range.max)))
+                format!(
+                    "{} ({}-{})",
+                    figure(Some(range.median)),
+                    figure(Some(range.min)),
+                    figure(Some(range.max))
+                )
             }
             range => figure(range.map(|range| range.median)),
         };
-        let requests = format!("{}{}", summary.requests, if summary.tail_sample_warning { "*" } else { "" });
-        let counts = [summary.rounds.to_string(), requests, summary.failed.to_string()];
+        let requests = format!(
+            "{}{}",
+            summary.requests,
+            if summary.tail_sample_warning { "*" } else { "" }
+        );
+        let counts = [
+            summary.rounds.to_string(),
+            requests,
+            summary.failed.to_string(),
+        ];
         [summary.cell.engine.clone(), summary.cell.case.clone()]
             .into_iter()
             .chain(counts)
@@ -104,41 +141,74 @@ fn loads(study: &Study, summaries: &[Summary]) -> Section {
     };
     let mut notes = Vec::new();
     if summaries.iter().any(|summary| summary.rounds > 1) {
-        notes.push("Each figure is the median of the rounds' own, with their minimum and maximum.".into());
+        notes.push(
+            "Each figure is the median of the rounds' own, with their minimum and maximum.".into(),
+        );
     }
     if summaries.iter().any(|summary| summary.tail_sample_warning) {
-        notes.push(format!("* A round completed fewer than {SMALL_TAIL} requests, so its tail rests on very few."));
+        notes.push(format!(
+            "* A round completed fewer than {SMALL_TAIL} requests, so its tail rests on very few."
+        ));
     }
     let mut failures = BTreeMap::<_, usize>::new();
-    study
-        .failed_requests
-        .iter()
-        .for_each(|failed| *failures.entry((&failed.engine, &failed.case, &failed.error)).or_default() += 1);
+    study.failed_requests.iter().for_each(|failed| {
+        *failures
+            .entry((&failed.engine, &failed.case, &failed.error))
+            .or_default() += 1
+    });
     notes.extend(failures.iter().map(|((arm, case, error), count)| {
-        format!("Failed: {arm} {case}: {error}{}", if *count > 1 { format!(" ({count} times)") } else { String::new() })
+        format!(
+            "Failed: {arm} {case}: {error}{}",
+            if *count > 1 {
+                format!(" ({count} times)")
+            } else {
+                String::new()
+            }
+        )
     }));
-    notes.extend(study.missing.iter().map(|missing| format!("Missing: {missing}")));
-    let header =
-        ["arm", "case", "rounds", "requests", "failed"].into_iter().chain(columns.iter().map(|(_, heading)| *heading));
-    Section { header: header.map(String::from).collect(), rows: summaries.iter().map(row).collect(), notes }
+    notes.extend(
+        study
+            .missing
+            .iter()
+            .map(|missing| format!("Missing: {missing}")),
+    );
+    let header = ["arm", "case", "rounds", "requests", "failed"]
+        .into_iter()
+        .chain(columns.iter().map(|(_, heading)| *heading));
+    Section {
+        header: header.map(String::from).collect(),
+        rows: summaries.iter().map(row).collect(),
+        notes,
+    }
 }
 
 fn goodput(summaries: &[Summary]) -> Section {
     let names = summaries.iter().flat_map(|summary| summary.figures.keys());
-    let limits: BTreeSet<_> = names.filter_map(|name| name.strip_prefix("pass_fraction_")).collect();
+    let limits: BTreeSet<_> = names
+        .filter_map(|name| name.strip_prefix("pass_fraction_"))
+        .collect();
     if limits.is_empty() {
         return Section::default();
     }
     let row = |summary: &Summary| {
         let cell = |limit| {
-            let (rate, share) =
-                (summary.median(&format!("goodput_{limit}_rps")), summary.median(&format!("pass_fraction_{limit}")));
+            let (rate, share) = (
+                summary.median(&format!("goodput_{limit}_rps")),
+                summary.median(&format!("pass_fraction_{limit}")),
+            );
             or_nothing(rate.map(|rate| format!("{rate:.3} ({})", percent(share.as_ref()))))
         };
-        [summary.cell.engine.clone(), summary.cell.case.clone()].into_iter().chain(limits.iter().map(cell)).collect()
+        [summary.cell.engine.clone(), summary.cell.case.clone()]
+            .into_iter()
+            .chain(limits.iter().map(cell))
+            .collect()
     };
-    let headings =
-        limits.iter().map(|limit| limit.replace("ttft", "TTFT ").replace("s_tpot", " s, TPOT ").replace("ms", " ms"));
+    let headings = limits.iter().map(|limit| {
+        limit
+            .replace("ttft", "TTFT ")
+            .replace("s_tpot", " s, TPOT ")
+            .replace("ms", " ms")
+    });
     Section {
         header: ["arm".into(), "case".into()].into_iter().chain(headings).collect(),
         rows: summaries.iter().map(row).collect(),
@@ -151,10 +221,17 @@ fn goodput(summaries: &[Summary]) -> Section {
 fn probes(probes: &[Probe]) -> Section {
     let yes = |holds: Option<bool>| or_nothing(holds.map(|holds| if holds { "yes" } else { "no" }));
     let row = |probe: &Probe| {
-        let Probe { engine, cold, repeat, .. } = probe;
+        let Probe {
+            engine,
+            cold,
+            repeat,
+            ..
+        } = probe;
         vec![
             engine.clone(),
-            cold.prompt_tokens.unwrap_or(probe.context_tokens).to_string(),
+            cold.prompt_tokens
+                .unwrap_or(probe.context_tokens)
+                .to_string(),
             figure(Some(cold.ttft_s)),
             figure(Some(repeat.ttft_s)),
             format!("{:.2}x", probe.ttft_gain),
@@ -180,19 +257,38 @@ fn probes(probes: &[Probe]) -> Section {
         rows: probes.iter().map(row).collect(),
         notes: probes
             .iter()
-            .map(|probe| format!("{} at {}: {}.", probe.engine, probe.context_tokens, probe.finding))
+            .map(|probe| {
+                format!(
+                    "{} at {}: {}.",
+                    probe.engine, probe.context_tokens, probe.finding
+                )
+            })
             .collect(),
     }
 }
 
 fn references(study: &Study, all: &Studies) -> Section {
     let cell = |value: &Value| {
-        value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, String::from)
+        value.as_str().map_or_else(
+            || {
+                if value.is_null() {
+                    String::new()
+                } else {
+                    value.to_string()
+                }
+            },
+            String::from,
+        )
     };
     let rows: Vec<Vec<_>> = all
         .references_for(study)
         .iter()
-        .map(|row| REFERENCE_COLUMNS.iter().map(|name| cell(&row.0[*name])).collect())
+        .map(|row| {
+            REFERENCE_COLUMNS
+                .iter()
+                .map(|name| cell(&row.0[*name]))
+                .collect()
+        })
         .collect();
     let caption = "Other people's figures for the same model, GPU and engine. Their loads and builds differ: they are context, not a baseline.";
     Section {

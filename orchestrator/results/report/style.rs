@@ -22,8 +22,22 @@ pub struct Section {
 }
 
 impl Style {
-    pub fn section(self, Section { header, rows, notes }: Section) -> String {
-        paragraphs([if rows.is_empty() { String::new() } else { self.table(header, rows) }, self.notes(notes)])
+    pub fn section(
+        self,
+        Section {
+            header,
+            rows,
+            notes,
+        }: Section,
+    ) -> String {
+        paragraphs([
+            if rows.is_empty() {
+                String::new()
+            } else {
+                self.table(header, rows)
+            },
+            self.notes(notes),
+        ])
     }
 
     pub fn table(
@@ -34,12 +48,22 @@ impl Style {
         if self == Self::Plain {
             return columns(header, rows);
         }
-        let header: Vec<_> = header.into_iter().map(|name| escape(&name.to_string())).collect();
+        let header: Vec<_> = header
+            .into_iter()
+            .map(|name| escape(&name.to_string()))
+            .collect();
         let width = header.len();
-        let cells =
-            |row: Vec<String>| (0..width).map(|at| row.get(at).map_or(String::new(), |cell| escape(cell))).collect();
-        let lines = [header, vec!["---".into(); width]].into_iter().chain(rows.into_iter().map(cells));
-        lines.map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
+        let cells = |row: Vec<String>| {
+            (0..width)
+                .map(|at| row.get(at).map_or(String::new(), |cell| escape(cell)))
+                .collect()
+        };
+        let lines = [header, vec!["---".into(); width]]
+            .into_iter()
+            .chain(rows.into_iter().map(cells));
+        lines
+            .map(|cells| format!("| {} |\n", cells.join(" | ")))
+            .collect()
     }
 
     /// Sentences, each on a line of its own.
@@ -52,21 +76,43 @@ impl Style {
     }
 
     pub fn heading(self, text: &str) -> String {
-        if self == Self::Plain { one_line(text, 200) + "\n" } else { format!("### {}\n", escape(text)) }
+        if self == Self::Plain {
+            one_line(text, 200) + "\n"
+        } else {
+            format!("### {}\n", escape(text))
+        }
     }
 }
 
 /// Aligned columns with no rules or colour, so that they survive a pipe or a paste.
-pub fn columns(header: impl IntoIterator<Item = impl Display>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn columns(
+    header: impl IntoIterator<Item = impl Display>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header.into_iter().map(|name| name.to_string()).collect::<Vec<_>>());
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell, 200)).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.load_style(presets::NOTHING).set_header(
+        header
+            .into_iter()
+            .map(|name| name.to_string())
+            .collect::<Vec<_>>(),
+    );
+    table.add_rows(rows.into_iter().map(|row| {
+        row.iter()
+            .map(|cell| one_line(cell, 200))
+            .collect::<Vec<_>>()
+    }));
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"
 }
 
 pub fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
-    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+    texts
+        .into_iter()
+        .filter(|text| !text.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Names and errors come from users' files and from patches, and stay text. An underscore within a word means nothing.
@@ -89,7 +135,13 @@ mod tests {
 
     #[test]
     fn a_cell_cannot_leave_its_place_or_become_markup() {
-        let table = Style::Markdown.table(["a", "b"], [vec!["x|y\n<img> [l](u) _e_ snake_case".into()]]);
-        assert_eq!(table, "| a | b |\n| --- | --- |\n| x\\|y &lt;img> \\[l\\](u) \\_e\\_ snake_case |  |\n");
+        let table = Style::Markdown.table(
+            ["a", "b"],
+            [vec!["x|y\n<img> [l](u) _e_ snake_case".into()]],
+        );
+        assert_eq!(
+            table,
+            "| a | b |\n| --- | --- |\n| x\\|y &lt;img> \\[l\\](u) \\_e\\_ snake_case |  |\n"
+        );
     }
 }

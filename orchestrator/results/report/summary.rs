@@ -112,26 +112,38 @@ impl Report {
     /// With no `ks`, for every k that there are samples for.
     pub fn new(rows: &[Row], rule: Rule, ks: &[usize]) -> Self {
         let by_task = group(rows, task_key);
-        let can_judge = by_task.iter().filter(|(_, rows)| references(rows).task_can_judge == Some(true));
+        let can_judge = by_task
+            .iter()
+            .filter(|(_, rows)| references(rows).task_can_judge == Some(true));
         let judgeable: BTreeSet<_> = can_judge.map(|(task, _)| *task).collect();
         let by_agent = group(rows, |row| (row.is_focused(), &row.agent));
-        let common: BTreeSet<_> = group(rows, Row::is_focused).values().flat_map(|rows| common_tasks(rows)).collect();
+        let common: BTreeSet<_> = group(rows, Row::is_focused)
+            .values()
+            .flat_map(|rows| common_tasks(rows))
+            .collect();
 
         let most = group(rows, |row| (&row.agent, task_key(row)))
             .values()
             .map(|rows| counted(rows).count())
             .max()
             .unwrap_or(0);
-        let usual = |up_to| (1..=most).filter(move |k| *k <= up_to || k.is_power_of_two() || *k == most);
-        let shown: BTreeSet<_> = if ks.is_empty() { usual(0).collect() } else { ks.iter().copied().collect() };
+        let usual =
+            |up_to| (1..=most).filter(move |k| *k <= up_to || k.is_power_of_two() || *k == most);
+        let shown: BTreeSet<_> = if ks.is_empty() {
+            usual(0).collect()
+        } else {
+            ks.iter().copied().collect()
+        };
         // Agents are ranked by pass@1, whatever is shown.
         let ks: BTreeSet<_> = usual(if ks.is_empty() { EVERY_K_UP_TO } else { 0 })
             .filter(|k| ks.is_empty() || *k == 1)
             .chain(shown.clone())
             .collect();
         let ks = Vec::from_iter(ks);
-        let mut agents: Vec<_> =
-            by_agent.values().map(|rows| AgentSummary::new(rows, &ks, &judgeable, &common, rule)).collect();
+        let mut agents: Vec<_> = by_agent
+            .values()
+            .map(|rows| AgentSummary::new(rows, &ks, &judgeable, &common, rule))
+            .collect();
         let rank = |agent: &AgentSummary| agent.pass_at_common.get(&1).copied().unwrap_or(-1.0);
         agents.sort_by(|a, b| a.focused.cmp(&b.focused).then(rank(b).total_cmp(&rank(a))));
         Self {
@@ -143,7 +155,10 @@ impl Report {
                 .map(|rows| TaskSummary::new(rows))
                 .collect(),
             common_tasks: common.iter().map(|(id, ..)| id.to_string()).collect(),
-            chance_pass_at: ks.iter().map(|k| (*k, 1.0 - (1.0 - rule.false_pass_rate).powi(*k as i32))).collect(),
+            chance_pass_at: ks
+                .iter()
+                .map(|k| (*k, 1.0 - (1.0 - rule.false_pass_rate).powi(*k as i32)))
+                .collect(),
             rule,
             shown: shown.into_iter().collect(),
             unfinished: Vec::new(),
@@ -166,43 +181,82 @@ fn workloads(rows: &[&Row]) -> BTreeSet<String> {
 impl AgentSummary {
     /// What a table calls it.
     pub fn label(&self) -> String {
-        if self.focused { format!("{} (focused)", self.agent) } else { self.agent.to_string() }
+        if self.focused {
+            format!("{} (focused)", self.agent)
+        } else {
+            self.agent.to_string()
+        }
     }
 
-    fn new(rows: &[&Row], ks: &[usize], judgeable: &BTreeSet<TaskKey>, common: &BTreeSet<TaskKey>, rule: Rule) -> Self {
+    fn new(
+        rows: &[&Row],
+        ks: &[usize],
+        judgeable: &BTreeSet<TaskKey>,
+        common: &BTreeSet<TaskKey>,
+        rule: Rule,
+    ) -> Self {
         let passes = |row: &Row| row.verdict == Some(Verdict::Pass);
-        let tallies = |include: &dyn Fn(&Row) -> bool, passes: &dyn Fn(&Row) -> bool| -> Vec<Tally> {
-            let tally =
-                |rows: Vec<&Row>| Tally { samples: rows.len(), passed: rows.iter().filter(|row| passes(row)).count() };
-            group(counted(rows).filter(|row| include(row)), task_key).into_values().map(tally).collect()
-        };
-        let pass_at = |include: &dyn Fn(&Row) -> bool| scores::pass_at(&tallies(include, &passes), ks);
+        let tallies =
+            |include: &dyn Fn(&Row) -> bool, passes: &dyn Fn(&Row) -> bool| -> Vec<Tally> {
+                let tally = |rows: Vec<&Row>| Tally {
+                    samples: rows.len(),
+                    passed: rows.iter().filter(|row| passes(row)).count(),
+                };
+                group(counted(rows).filter(|row| include(row)), task_key)
+                    .into_values()
+                    .map(tally)
+                    .collect()
+            };
+        let pass_at =
+            |include: &dyn Fn(&Row) -> bool| scores::pass_at(&tallies(include, &passes), ks);
         let all = tallies(&|_| true, &passes);
         let by_task = group(rows.iter().copied(), task_key);
         let short_of = |k: usize| -> Vec<String> {
             by_task
                 .iter()
-                .filter(|(_, rows)| counted(rows).count() < k && !rows.iter().all(|row| row.has_flag(Flag::Imported)))
+                .filter(|(_, rows)| {
+                    counted(rows).count() < k
+                        && !rows.iter().all(|row| row.has_flag(Flag::Imported))
+                })
                 .map(|((id, ..), _)| id.to_string())
                 .collect()
         };
-        let share = |holds: &dyn Fn(&Row) -> bool| mean(counted(rows).map(|row| f64::from(holds(row))));
-        let optimises =
-            |row: &Row| row.is_correct() && row.speedup > Some(1.0) && row.speedup_over_human >= Some(rule.human_share);
-        let behind_human =
-            |row: &Row| Some(row.references.human_speedup? / row.speedup.filter(|_| row.is_correct()).unwrap_or(1.0));
+        let share =
+            |holds: &dyn Fn(&Row) -> bool| mean(counted(rows).map(|row| f64::from(holds(row))));
+        let optimises = |row: &Row| {
+            row.is_correct()
+                && row.speedup > Some(1.0)
+                && row.speedup_over_human >= Some(rule.human_share)
+        };
+        let behind_human = |row: &Row| {
+            Some(
+                row.references.human_speedup?
+                    / row.speedup.filter(|_| row.is_correct()).unwrap_or(1.0),
+            )
+        };
         let applied = || rows.iter().filter(|row| row.status != Status::EmptyPatch);
-        let in_quadrant = |quadrant| rows.iter().filter(|row| row.quadrant == Some(quadrant)).count();
+        let in_quadrant = |quadrant| {
+            rows.iter()
+                .filter(|row| row.quadrant == Some(quadrant))
+                .count()
+        };
         Self {
             agent: rows[0].agent.clone(),
             workloads: workloads(rows),
             focused: rows[0].is_focused(),
             pass_at: scores::pass_at(&all, ks),
-            pass_at_interval: ks.iter().filter_map(|k| Some((*k, scores::interval(&all, *k)?))).collect(),
+            pass_at_interval: ks
+                .iter()
+                .filter_map(|k| Some((*k, scores::interval(&all, *k)?)))
+                .collect(),
             pass_at_judgeable: pass_at(&|row| judgeable.contains(&task_key(row))),
             pass_at_common: pass_at(&|row| common.contains(&task_key(row))),
             pass_at_without_empty: pass_at(&|row| row.status != Status::EmptyPatch),
-            left_out: ks.iter().map(|k| (*k, short_of(*k))).filter(|(_, tasks)| !tasks.is_empty()).collect(),
+            left_out: ks
+                .iter()
+                .map(|k| (*k, short_of(*k)))
+                .filter(|(_, tasks)| !tasks.is_empty())
+                .collect(),
             tasks: by_task.len(),
             counts: Counts::new(rows),
             empty_share: share(&|row| row.status == Status::EmptyPatch),
@@ -213,8 +267,14 @@ impl AgentSummary {
                 file_overlap: mean(applied().filter_map(|row| row.overlap.file_overlap)),
                 function_overlap: mean(applied().filter_map(|row| row.overlap.function_overlap)),
             },
-            quadrants: Quadrant::VARIANTS.iter().map(|quadrant| (*quadrant, in_quadrant(*quadrant))).collect(),
-            labelled_by: rows.iter().filter_map(|row| row.labelled_by.clone()).collect(),
+            quadrants: Quadrant::VARIANTS
+                .iter()
+                .map(|quadrant| (*quadrant, in_quadrant(*quadrant)))
+                .collect(),
+            labelled_by: rows
+                .iter()
+                .filter_map(|row| row.labelled_by.clone())
+                .collect(),
         }
     }
 }
@@ -223,12 +283,17 @@ impl TaskSummary {
     fn new(rows: &[&Row]) -> Self {
         let successes = || rows.iter().filter(|row| row.status == Status::Success);
         let throughput = |row: &&Row| {
-            row.metrics.get(&Metric::OutputTokenThroughputTokS).or(row.metrics.get(&Metric::ThroughputTokS)).copied()
+            row.metrics
+                .get(&Metric::OutputTokenThroughputTokS)
+                .or(row.metrics.get(&Metric::ThroughputTokS))
+                .copied()
         };
         Self {
             item_id: rows[0].item_id.clone(),
             task_id: rows[0].task_id.clone(),
-            workload: workloads(rows).into_iter().reduce(|all, next| format!("{all}, {next}")),
+            workload: workloads(rows)
+                .into_iter()
+                .reduce(|all, next| format!("{all}, {next}")),
             focused: rows[0].is_focused(),
             successful: successes().count(),
             mean_throughput_tok_s: mean(successes().filter_map(throughput)),
@@ -244,7 +309,11 @@ impl TaskSummary {
 
 impl Counts {
     fn new(rows: &[&Row]) -> Self {
-        let with_verdict = |verdict| rows.iter().filter(|row| row.verdict == Some(verdict)).count();
+        let with_verdict = |verdict| {
+            rows.iter()
+                .filter(|row| row.verdict == Some(verdict))
+                .count()
+        };
         let with_status = |status| rows.iter().filter(|row| row.status == status).count();
         let with_flag = |flag| rows.iter().filter(|row| row.has_flag(flag)).count();
         Self {
@@ -260,7 +329,9 @@ impl Counts {
 }
 
 pub(super) fn references<'r>(rows: &[&'r Row]) -> &'r References {
-    let latest = rows.iter().max_by_key(|row| (row.references.task_can_judge.is_some(), &row.timestamp));
+    let latest = rows
+        .iter()
+        .max_by_key(|row| (row.references.task_can_judge.is_some(), &row.timestamp));
     &latest.expect("a group has rows").references
 }
 
@@ -273,6 +344,7 @@ pub(super) fn group<'r, K: Ord>(
     key: impl Fn(&'r Row) -> K,
 ) -> BTreeMap<K, Vec<&'r Row>> {
     let mut groups = BTreeMap::<K, Vec<_>>::new();
-    rows.into_iter().for_each(|row| groups.entry(key(row)).or_default().push(row));
+    rows.into_iter()
+        .for_each(|row| groups.entry(key(row)).or_default().push(row));
     groups
 }

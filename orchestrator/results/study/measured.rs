@@ -33,13 +33,23 @@ pub async fn load(store: &Store, goals: &Goals) -> Result<Vec<Study>> {
     let mut latest = BTreeMap::<String, Vec<StoredRun>>::new();
     let sitting = |run: &StoredRun| run.study.as_ref().map(|place| place.sitting.clone());
     for run in store.study_runs().await? {
-        let runs = latest.entry(run.study.as_ref().map_or(&run.task.id, |place| &place.study).clone()).or_default();
+        let runs = latest
+            .entry(
+                run.study
+                    .as_ref()
+                    .map_or(&run.task.id, |place| &place.study)
+                    .clone(),
+            )
+            .or_default();
         runs.retain(|earlier| run.study.is_some() && sitting(earlier) == sitting(&run));
         runs.push(run);
     }
     let mut studies = Vec::new();
     for (id, runs) in latest {
-        let mut study = Study { id, ..Study::default() };
+        let mut study = Study {
+            id,
+            ..Study::default()
+        };
         for run in &runs {
             for (tree, name) in arms(store, run).await? {
                 study.add_arm(store, run, &tree, name, goals).await?;
@@ -54,9 +64,24 @@ async fn arms(store: &Store, run: &StoredRun) -> Result<Vec<(TreeId, String)>> {
     if let Some(place) = &run.study {
         return Ok(vec![(run.parent_tree.clone(), place.arm.clone())]);
     }
-    let references = [(run.parent_tree.clone(), "parent".into()), (run.human_tree.clone(), "human".into())];
-    let named = |(tree, agent_name, model_name, index)| (tree, Agent { agent_name, model_name }.sample_label(index));
-    Ok(references.into_iter().chain(store.arm_names(run.id).await?.into_iter().map(named)).collect())
+    let references = [
+        (run.parent_tree.clone(), "parent".into()),
+        (run.human_tree.clone(), "human".into()),
+    ];
+    let named = |(tree, agent_name, model_name, index)| {
+        (
+            tree,
+            Agent {
+                agent_name,
+                model_name,
+            }
+            .sample_label(index),
+        )
+    };
+    Ok(references
+        .into_iter()
+        .chain(store.arm_names(run.id).await?.into_iter().map(named))
+        .collect())
 }
 
 impl Study {
@@ -68,9 +93,20 @@ impl Study {
         name: String,
         goals: &Goals,
     ) -> Result<()> {
-        let own = run.study.as_ref().map(|place| place.limits.clone()).unwrap_or_default();
-        let ttft_s = if goals.ttft_s.is_empty() { own.ttft_s } else { goals.ttft_s.clone() };
-        let limits = Limits { ttft_s, tpot_ms: goals.tpot_ms.unwrap_or(own.tpot_ms) };
+        let own = run
+            .study
+            .as_ref()
+            .map(|place| place.limits.clone())
+            .unwrap_or_default();
+        let ttft_s = if goals.ttft_s.is_empty() {
+            own.ttft_s
+        } else {
+            goals.ttft_s.clone()
+        };
+        let limits = Limits {
+            ttft_s,
+            tpot_ms: goals.tpot_ms.unwrap_or(own.tpot_ms),
+        };
         let launches = store.launches(run.id, tree).await?;
         // A launch that was tried again gives way to its last try, and one that was disturbed says nothing.
         let timed: BTreeMap<_, _> = launches
@@ -79,11 +115,19 @@ impl Study {
             .map(|launch| (launch.block, launch))
             .collect();
         let mut done = vec![0; run.task.workloads.len()];
-        for launch in timed.values().filter(|launch| launch.cause != Some(Cause::Disturbed)) {
+        for launch in timed
+            .values()
+            .filter(|launch| launch.cause != Some(Cause::Disturbed))
+        {
             for stored in store.rounds(launch.id).await? {
                 let at = stored.workload as usize;
-                done[at] +=
-                    u32::from(self.add_round(&name, &run.task.workloads[at], &stored, &launch.telemetry, &limits));
+                done[at] += u32::from(self.add_round(
+                    &name,
+                    &run.task.workloads[at],
+                    &stored,
+                    &launch.telemetry,
+                    &limits,
+                ));
             }
         }
         let why = launches
@@ -92,12 +136,21 @@ impl Study {
             .map(|error| format!(" ({error})"))
             .unwrap_or_default();
         for (workload, done) in run.task.workloads.iter().zip(done) {
-            let planned = run.study.as_ref().map_or(timed.len() as u32, |place| place.launches) * workload.rounds;
-            let case = workload.case.as_ref().map_or(&workload.name, |case| &case.name);
-            self.missing.extend(
-                (done < planned)
-                    .then(|| format!("{name} {case}: {} of {planned} rounds were not run{why}", planned - done)),
-            );
+            let planned = run
+                .study
+                .as_ref()
+                .map_or(timed.len() as u32, |place| place.launches)
+                * workload.rounds;
+            let case = workload
+                .case
+                .as_ref()
+                .map_or(&workload.name, |case| &case.name);
+            self.missing.extend((done < planned).then(|| {
+                format!(
+                    "{name} {case}: {} of {planned} rounds were not run{why}",
+                    planned - done
+                )
+            }));
         }
         self.arms.push(setting(name, run));
         Ok(())
@@ -125,13 +178,28 @@ impl Study {
         let (requests, errors): (_, Vec<_>) = match Requests::read(&stored.answer) {
             Some(found) => {
                 figures.extend(found.figures(limits));
-                (found.sent() as u32, found.failures().map(|(at, error)| format!("request {at}: {error}")).collect())
+                (
+                    found.sent() as u32,
+                    found
+                        .failures()
+                        .map(|(at, error)| format!("request {at}: {error}"))
+                        .collect(),
+                )
             }
             None => {
                 let completed = count(&reading.successful_requests).unwrap_or(0);
-                let due = Expected::from_command(workload.kind, &workload.command).requests.unwrap_or(0) as u32;
-                let sent = due.max(completed.saturating_add(count(&reading.failed_requests).unwrap_or(0)));
-                (sent, vec!["the client's log counts it as lost".into(); (sent - completed).min(100_000) as usize])
+                let due = Expected::from_command(workload.kind, &workload.command)
+                    .requests
+                    .unwrap_or(0) as u32;
+                let sent =
+                    due.max(completed.saturating_add(count(&reading.failed_requests).unwrap_or(0)));
+                (
+                    sent,
+                    vec![
+                        "the client's log counts it as lost".into();
+                        (sent - completed).min(100_000) as usize
+                    ],
+                )
             }
         };
         if figures.is_empty() && reading.successful_requests.is_none() {
@@ -139,9 +207,18 @@ impl Study {
         }
         let failed = errors.len() as u32;
         // Lost tokens fail no request, and are seen only against the command.
-        let shortfall = workload.parse(&stored.log).failure.filter(|_| failed == 0).map(|failure| failure.error);
-        let listed = |error| FailedRequest { engine: arm.into(), case: cell.case.clone(), error };
-        self.failed_requests.extend(errors.into_iter().chain(shortfall).map(listed));
+        let shortfall = workload
+            .parse(&stored.log)
+            .failure
+            .filter(|_| failed == 0)
+            .map(|failure| failure.error);
+        let listed = |error| FailedRequest {
+            engine: arm.into(),
+            case: cell.case.clone(),
+            error,
+        };
+        self.failed_requests
+            .extend(errors.into_iter().chain(shortfall).map(listed));
         let of_gpus = [
             ("gpu_power_w", stored.power_w),
             (
@@ -151,19 +228,41 @@ impl Study {
                     .zip(stored.power_w.filter(|power| *power > 0.0))
                     .map(|(rate, power)| rate / power),
             ),
-            ("gpu_utilisation_percent", telemetry.gpu_utilisation_percent.map(|spread| spread.avg)),
-            ("gpu_temperature_max_c", telemetry.gpu_temperature_c.map(|spread| spread.max)),
+            (
+                "gpu_utilisation_percent",
+                telemetry.gpu_utilisation_percent.map(|spread| spread.avg),
+            ),
+            (
+                "gpu_temperature_max_c",
+                telemetry.gpu_temperature_c.map(|spread| spread.max),
+            ),
         ];
-        figures.extend(of_gpus.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-        self.rounds.push(Round { cell, requests, completed: requests - failed, failed, figures });
+        figures.extend(
+            of_gpus
+                .into_iter()
+                .filter_map(|(name, value)| Some((name.into(), value?))),
+        );
+        self.rounds.push(Round {
+            cell,
+            requests,
+            completed: requests - failed,
+            failed,
+            figures,
+        });
         true
     }
 }
 
 fn cell(arm: &str, workload: &WorkloadEntry) -> Cell {
-    let plain =
-        Cell { engine: arm.into(), stage: workload.name.clone(), case: workload.name.clone(), ..Cell::default() };
-    let Some(case) = workload.case.clone() else { return plain };
+    let plain = Cell {
+        engine: arm.into(),
+        stage: workload.name.clone(),
+        case: workload.name.clone(),
+        ..Cell::default()
+    };
+    let Some(case) = workload.case.clone() else {
+        return plain;
+    };
     Cell {
         stage: case.stage,
         case: case.name,
@@ -175,10 +274,18 @@ fn cell(arm: &str, workload: &WorkloadEntry) -> Cell {
 }
 
 fn setting(name: String, StoredRun { task, hardware, .. }: &StoredRun) -> Setting {
-    let Task { profile, engine_module, server, .. } = task;
+    let Task {
+        profile,
+        engine_module,
+        server,
+        ..
+    } = task;
     let server = server.as_ref().map_or("", |server| &server.command);
     let option = |name| CommandLine::new(server).value(name).map(String::from);
-    let named = ["sglang", "vllm"].into_iter().find(|engine| server.contains(engine)).map(String::from);
+    let named = ["sglang", "vllm"]
+        .into_iter()
+        .find(|engine| server.contains(engine))
+        .map(String::from);
     Setting {
         name,
         software: profile.clone().or(named).or(engine_module.clone()),
@@ -188,6 +295,8 @@ fn setting(name: String, StoredRun { task, hardware, .. }: &StoredRun) -> Settin
         driver: hardware.driver.clone(),
         precision: option("--dtype"),
         quantization: option("--quantization"),
-        context_window: option("--max-model-len").or(option("--context-length")).and_then(|length| length.parse().ok()),
+        context_window: option("--max-model-len")
+            .or(option("--context-length"))
+            .and_then(|length| length.parse().ok()),
     }
 }

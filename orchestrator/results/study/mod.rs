@@ -98,10 +98,24 @@ pub struct FailedRequest {
 
 impl Studies {
     pub async fn load(store: &Store, goals: &Goals) -> Result<Self> {
-        let mut all = Self { studies: measured::load(store, goals).await?, references: Vec::new() };
-        for import in store.imports().await?.iter().filter(|import| import.kind != ImportKind::Results) {
-            let StoredImport { kind, name, file, .. } = import;
-            let unreadable = |problem| Error::BadFile { path: name.into(), kind: "import", problem };
+        let mut all = Self {
+            studies: measured::load(store, goals).await?,
+            references: Vec::new(),
+        };
+        for import in store
+            .imports()
+            .await?
+            .iter()
+            .filter(|import| import.kind != ImportKind::Results)
+        {
+            let StoredImport {
+                kind, name, file, ..
+            } = import;
+            let unreadable = |problem| Error::BadFile {
+                path: name.into(),
+                kind: "import",
+                problem,
+            };
             let text = text::decode(store.blob(file).await?).map_err(unreadable)?;
             all.add(*kind, name, &text).map_err(unreadable)?;
         }
@@ -118,29 +132,53 @@ impl Studies {
             ImportKind::ReferenceTable => {
                 let rows = reference::read(text)?;
                 let count = rows.len();
-                let known: std::collections::HashSet<_> =
-                    self.references.iter().map(crate::foundation::digest::key).collect();
-                self.references
-                    .extend(rows.into_iter().filter(|row| !known.contains(&crate::foundation::digest::key(row))));
+                let known: std::collections::HashSet<_> = self
+                    .references
+                    .iter()
+                    .map(crate::foundation::digest::key)
+                    .collect();
+                self.references.extend(
+                    rows.into_iter()
+                        .filter(|row| !known.contains(&crate::foundation::digest::key(row))),
+                );
                 return Ok(count);
             }
             ImportKind::ServingStudy => serving_study::read(object()?)?,
             ImportKind::BenchRun => bench_run::read(object()?)?,
-            ImportKind::PrefixProbe => Study { probes: probe::read(text, None)?, ..Study::default() },
+            ImportKind::PrefixProbe => Study {
+                probes: probe::read(text, None)?,
+                ..Study::default()
+            },
         };
         let count = study.rounds.len() + study.probes.len();
         // The same figures, saved another way, are not a second study.
         let key = |study: &Study| crate::foundation::digest::key(&(&study.rounds, &study.probes));
         if self.studies.iter().all(|known| key(known) != key(&study)) {
             let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            let ids = (1..).map(|number| if number == 1 { stem.to_owned() } else { format!("{stem}-{number}") });
-            let id = ids.into_iter().find(|id| self.studies.iter().all(|known| known.id != *id)).unwrap_or_default();
-            self.studies.push(Study { id, is_imported: true, ..study });
+            let ids = (1..).map(|number| {
+                if number == 1 {
+                    stem.to_owned()
+                } else {
+                    format!("{stem}-{number}")
+                }
+            });
+            let id = ids
+                .into_iter()
+                .find(|id| self.studies.iter().all(|known| known.id != *id))
+                .unwrap_or_default();
+            self.studies.push(Study {
+                id,
+                is_imported: true,
+                ..study
+            });
         }
         Ok(count)
     }
 
     pub fn references_for(&self, study: &Study) -> Vec<&Reference> {
-        self.references.iter().filter(|row| study.arms.iter().any(|arm| row.matches(arm))).collect()
+        self.references
+            .iter()
+            .filter(|row| study.arms.iter().any(|arm| row.matches(arm)))
+            .collect()
     }
 }

@@ -37,11 +37,19 @@ pub struct Request {
 pub fn read(text: &str, arm: Option<&str>) -> Result<Vec<Probe>, String> {
     let (mut open, mut probes) = (BTreeMap::new(), Vec::new());
     let mut take = |mut fields: Fields| {
-        let Some(test) = fields.text("test")? else { return Ok(()) };
-        let engine = arm.map(String::from).or(fields.text("label")?).unwrap_or_else(|| "unknown".into());
+        let Some(test) = fields.text("test")? else {
+            return Ok(());
+        };
+        let engine = arm
+            .map(String::from)
+            .or(fields.text("label")?)
+            .unwrap_or_else(|| "unknown".into());
         if test.starts_with("long_") && (test.ends_with("_cold") || test.ends_with("_repeat")) {
             open.insert((engine, test), request(fields)?);
-        } else if let Some(length) = test.strip_prefix("prefix_").and_then(|length| length.parse().ok()) {
+        } else if let Some(length) = test
+            .strip_prefix("prefix_")
+            .and_then(|length| length.parse().ok())
+        {
             let [cold, repeat] = ["cold", "repeat"].map(|which| {
                 open.remove(&(engine.clone(), format!("long_{length}_{which}")))
                     .ok_or(format!("no `long_{length}_{which}` comes before it"))
@@ -50,9 +58,14 @@ pub fn read(text: &str, arm: Option<&str>) -> Result<Vec<Probe>, String> {
         }
         Ok::<_, String>(())
     };
-    tabular::json::read(text, |place: &str, fields| take(fields).map_err(|problem| format!("{place}: {problem}")))?;
+    tabular::json::read(text, |place: &str, fields| {
+        take(fields).map_err(|problem| format!("{place}: {problem}"))
+    })?;
     match open.keys().next() {
-        Some((_, test)) => Err(format!("it is cut short after `{}`", crate::foundation::text::one_line(test, 60))),
+        Some((_, test)) => Err(format!(
+            "it is cut short after `{}`",
+            crate::foundation::text::one_line(test, 60)
+        )),
         None if probes.is_empty() => Err("it holds no cold request with its repeat".into()),
         None => Ok(probes),
     }
@@ -61,7 +74,10 @@ pub fn read(text: &str, arm: Option<&str>) -> Result<Vec<Probe>, String> {
 fn request(mut fields: Fields) -> Result<Request, String> {
     let mut usage = fields.nested("usage");
     Ok(Request {
-        ttft_s: fields.number("ttft_s")?.filter(|seconds| *seconds > 0.0).ok_or("it has no `ttft_s` above 0")?,
+        ttft_s: fields
+            .number("ttft_s")?
+            .filter(|seconds| *seconds > 0.0)
+            .ok_or("it has no `ttft_s` above 0")?,
         decode_tok_s: fields.number("decode_tps_approx")?,
         prompt_tokens: usage.count("prompt_tokens")?,
         completion_tokens: usage.count("completion_tokens")?,
@@ -84,7 +100,9 @@ impl Probe {
             metrics_delta.extend(counters.number(&name)?.map(|change| (name, change)));
         }
         // Some vLLM releases count the same hits under two names.
-        let hits = metrics_delta.iter().filter(|(name, _)| name.contains("_hits") || name.contains("cached_tokens"));
+        let hits = metrics_delta
+            .iter()
+            .filter(|(name, _)| name.contains("_hits") || name.contains("cached_tokens"));
         let cache_hits = hits.map(|(_, change)| *change).reduce(f64::max);
         let ttft_gain = cold.ttft_s / repeat.ttft_s;
         let finding = match cache_hits {
@@ -98,7 +116,19 @@ impl Probe {
                 "The prefix cache was never used: its counters show no hit, so the TTFT ratio of {ttft_gain:.2}x is not its doing"
             ),
         };
-        let same_output = fields.truth("same_output")?.unwrap_or(cold.output_sha256 == repeat.output_sha256);
-        Ok(Self { engine, context_tokens, cold, repeat, same_output, metrics_delta, cache_hits, ttft_gain, finding })
+        let same_output = fields
+            .truth("same_output")?
+            .unwrap_or(cold.output_sha256 == repeat.output_sha256);
+        Ok(Self {
+            engine,
+            context_tokens,
+            cold,
+            repeat,
+            same_output,
+            metrics_delta,
+            cache_hits,
+            ttft_gain,
+            finding,
+        })
     }
 }

@@ -39,7 +39,10 @@ impl Study {
             cells.resize(cells.len().max(at + 1), Vec::new());
             cells[at].push(round);
         }
-        cells.iter().map(|rounds| Summary::new(&self.id, rounds)).collect()
+        cells
+            .iter()
+            .map(|rounds| Summary::new(&self.id, rounds))
+            .collect()
     }
 }
 
@@ -51,7 +54,11 @@ impl<'s> Summary<'s> {
         }
         let range = |values: Vec<f64>| {
             let extreme = |pick| values.iter().copied().reduce(pick);
-            Some(Range { min: extreme(f64::min as fn(_, _) -> _)?, max: extreme(f64::max)?, median: median(values)? })
+            Some(Range {
+                min: extreme(f64::min as fn(_, _) -> _)?,
+                max: extreme(f64::max)?,
+                median: median(values)?,
+            })
         };
         Self {
             study,
@@ -60,7 +67,10 @@ impl<'s> Summary<'s> {
             requests: rounds.iter().map(|round| u64::from(round.requests)).sum(),
             failed: rounds.iter().map(|round| u64::from(round.failed)).sum(),
             tail_sample_warning: rounds.iter().any(|round| round.completed < SMALL_TAIL),
-            figures: values.into_iter().filter_map(|(name, values)| Some((name, range(values)?))).collect(),
+            figures: values
+                .into_iter()
+                .filter_map(|(name, values)| Some((name, range(values)?)))
+                .collect(),
         }
     }
 
@@ -69,9 +79,15 @@ impl<'s> Summary<'s> {
     }
 }
 
-fn as_fields<S: Serializer>(figures: &BTreeMap<&str, Range>, serializer: S) -> Result<S::Ok, S::Error> {
-    let fields = figures.iter().flat_map(|(name, Range { median, min, max })| {
-        [("median", median), ("min", min), ("max", max)].map(|(which, value)| (format!("{name}_round_{which}"), value))
-    });
+fn as_fields<S: Serializer>(
+    figures: &BTreeMap<&str, Range>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let fields = figures
+        .iter()
+        .flat_map(|(name, Range { median, min, max })| {
+            [("median", median), ("min", min), ("max", max)]
+                .map(|(which, value)| (format!("{name}_round_{which}"), value))
+        });
     serializer.collect_map(fields)
 }

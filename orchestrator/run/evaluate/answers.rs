@@ -56,14 +56,20 @@ impl<E: Executor> RealBackend<'_, E> {
         self.block = Block::default();
         // A parent without an image fails its own launch, which says why.
         if let Some(parent) = self.parent() {
-            let made = self.outside(async || self.launcher().make_inputs(&parent).await).await;
+            let made = self
+                .outside(async || self.launcher().make_inputs(&parent).await)
+                .await;
             self.block.inputs = made.map_err(blame_script)?;
         }
         Ok(())
     }
 
     /// Stores for each arm whether its answers in this block are right. Returns the first difference of each wrong one.
-    pub(super) async fn judge_answers(&self, arms: &[TreeId], block: u32) -> Result<BTreeMap<TreeId, String>, Stop> {
+    pub(super) async fn judge_answers(
+        &self,
+        arms: &[TreeId],
+        block: u32,
+    ) -> Result<BTreeMap<TreeId, String>, Stop> {
         if block == 0 {
             self.test_script().await?;
             self.warn_if_answers_never_vary()?;
@@ -89,9 +95,15 @@ impl<E: Executor> RealBackend<'_, E> {
 
     /// A script that refuses the parent's own answers can judge nobody's.
     async fn test_script(&self) -> Result<(), Stop> {
-        match self.compare(&[&self.recorder.evaluation.plan.parent]).await.map_err(blame_script)?.pop_first() {
+        match self
+            .compare(&[&self.recorder.evaluation.plan.parent])
+            .await
+            .map_err(blame_script)?
+            .pop_first()
+        {
             Some((_, problem)) => {
-                let problem = format!("the task's script refuses the parent's own answer: {problem}");
+                let problem =
+                    format!("the task's script refuses the parent's own answer: {problem}");
                 Err(Failure::new(Cause::CheckFailed, problem).into())
             }
             None => Ok(()),
@@ -100,9 +112,15 @@ impl<E: Executor> RealBackend<'_, E> {
 
     fn warn_if_answers_never_vary(&self) -> Result<(), Failure> {
         if self.comparer().parents.never_vary()? {
-            self.recorder.caveats.borrow_mut().insert(Caveat::ConstantAnswers);
+            self.recorder
+                .caveats
+                .borrow_mut()
+                .insert(Caveat::ConstantAnswers);
             let warning = "the parent gives one answer to every seed, so a patch that only keeps it would pass";
-            self.recorder.evaluation.listener.on(Event::Warning(warning));
+            self.recorder
+                .evaluation
+                .listener
+                .on(Event::Warning(warning));
         }
         Ok(())
     }
@@ -131,16 +149,26 @@ impl<E: Executor> RealBackend<'_, E> {
     async fn compare(&self, arms: &[&TreeId]) -> Result<BTreeMap<TreeId, String>, Stop> {
         let parent = self.parent().expect("it has been launched in this block");
         let answers: Vec<_> = arms.iter().map(|arm| &self.block.answers[*arm]).collect();
-        let found = self.outside(async || self.launcher().compare(&parent, self.comparer(), &answers).await).await?;
+        let found = self
+            .outside(async || {
+                self.launcher()
+                    .compare(&parent, self.comparer(), &answers)
+                    .await
+            })
+            .await?;
         let mut differences = BTreeMap::new();
         for (arm, difference) in arms.iter().zip(found) {
-            differences.extend(difference.map(|text| ((*arm).clone(), one_line(&text, DIFFERENCE_WIDTH))));
+            differences
+                .extend(difference.map(|text| ((*arm).clone(), one_line(&text, DIFFERENCE_WIDTH))));
         }
         Ok(differences)
     }
 
     fn comparer(&self) -> Comparer<'_> {
-        Comparer { inputs: &self.block.inputs, parents: &self.block.answers[&self.recorder.evaluation.plan.parent] }
+        Comparer {
+            inputs: &self.block.inputs,
+            parents: &self.block.answers[&self.recorder.evaluation.plan.parent],
+        }
     }
 
     /// Waits out a passing fault of the host. Only a sandbox that fails is stored, for its log, as a launch of the parent.
@@ -158,8 +186,12 @@ impl<E: Executor> RealBackend<'_, E> {
         };
         let result = retry::with_retries(evaluation.listener, attempt).await;
         for launch in failed.take() {
-            let stored =
-                evaluation.store.add_launch(self.recorder.run, &evaluation.plan.parent, &parent.image, &launch);
+            let stored = evaluation.store.add_launch(
+                self.recorder.run,
+                &evaluation.plan.parent,
+                &parent.image,
+                &launch,
+            );
             stored.await.map_err(Stop::Fatal)?;
         }
         Ok(result?)
@@ -169,7 +201,9 @@ impl<E: Executor> RealBackend<'_, E> {
 /// No patch had a part in this failure.
 fn blame_script(stop: Stop) -> Stop {
     match stop {
-        Stop::Failed(failure) if !failure.cause.is_host_fault() => failure.within("the task's script fails").into(),
+        Stop::Failed(failure) if !failure.cause.is_host_fault() => {
+            failure.within("the task's script fails").into()
+        }
         other => other,
     }
 }

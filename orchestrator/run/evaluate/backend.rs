@@ -44,7 +44,12 @@ pub struct RealBackend<'a, E> {
 }
 
 impl<'a, E: Executor> RealBackend<'a, E> {
-    pub fn new(recorder: SampleRecorder<'a, E>, prerequisites: &'a Prerequisites, base: ImageId, slot: Slot) -> Self {
+    pub fn new(
+        recorder: SampleRecorder<'a, E>,
+        prerequisites: &'a Prerequisites,
+        base: ImageId,
+        slot: Slot,
+    ) -> Self {
         let (runnable, unbuilt, last_launch) = Default::default();
         let takes_turns = recorder.evaluation.plan.task.primary().take_turns;
         Self {
@@ -77,7 +82,9 @@ impl<'a, E: Executor> RealBackend<'a, E> {
     }
 
     pub fn parent(&self) -> Option<Rc<Runnable>> {
-        self.runnable.get(&self.recorder.evaluation.plan.parent).cloned()
+        self.runnable
+            .get(&self.recorder.evaluation.plan.parent)
+            .cloned()
     }
 
     async fn build(&mut self, arm: &TreeId) -> Result<Result<(), Failure>> {
@@ -86,7 +93,9 @@ impl<'a, E: Executor> RealBackend<'a, E> {
         }
         if !self.runnable.contains_key(arm) {
             match self.image(arm).await? {
-                Ok(image) => self.runnable.insert(arm.clone(), self.runnable_from(arm, image)?.into()),
+                Ok(image) => self
+                    .runnable
+                    .insert(arm.clone(), self.runnable_from(arm, image)?.into()),
                 Err(failure) => return Ok(Err(failure)),
             };
         }
@@ -94,7 +103,14 @@ impl<'a, E: Executor> RealBackend<'a, E> {
     }
 
     pub(super) fn launcher(&self) -> Launcher<'_, E> {
-        let Evaluation { plan, executor, scratch, settings, study, .. } = self.recorder.evaluation;
+        let Evaluation {
+            plan,
+            executor,
+            scratch,
+            settings,
+            study,
+            ..
+        } = self.recorder.evaluation;
         Launcher {
             executor,
             task: &plan.task,
@@ -110,28 +126,52 @@ impl<'a, E: Executor> RealBackend<'a, E> {
     /// The parent's image is the base, built. Any other arm's is the parent's with its changes, so that a build has
     /// only those to compile.
     async fn image(&mut self, arm: &TreeId) -> Result<Result<ImageId, Failure>> {
-        let Evaluation { plan, executor, listener, .. } = self.recorder.evaluation;
-        let from = self.runnable.get(&plan.parent).map_or(&self.base, |parent| &parent.image).clone();
+        let Evaluation {
+            plan,
+            executor,
+            listener,
+            ..
+        } = self.recorder.evaluation;
+        let from = self
+            .runnable
+            .get(&plan.parent)
+            .map_or(&self.base, |parent| &parent.image)
+            .clone();
         let changes = plan.changes(arm)?;
         let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
         let build = plan.task.build.as_ref().filter(|_| needs_build);
         if changes.is_empty() && build.is_none() {
             return Ok(Ok(from));
         }
-        let key = digest::key(&(&from, arm, build.map(|build| (&build.command, &plan.task.env))));
+        let key = digest::key(&(
+            &from,
+            arm,
+            build.map(|build| (&build.command, &plan.task.env)),
+        ));
         if let Some(image) = executor.find_image(&self.base, &key).await {
             return Ok(Ok(image));
         }
         self.announce(arm, Phase::Build, 0);
         let began = Instant::now();
         if build.is_none()
-            && let Some(image) = executor.overlay_image(&self.base, &from, &changes, &key).await
+            && let Some(image) = executor
+                .overlay_image(&self.base, &from, &changes, &key)
+                .await
         {
             let (arm, seconds) = (&self.recorder.label(arm), began.elapsed().as_secs_f64());
-            listener.on(Event::LaunchEnded { arm, phase: Phase::Build, block: 0, seconds, result: Ok(None) });
+            listener.on(Event::LaunchEnded {
+                arm,
+                phase: Phase::Build,
+                block: 0,
+                seconds,
+                result: Ok(None),
+            });
             return Ok(Ok(image));
         }
-        let (launch, image) = self.launcher().build(&self.base, &from, &changes, build, &key).await;
+        let (launch, image) = self
+            .launcher()
+            .build(&self.base, &from, &changes, build, &key)
+            .await;
         self.record(arm, &from, &launch).await?;
         Ok(image.ok_or_else(|| launch.failure.expect("a build without an image has failed")))
     }
@@ -141,19 +181,45 @@ impl<'a, E: Executor> RealBackend<'a, E> {
         let parent = plan.repo.snapshot(&plan.parent)?;
         let has_hook = parent.file("sitecustomize.py".as_ref()).is_some();
         let mut targets = Targets::new(&parent, &plan.changes(arm)?);
-        let benchmark = parent.paths()?.into_iter().filter(|path| python::is_source(path) && plan.task.protects(path));
-        targets.benchmark = benchmark.filter_map(|path| path.into_os_string().into_string().ok()).collect();
-        let own_sources = plan.task.own_files().keys().filter(|path| python::is_source(path.as_ref()));
-        targets.benchmark.extend(own_sources.map(|path| format!("../{FILES_FOLDER}/{path}")));
-        Ok(Runnable { image, caches: OnceCell::new(), targets, has_hook })
+        let benchmark = parent
+            .paths()?
+            .into_iter()
+            .filter(|path| python::is_source(path) && plan.task.protects(path));
+        targets.benchmark = benchmark
+            .filter_map(|path| path.into_os_string().into_string().ok())
+            .collect();
+        let own_sources = plan
+            .task
+            .own_files()
+            .keys()
+            .filter(|path| python::is_source(path.as_ref()));
+        targets
+            .benchmark
+            .extend(own_sources.map(|path| format!("../{FILES_FOLDER}/{path}")));
+        Ok(Runnable {
+            image,
+            caches: OnceCell::new(),
+            targets,
+            has_hook,
+        })
     }
 
     /// The guard against forged results needs to have seen the parent's benchmark print its own.
     fn warn_of_unwitnessed_results(&self, parents: &Launch) {
-        let Evaluation { plan, listener, study, .. } = self.recorder.evaluation;
-        let Some(trace) = parents.trace.as_ref().filter(|_| study.is_none()) else { return };
+        let Evaluation {
+            plan,
+            listener,
+            study,
+            ..
+        } = self.recorder.evaluation;
+        let Some(trace) = parents.trace.as_ref().filter(|_| study.is_none()) else {
+            return;
+        };
         for (index, workload) in plan.task.workloads.iter().enumerate() {
-            if !workload.is_script() && !plan.task.is_served(workload) && !trace.witnessed.contains(&index) {
+            if !workload.is_script()
+                && !plan.task.is_served(workload)
+                && !trace.witnessed.contains(&index)
+            {
                 listener.on(Event::Warning(&format!(
                     "no protected Python was seen to print the result of `{}`, so a patch could print a false one; \
                      a `script` is timed from outside",
@@ -164,15 +230,39 @@ impl<'a, E: Executor> RealBackend<'a, E> {
     }
 
     fn announce(&self, arm: &TreeId, phase: Phase, block: u32) {
-        self.recorder.evaluation.listener.on(Event::LaunchStarted { arm: &self.recorder.label(arm), phase, block });
+        self.recorder.evaluation.listener.on(Event::LaunchStarted {
+            arm: &self.recorder.label(arm),
+            phase,
+            block,
+        });
     }
 
-    pub(super) async fn record(&mut self, arm: &TreeId, image: &ImageId, launch: &Launch) -> Result<()> {
-        let Evaluation { plan, store, listener, .. } = self.recorder.evaluation;
-        self.last_launch.insert(arm.clone(), store.add_launch(self.recorder.run, arm, image, launch).await?);
+    pub(super) async fn record(
+        &mut self,
+        arm: &TreeId,
+        image: &ImageId,
+        launch: &Launch,
+    ) -> Result<()> {
+        let Evaluation {
+            plan,
+            store,
+            listener,
+            ..
+        } = self.recorder.evaluation;
+        self.last_launch.insert(
+            arm.clone(),
+            store
+                .add_launch(self.recorder.run, arm, image, launch)
+                .await?,
+        );
         let metric = plan.task.primary().metric();
-        let primary = launch.steps.iter().filter_map(|step| step.round.as_ref()).find(|(workload, _)| *workload == 0);
-        let figure = primary.and_then(|(_, reading)| Some((metric, *reading.metrics.get(&metric)?)));
+        let primary = launch
+            .steps
+            .iter()
+            .filter_map(|step| step.round.as_ref())
+            .find(|(workload, _)| *workload == 0);
+        let figure =
+            primary.and_then(|(_, reading)| Some((metric, *reading.metrics.get(&metric)?)));
         listener.on(Event::LaunchEnded {
             arm: &self.recorder.label(arm),
             phase: launch.phase,
@@ -185,7 +275,12 @@ impl<'a, E: Executor> RealBackend<'a, E> {
 }
 
 impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
-    async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Result<Observed, Failure>> {
+    async fn launch(
+        &mut self,
+        arm: &TreeId,
+        phase: Phase,
+        block: u32,
+    ) -> Result<Result<Observed, Failure>> {
         if let Some(launch) = self.block.launched.remove(arm) {
             return Ok(observe(launch));
         }
@@ -193,10 +288,18 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
             return Ok(Err(failure));
         }
         self.announce(arm, phase, block);
-        let (ours, parent) = (self.runnable[arm].clone(), &self.recorder.evaluation.plan.parent);
+        let (ours, parent) = (
+            self.runnable[arm].clone(),
+            &self.recorder.evaluation.plan.parent,
+        );
         let client = self.client.as_ref().unwrap_or(&self.runnable[parent]);
-        let (launch, answers) = self.launcher().launch(&ours, client, phase, block, &self.block.inputs).await;
-        self.block.answers.extend(answers.map(|answers| (arm.clone(), answers)));
+        let (launch, answers) = self
+            .launcher()
+            .launch(&ours, client, phase, block, &self.block.inputs)
+            .await;
+        self.block
+            .answers
+            .extend(answers.map(|answers| (arm.clone(), answers)));
         self.record(arm, &ours.image, &launch).await?;
         if arm == parent {
             self.warn_of_unwitnessed_results(&launch);
@@ -231,26 +334,50 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
     }
 
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()> {
-        self.recorder.evaluation.store.fail_launch(self.last_launch[arm], failure).await
+        self.recorder
+            .evaluation
+            .store
+            .fail_launch(self.last_launch[arm], failure)
+            .await
     }
 
-    async fn settle(&mut self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()> {
+    async fn settle(
+        &mut self,
+        arm: &TreeId,
+        status: Status,
+        failure: Option<&Failure>,
+    ) -> Result<()> {
         self.recorder.settle(arm, status, failure).await
     }
 }
 
 fn observe(launch: Launch) -> Result<Observed, Failure> {
     launch.failure.map_or(Ok(()), Err)?;
-    let (mut observed, mut rounds) =
-        (Observed { trace: launch.trace, ..Observed::default() }, BTreeMap::<_, Vec<_>>::new());
+    let (mut observed, mut rounds) = (
+        Observed {
+            trace: launch.trace,
+            ..Observed::default()
+        },
+        BTreeMap::<_, Vec<_>>::new(),
+    );
     for step in launch.steps {
         if let Some((workload, reading)) = step.round {
-            let round = Round { reading, wall_s: step.finished.elapsed.as_secs_f64(), power_w: step.power_w };
+            let round = Round {
+                reading,
+                wall_s: step.finished.elapsed.as_secs_f64(),
+                power_w: step.power_w,
+            };
             rounds.entry(workload).or_default().push(round);
         } else if step.role == Role::Check {
             let exited_well = step.finished.ending == Ending::Exited(0);
-            observed.answer = Some(Answer { exited_well, output: step.finished.answer.bytes });
+            observed.answer = Some(Answer {
+                exited_well,
+                output: step.finished.answer.bytes,
+            });
         }
     }
-    Ok(Observed { rounds: rounds.into_values().map(Round::combine).collect(), ..observed })
+    Ok(Observed {
+        rounds: rounds.into_values().map(Round::combine).collect(),
+        ..observed
+    })
 }

@@ -80,26 +80,47 @@ pub struct PreparedSitting<'a, E> {
 impl<'a, E: Executor> Evaluation<'a, E> {
     /// Fetches the models, the data and the image to build on.
     pub async fn provide(&self, home: &Home) -> Prerequisites {
-        let Plan { task, parent, samples, .. } = self.plan;
+        let Plan {
+            task,
+            parent,
+            samples,
+            ..
+        } = self.plan;
         if !samples.is_empty() && samples.iter().all(|sample| sample.fate != Fate::Measure) {
-            return Prerequisites { assets: Assets::default(), environment: None };
+            return Prerequisites {
+                assets: Assets::default(),
+                environment: None,
+            };
         }
         let (assets, environment) = match assets::fetch(task, home, self.listener).await {
-            Ok(assets) => (assets, self.with_retries(async || self.executor.environment(task, parent).await).await),
+            Ok(assets) => (
+                assets,
+                self.with_retries(async || self.executor.environment(task, parent).await)
+                    .await,
+            ),
             Err(failure) => (Assets::default(), Err(failure)),
         };
-        Prerequisites { assets, environment: Some(environment) }
+        Prerequisites {
+            assets,
+            environment: Some(environment),
+        }
     }
 
     /// The samples that have no finished result under this setup.
-    pub async fn unfinished(&self, prerequisites: &Prerequisites) -> Result<Vec<&'a PlannedSample>> {
+    pub async fn unfinished(
+        &self,
+        prerequisites: &Prerequisites,
+    ) -> Result<Vec<&'a PlannedSample>> {
         let (key, mut to_do) = (self.setup(&self.sitting(), prerequisites).key(), Vec::new());
         for planned in &self.plan.samples {
             if self.settings.remeasure || !self.store.reuse_result(&key, &planned.sample).await? {
                 to_do.push(planned);
             }
         }
-        self.listener.on(Event::Planned { to_do: to_do.len(), reused: self.plan.samples.len() - to_do.len() });
+        self.listener.on(Event::Planned {
+            to_do: to_do.len(),
+            reused: self.plan.samples.len() - to_do.len(),
+        });
         Ok(to_do)
     }
 
@@ -110,14 +131,22 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         samples: Vec<&'a PlannedSample>,
         workshop: Slot,
     ) -> Result<Option<PreparedSitting<'a, E>>> {
-        let Plan { repo, parent, human, .. } = self.plan;
+        let Plan {
+            repo,
+            parent,
+            human,
+            ..
+        } = self.plan;
         let is_bare = samples.is_empty();
         let base = match &prerequisites.environment {
             _ if !is_bare && samples.iter().all(|sample| sample.fate != Fate::Measure) => None,
             Some(Err(failure)) => Some(Err(failure.clone())),
             _ => Some(self.base_image(&workshop).await?),
         };
-        let (sitting, seed) = (self.sitting(), self.settings.seed.unwrap_or_else(rand::random));
+        let (sitting, seed) = (
+            self.sitting(),
+            self.settings.seed.unwrap_or_else(rand::random),
+        );
         let run = NewRun {
             setup: self.setup(&sitting, prerequisites),
             human_patch: &repo.snapshot(parent)?.diff_to(&repo.snapshot(human)?)?,
@@ -139,39 +168,70 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             Some(Err(failure)) if is_bare => Err(Error::Incomplete(failure.error)),
             Some(Err(failure)) => {
                 for arm in &arms {
-                    recorder.settle(arm, Status::InfraError, Some(&failure)).await?;
+                    recorder
+                        .settle(arm, Status::InfraError, Some(&failure))
+                        .await?;
                 }
                 Ok(None)
             }
             Some(Ok(base)) => {
                 let mut backend = RealBackend::new(recorder, prerequisites, base, workshop);
                 backend.build_ahead(&arms).await?;
-                Ok(Some(PreparedSitting { backend, arms, seed }))
+                Ok(Some(PreparedSitting {
+                    backend,
+                    arms,
+                    seed,
+                }))
             }
         }
     }
 
     async fn base_image(&self, workshop: &Slot) -> Result<Result<ImageId, Failure>> {
-        let Plan { task, repo, parent, .. } = self.plan;
-        let rebuilds: Result<Vec<_>> = self.plan.arms().into_iter().map(|arm| self.plan.needs_build(arm)).collect();
+        let Plan {
+            task, repo, parent, ..
+        } = self.plan;
+        let rebuilds: Result<Vec<_>> = self
+            .plan
+            .arms()
+            .into_iter()
+            .map(|arm| self.plan.needs_build(arm))
+            .collect();
         let (parent, any_arm_rebuilds) = (&repo.snapshot(parent)?, rebuilds?.contains(&true));
         let activity = match task.pins() {
             Some(pins) => {
-                format!("preparing the base image; its {} pinned packages are installed only once", pins.packages.len())
+                format!(
+                    "preparing the base image; its {} pinned packages are installed only once",
+                    pins.packages.len()
+                )
             }
             None => "preparing the base image".into(),
         };
         self.listener.on(Event::Preparing(&activity));
-        let request = BaseRequest { task, parent, any_arm_rebuilds, cores: &workshop.cores };
-        match self.with_retries(async || self.executor.base_image(request).await).await {
-            Err(Failure { cause: Cause::WrongImage, error }) => {
-                Err(Error::WrongImage { image: task.image.base.clone(), problem: error })
-            }
+        let request = BaseRequest {
+            task,
+            parent,
+            any_arm_rebuilds,
+            cores: &workshop.cores,
+        };
+        match self
+            .with_retries(async || self.executor.base_image(request).await)
+            .await
+        {
+            Err(Failure {
+                cause: Cause::WrongImage,
+                error,
+            }) => Err(Error::WrongImage {
+                image: task.image.base.clone(),
+                problem: error,
+            }),
             base => Ok(base),
         }
     }
 
-    async fn with_retries<T>(&self, work: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+    async fn with_retries<T>(
+        &self,
+        work: impl AsyncFn() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let explained = async || match work().await {
             Err(failure) => Err(self.executor.trouble().await.unwrap_or(failure)),
             done => done,
@@ -180,12 +240,29 @@ impl<'a, E: Executor> Evaluation<'a, E> {
     }
 
     fn sitting(&self) -> Sitting {
-        let (task, parent, human) = (self.plan.task.clone(), self.plan.parent.clone(), self.plan.human.clone());
-        Sitting { task, parent, human, max_launches: self.settings.max_launches, arms: BTreeMap::new() }
+        let (task, parent, human) = (
+            self.plan.task.clone(),
+            self.plan.parent.clone(),
+            self.plan.human.clone(),
+        );
+        Sitting {
+            task,
+            parent,
+            human,
+            max_launches: self.settings.max_launches,
+            arms: BTreeMap::new(),
+        }
     }
 
-    fn setup<'s>(&'s self, sitting: &'s Sitting, prerequisites: &'s Prerequisites) -> ResultKey<'s> {
-        let environment = prerequisites.environment.as_ref().and_then(|found| found.as_deref().ok());
+    fn setup<'s>(
+        &'s self,
+        sitting: &'s Sitting,
+        prerequisites: &'s Prerequisites,
+    ) -> ResultKey<'s> {
+        let environment = prerequisites
+            .environment
+            .as_ref()
+            .and_then(|found| found.as_deref().ok());
         ResultKey {
             sitting,
             executor: E::KIND,
@@ -200,8 +277,14 @@ impl<E: Executor> PreparedSitting<'_, E> {
     pub async fn measure(mut self, slot: Slot) -> Result<Conclusion> {
         let evaluation = self.backend.recorder.evaluation;
         self.backend.slot = slot;
-        Scheduler::new(&mut self.backend, evaluation.sitting(), self.arms, evaluation.settings.rule, self.seed.into())
-            .run()
-            .await
+        Scheduler::new(
+            &mut self.backend,
+            evaluation.sitting(),
+            self.arms,
+            evaluation.settings.rule,
+            self.seed.into(),
+        )
+        .run()
+        .await
     }
 }

@@ -55,46 +55,80 @@ impl Preview {
         max_launches: u32,
         choose: impl FnOnce(&Task) -> Result<Vec<Sample>>,
     ) -> Result<Self> {
-        let (task, samples, arms, patches_were_tried) = match Plan::new(task.clone(), home, Network::Forbidden) {
-            Ok(mut plan) => {
-                plan.add_samples(choose(&plan.task)?)?;
-                let arms = plan.arms().len();
-                let samples = plan.samples.into_iter().map(|planned| {
-                    let (status, error) = match planned.fate {
-                        Fate::Measure => (None, None),
-                        Fate::Settled(status, failure) => (Some(status), Some(failure.error)),
-                    };
-                    PreviewedSample {
-                        tree: planned.tree,
-                        repairs: planned.repairs,
-                        status,
-                        error,
-                        ..untried(planned.sample)
-                    }
-                });
-                (plan.task, samples.collect::<Vec<_>>(), arms, true)
-            }
-            Err(Error::UnknownCommit { .. }) if git::is_remote(&task.repo) => {
-                let samples = choose(&task)?;
-                let distinct: BTreeSet<_> =
-                    samples.iter().map(|sample| sample.patch.trim_ascii()).filter(|patch| !patch.is_empty()).collect();
-                let arms = distinct.len() + 2;
-                (task, samples.into_iter().map(untried).collect(), arms, false)
-            }
-            Err(error) => return Err(error),
+        let (task, samples, arms, patches_were_tried) =
+            match Plan::new(task.clone(), home, Network::Forbidden) {
+                Ok(mut plan) => {
+                    plan.add_samples(choose(&plan.task)?)?;
+                    let arms = plan.arms().len();
+                    let samples = plan.samples.into_iter().map(|planned| {
+                        let (status, error) = match planned.fate {
+                            Fate::Measure => (None, None),
+                            Fate::Settled(status, failure) => (Some(status), Some(failure.error)),
+                        };
+                        PreviewedSample {
+                            tree: planned.tree,
+                            repairs: planned.repairs,
+                            status,
+                            error,
+                            ..untried(planned.sample)
+                        }
+                    });
+                    (plan.task, samples.collect::<Vec<_>>(), arms, true)
+                }
+                Err(Error::UnknownCommit { .. }) if git::is_remote(&task.repo) => {
+                    let samples = choose(&task)?;
+                    let distinct: BTreeSet<_> = samples
+                        .iter()
+                        .map(|sample| sample.patch.trim_ascii())
+                        .filter(|patch| !patch.is_empty())
+                        .collect();
+                    let arms = distinct.len() + 2;
+                    (
+                        task,
+                        samples.into_iter().map(untried).collect(),
+                        arms,
+                        false,
+                    )
+                }
+                Err(error) => return Err(error),
+            };
+        let arms = if samples.iter().any(|sample| sample.status.is_none()) {
+            arms
+        } else {
+            0
         };
-        let arms = if samples.iter().any(|sample| sample.status.is_none()) { arms } else { 0 };
         let launches = Launches {
             arms,
             untimed: arms,
             timed_if_clear: arms * MIN_LAUNCHES,
             timed_at_limit: arms * max_launches as usize,
         };
-        Ok(Self { task, patches_were_tried, samples, launches })
+        Ok(Self {
+            task,
+            patches_were_tried,
+            samples,
+            launches,
+        })
     }
 }
 
-fn untried(Sample { item_id, agent, index, patch, .. }: Sample) -> PreviewedSample {
+fn untried(
+    Sample {
+        item_id,
+        agent,
+        index,
+        patch,
+        ..
+    }: Sample,
+) -> PreviewedSample {
     let status = patch.trim_ascii().is_empty().then_some(Status::EmptyPatch);
-    PreviewedSample { item_id, agent, sample_index: index, tree: None, repairs: Repairs::new(), status, error: None }
+    PreviewedSample {
+        item_id,
+        agent,
+        sample_index: index,
+        tree: None,
+        repairs: Repairs::new(),
+        status,
+        error: None,
+    }
 }

@@ -25,7 +25,9 @@ impl<E: Executor> SampleRecorder<'_, E> {
         let mut arms = Vec::new();
         for planned in &self.samples {
             match (&planned.fate, &planned.tree) {
-                (Fate::Settled(status, failure), _) => self.record(planned, *status, Some(failure)).await?,
+                (Fate::Settled(status, failure), _) => {
+                    self.record(planned, *status, Some(failure)).await?
+                }
                 (Fate::Measure, Some(tree)) if !arms.contains(tree) => arms.push(tree.clone()),
                 (Fate::Measure, _) => {}
             }
@@ -33,28 +35,70 @@ impl<E: Executor> SampleRecorder<'_, E> {
         Ok(arms)
     }
 
-    pub async fn settle(&self, arm: &TreeId, status: Status, failure: Option<&Failure>) -> Result<()> {
+    pub async fn settle(
+        &self,
+        arm: &TreeId,
+        status: Status,
+        failure: Option<&Failure>,
+    ) -> Result<()> {
         for planned in self.samples_of(arm) {
             self.record(planned, status, failure).await?;
         }
         Ok(())
     }
 
-    async fn record(&self, planned: &PlannedSample, status: Status, failure: Option<&Failure>) -> Result<()> {
-        let Evaluation { plan, store, listener, settings, .. } = self.evaluation;
+    async fn record(
+        &self,
+        planned: &PlannedSample,
+        status: Status,
+        failure: Option<&Failure>,
+    ) -> Result<()> {
+        let Evaluation {
+            plan,
+            store,
+            listener,
+            settings,
+            ..
+        } = self.evaluation;
         let measured = status == Status::Success;
         let mut flags = planned.flags.clone();
         let of_the_run = [
-            (Flag::ImportUnverified, measured && plan.task.engine_module.is_none()),
-            (Flag::NotIsolated, measured && E::KIND == ExecutorKind::Process),
+            (
+                Flag::ImportUnverified,
+                measured && plan.task.engine_module.is_none(),
+            ),
+            (
+                Flag::NotIsolated,
+                measured && E::KIND == ExecutorKind::Process,
+            ),
             (Flag::Demo, settings.is_demo),
         ];
-        flags.extend(of_the_run.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)));
-        let PlannedSample { sample, repairs, .. } = planned;
+        flags.extend(
+            of_the_run
+                .into_iter()
+                .filter_map(|(flag, holds)| holds.then_some(flag)),
+        );
+        let PlannedSample {
+            sample, repairs, ..
+        } = planned;
         let (tree, overlap) = (planned.tree.as_ref(), planned.overlap.as_ref());
-        let new = NewSample { sample, tree, repairs, flags: &flags, overlap, status, failure };
-        store.add_sample_with_caveats(self.run, &new, &self.caveats_of(planned)?).await?;
-        listener.on(Event::Settled { sample: &sample.label(), status, failure });
+        let new = NewSample {
+            sample,
+            tree,
+            repairs,
+            flags: &flags,
+            overlap,
+            status,
+            failure,
+        };
+        store
+            .add_sample_with_caveats(self.run, &new, &self.caveats_of(planned)?)
+            .await?;
+        listener.on(Event::Settled {
+            sample: &sample.label(),
+            status,
+            failure,
+        });
         Ok(())
     }
 
@@ -71,7 +115,10 @@ impl<E: Executor> SampleRecorder<'_, E> {
     }
 
     fn samples_of(&self, arm: &TreeId) -> impl Iterator<Item = &PlannedSample> {
-        self.samples.iter().copied().filter(move |planned| planned.tree.as_ref() == Some(arm))
+        self.samples
+            .iter()
+            .copied()
+            .filter(move |planned| planned.tree.as_ref() == Some(arm))
     }
 
     pub fn label(&self, arm: &TreeId) -> String {

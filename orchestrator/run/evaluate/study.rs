@@ -18,17 +18,33 @@ pub async fn measure_side_by_side<E: Executor>(
     slot: &Slot,
     launches: u32,
 ) -> Result<Vec<Option<Failure>>> {
-    let (client, mut shuffler) = (arms[0].0.backend.parent(), StdRng::seed_from_u64(arms[0].0.seed.into()));
+    let (client, mut shuffler) = (
+        arms[0].0.backend.parent(),
+        StdRng::seed_from_u64(arms[0].0.seed.into()),
+    );
     for (PreparedSitting { backend, .. }, is_own_client) in &mut arms {
         let gpus = slot.gpus[..backend.recorder.evaluation.plan.task.gpus].into();
-        (backend.slot, backend.client) = (Slot { gpus, ..slot.clone() }, client.clone().filter(|_| !*is_own_client));
+        (backend.slot, backend.client) = (
+            Slot {
+                gpus,
+                ..slot.clone()
+            },
+            client.clone().filter(|_| !*is_own_client),
+        );
     }
-    let (mut order, mut failures): (Vec<_>, _) = ((0..arms.len()).collect(), vec![None; arms.len()]);
+    let (mut order, mut failures): (Vec<_>, _) =
+        ((0..arms.len()).collect(), vec![None; arms.len()]);
     for block in 0..=launches {
         for at in &order {
             let backend = &mut arms[*at].0.backend;
-            let (tree, phase) =
-                (&backend.recorder.evaluation.plan.parent, if block == 0 { Phase::Untimed } else { Phase::Timed });
+            let (tree, phase) = (
+                &backend.recorder.evaluation.plan.parent,
+                if block == 0 {
+                    Phase::Untimed
+                } else {
+                    Phase::Timed
+                },
+            );
             if let Err(failure) = launch_with_retries(backend, tree, phase, block).await? {
                 failures[*at] = Some(failure);
             }

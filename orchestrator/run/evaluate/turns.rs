@@ -30,7 +30,10 @@ impl<E: Executor> RealBackend<'_, E> {
             evaluation.listener.on(Event::Warning(&warning));
             return Ok(());
         }
-        evaluation.listener.on(Event::Preparing(&format!("block {block}: {} arms take turns", arms.len())));
+        evaluation.listener.on(Event::Preparing(&format!(
+            "block {block}: {} arms take turns",
+            arms.len()
+        )));
         let launches = self.launch_together(arms, block).await;
         let is_sound = launches.iter().all(|(launch, _)| launch.failure.is_none());
         for (arm, (mut launch, answers)) in arms.iter().zip(launches) {
@@ -39,9 +42,12 @@ impl<E: Executor> RealBackend<'_, E> {
             if !is_sound {
                 launch.failure.get_or_insert_with(Turns::set_aside);
             }
-            self.record(arm, &self.runnable[arm].image.clone(), &launch).await?;
+            self.record(arm, &self.runnable[arm].image.clone(), &launch)
+                .await?;
             if is_sound {
-                self.block.answers.extend(answers.map(|answers| (arm.clone(), answers)));
+                self.block
+                    .answers
+                    .extend(answers.map(|answers| (arm.clone(), answers)));
                 self.block.launched.insert(arm.clone(), launch);
             }
         }
@@ -58,15 +64,34 @@ impl<E: Executor> RealBackend<'_, E> {
     async fn launch_together(&self, arms: &[TreeId], block: u32) -> Vec<(Launch, Option<Answers>)> {
         let plan = self.recorder.evaluation.plan;
         // The arms come in the sitting's seeded order.
-        let seed = u64::from_str_radix(&digest::key(&(arms, block))[..16], 16).expect("a key is hexadecimal");
-        let turns = Turns::new(arms.len(), WARM_UPS + plan.task.primary().iterations() as usize, seed);
+        let seed = u64::from_str_radix(&digest::key(&(arms, block))[..16], 16)
+            .expect("a key is hexadecimal");
+        let turns = Turns::new(
+            arms.len(),
+            WARM_UPS + plan.task.primary().iterations() as usize,
+            seed,
+        );
         // No arm can then use up the memory of another.
-        let slot = Slot { memory: self.slot.memory / arms.len() as u64, ..self.slot.clone() };
+        let slot = Slot {
+            memory: self.slot.memory / arms.len() as u64,
+            ..self.slot.clone()
+        };
         let launch_one = async |(number, arm): (usize, &TreeId)| {
-            let launcher = Launcher { slot: &slot, seat: Some(turns.seat(number)), ..self.launcher() };
+            let launcher = Launcher {
+                slot: &slot,
+                seat: Some(turns.seat(number)),
+                ..self.launcher()
+            };
             let parent = &self.runnable[&plan.parent];
-            let (launch, answers) =
-                launcher.launch(&self.runnable[arm], parent, Phase::Timed, block, &self.block.inputs).await;
+            let (launch, answers) = launcher
+                .launch(
+                    &self.runnable[arm],
+                    parent,
+                    Phase::Timed,
+                    block,
+                    &self.block.inputs,
+                )
+                .await;
             if launch.failure.is_some() {
                 turns.call_off();
             }

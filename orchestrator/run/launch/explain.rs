@@ -24,7 +24,10 @@ pub fn bad_ending(job: &Finished, limit: Duration, what: &str) -> Option<Failure
 pub fn unanswered(job: &Finished, limit: Duration) -> Failure {
     bad_ending(job, limit, "it").unwrap_or_else(|| {
         let last_words = last_words(&Lines::new(&job.log.bytes));
-        Failure::new(Cause::NoMetrics, format!("its process exited without an answer{last_words}"))
+        Failure::new(
+            Cause::NoMetrics,
+            format!("its process exited without an answer{last_words}"),
+        )
     })
 }
 
@@ -41,21 +44,47 @@ pub fn with_server_log(round: Failure, server: &Finished) -> Failure {
     let lines = Lines::new(&server.log.bytes);
     match (server.ending, diagnose(&lines)) {
         _ if round.cause == Cause::RunnerLost => round,
-        (Ending::Exited(_) | Ending::Signalled(_) | Ending::OutOfMemory, _) => server_death(server.ending, &lines),
-        (_, Some(found)) if matches!(found.cause, Cause::Oom | Cause::ServerCrashed | Cause::DiskFull) => found,
-        (_, Some(found)) => Failure::new(round.cause, format!("{}; the server logged `{}`", round.error, found.error)),
+        (Ending::Exited(_) | Ending::Signalled(_) | Ending::OutOfMemory, _) => {
+            server_death(server.ending, &lines)
+        }
+        (_, Some(found))
+            if matches!(
+                found.cause,
+                Cause::Oom | Cause::ServerCrashed | Cause::DiskFull
+            ) =>
+        {
+            found
+        }
+        (_, Some(found)) => Failure::new(
+            round.cause,
+            format!("{}; the server logged `{}`", round.error, found.error),
+        ),
         (_, None) => round,
     }
 }
 
 fn timeout(what: &str, limit: Duration, lines: &Lines) -> Failure {
-    Failure::new(Cause::Timeout, format!("{what} within the limit of {} s{}", limit.as_secs(), last_words(lines)))
+    Failure::new(
+        Cause::Timeout,
+        format!(
+            "{what} within the limit of {} s{}",
+            limit.as_secs(),
+            last_words(lines)
+        ),
+    )
 }
 
 /// A server has no good way to end by itself: a crashed engine makes vLLM's exit 0.
 fn server_death(ending: Ending, lines: &Lines) -> Failure {
     let failure = death("the server", ending, lines);
-    Failure { cause: if failure.cause == Cause::Crashed { Cause::ServerCrashed } else { failure.cause }, ..failure }
+    Failure {
+        cause: if failure.cause == Cause::Crashed {
+            Cause::ServerCrashed
+        } else {
+            failure.cause
+        },
+        ..failure
+    }
 }
 
 fn death(what: &str, ending: Ending, lines: &Lines) -> Failure {
@@ -63,12 +92,17 @@ fn death(what: &str, ending: Ending, lines: &Lines) -> Failure {
         Ending::OutOfMemory => {
             return Failure::new(
                 Cause::Oom,
-                format!("{what} was killed at its container's memory limit{}", last_words(lines)),
+                format!(
+                    "{what} was killed at its container's memory limit{}",
+                    last_words(lines)
+                ),
             );
         }
         Ending::Stopped => "was stopped".into(),
         _ if KILLED.contains(&ending) => "was killed, as happens when memory runs out".into(),
         _ => format!("ended with {ending}"),
     };
-    diagnose(lines).unwrap_or_else(|| Failure::new(Cause::Crashed, format!("{what} {how}{}", last_words(lines))))
+    diagnose(lines).unwrap_or_else(|| {
+        Failure::new(Cause::Crashed, format!("{what} {how}{}", last_words(lines)))
+    })
 }

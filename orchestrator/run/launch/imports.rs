@@ -7,10 +7,18 @@ use crate::storage::observation::Role;
 const SCRIPT: &str = include_str!("locate_engine.py");
 
 pub async fn verify(session: &mut Session<'_>) -> Result<(), Failure> {
-    let Some(module) = &session.task.engine_module else { return Ok(()) };
+    let Some(module) = &session.task.engine_module else {
+        return Ok(());
+    };
     let command = format!("{} {module}", super::python_command(session.task, SCRIPT));
-    let answer = &session.require(Role::Import, &command, "the search for the engine").await?.answer;
-    match String::from_utf8_lossy(&answer.bytes).lines().find_map(|line| line.strip_prefix("outside: ")) {
+    let answer = &session
+        .require(Role::Import, &command, "the search for the engine")
+        .await?
+        .answer;
+    match String::from_utf8_lossy(&answer.bytes)
+        .lines()
+        .find_map(|line| line.strip_prefix("outside: "))
+    {
         Some(place) => Err(Failure::new(
             Cause::WrongEngine,
             format!(

@@ -71,23 +71,41 @@ impl<E: Executor> Launcher<'_, E> {
         inputs: &Inputs,
     ) -> (Launch, Option<Answers>) {
         let limit = Duration::from_secs(self.task.timeout_s.into());
-        let request = SandboxRequest { image: &arm.image, limit, slot: self.slot, models: self.models, beside: None };
+        let request = SandboxRequest {
+            image: &arm.image,
+            limit,
+            slot: self.slot,
+            models: self.models,
+            beside: None,
+        };
         let (launch, kept) = self
             .in_sandbox(request, phase, block, async |session| {
                 if self.task.server.is_some() {
-                    let beside = SandboxRequest { image: &parent.image, beside: Some(&session.arm), ..request };
-                    let client = self.executor.start_with_files(beside, self.task.own_files()).await?;
+                    let beside = SandboxRequest {
+                        image: &parent.image,
+                        beside: Some(&session.arm),
+                        ..request
+                    };
+                    let client = self
+                        .executor
+                        .start_with_files(beside, self.task.own_files())
+                        .await?;
                     let client = session.client.insert(client);
                     caches::prepare(client, self.task, block, parent.caches.get()).await?;
                 }
                 caches::prepare(&mut session.arm, self.task, block, arm.caches.get()).await?;
                 match phase {
-                    Phase::Untimed => self.examine(session, arm, std::ptr::eq(arm, parent), inputs).await?,
+                    Phase::Untimed => {
+                        self.examine(session, arm, std::ptr::eq(arm, parent), inputs)
+                            .await?
+                    }
                     _ => workloads::run(self, session, Pass::Timed { block }, inputs).await?,
                 }
                 session.stop_server().await?;
                 let caches = match phase {
-                    Phase::Untimed => Some(Caches::collect(&mut session.arm.runner, self.task, self.scratch).await?),
+                    Phase::Untimed => Some(
+                        Caches::collect(&mut session.arm.runner, self.task, self.scratch).await?,
+                    ),
                     _ => None,
                 };
                 Ok((caches, std::mem::take(&mut session.answers)))
@@ -113,12 +131,20 @@ impl<E: Executor> Launcher<'_, E> {
         workloads::run(self, session, Pass::Untimed, inputs).await?;
         session.trace = Some(coverage::finish(session, &arm.targets).await?);
 
-        let Some(check) = &self.task.check else { return Ok(()) };
-        session.start_server(self.task.check_server().as_ref()).await?;
+        let Some(check) = &self.task.check else {
+            return Ok(());
+        };
+        session
+            .start_server(self.task.check_server().as_ref())
+            .await?;
         match &check.command {
             // It may import the engine, and must then get the arm's.
             Some(command) => session.check(command, false, is_parent).await,
-            None => session.check(&python_command(self.task, COMPLETIONS), true, is_parent).await,
+            None => {
+                session
+                    .check(&python_command(self.task, COMPLETIONS), true, is_parent)
+                    .await
+            }
         }
     }
 
@@ -134,16 +160,32 @@ impl<E: Executor> Launcher<'_, E> {
         let free = request.slot.until_free().await;
         let mut monitor = Monitor::new(request.slot);
         // A build's sandbox becomes an image, which outlasts any one version of the task's files.
-        let files = if phase == Phase::Build { &OwnFiles::new() } else { self.task.own_files() };
+        let files = if phase == Phase::Build {
+            &OwnFiles::new()
+        } else {
+            self.task.own_files()
+        };
         // Boxed, like the work below: a debug build copies a future at each level above it, which would overflow the stack.
-        let start = Box::pin(async { free.map(|()| self.executor.start_with_files(request, files))?.await });
+        let start = Box::pin(async {
+            free.map(|()| self.executor.start_with_files(request, files))?
+                .await
+        });
         let (result, mut steps, trace) = match start.await {
             Ok(sandbox) => {
                 let id = sandbox.id.clone();
                 let mut session = Session::new(self.task, sandbox, request.limit, started);
-                let silent = || Err(Failure::new(Cause::RunnerLost, "the runner did not enforce the time limit"));
+                let silent = || {
+                    Err(Failure::new(
+                        Cause::RunnerLost,
+                        "the runner did not enforce the time limit",
+                    ))
+                };
                 // Saving a built image is the engine's work, which the build's limit does not cover.
-                let patience = if phase == Phase::Build { RUNNER_TIMEOUT * 15 } else { RUNNER_TIMEOUT };
+                let patience = if phase == Phase::Build {
+                    RUNNER_TIMEOUT * 15
+                } else {
+                    RUNNER_TIMEOUT
+                };
                 let result = tokio::select! {
                     result = tokio::time::timeout(request.limit + patience, Box::pin(work(&mut session))) => result,
                     never = monitor.watch(&id) => match never {},
@@ -155,15 +197,36 @@ impl<E: Executor> Launcher<'_, E> {
             }
             Err(failure) => (Err(failure), Vec::new(), None),
         };
-        steps
-            .iter_mut()
-            .for_each(|step| step.power_w = measuring(step, started).and_then(|time| monitor.power_w(time)));
+        steps.iter_mut().for_each(|step| {
+            step.power_w = measuring(step, started).and_then(|time| monitor.power_w(time))
+        });
         let telemetry = monitor.summary();
-        let host_fault = if result.is_err() { self.executor.trouble().await } else { None };
+        let host_fault = if result.is_err() {
+            self.executor.trouble().await
+        } else {
+            None
+        };
         let disturbance = telemetry.disturbance(phase == Phase::Timed, result.is_err());
-        let result = host_fault.or(disturbance.filter(|_| !self.tolerates_disturbance)).map_or(result, Err);
-        let (duration_s, failure) = (started.elapsed().as_secs_f64(), result.as_ref().err().cloned());
-        (Launch { phase, block, started_at, duration_s, steps, trace, telemetry, failure }, result.ok())
+        let result = host_fault
+            .or(disturbance.filter(|_| !self.tolerates_disturbance))
+            .map_or(result, Err);
+        let (duration_s, failure) = (
+            started.elapsed().as_secs_f64(),
+            result.as_ref().err().cloned(),
+        );
+        (
+            Launch {
+                phase,
+                block,
+                started_at,
+                duration_s,
+                steps,
+                trace,
+                telemetry,
+                failure,
+            },
+            result.ok(),
+        )
     }
 }
 
@@ -177,5 +240,9 @@ fn measuring(step: &Step, launch_began: Instant) -> Option<Range<Instant>> {
 
 /// Runs one of evalk's own scripts with the task's Python.
 fn python_command(task: &Task, script: &str) -> String {
-    format!("{} -c {}", task.interpreter(), shlex::try_quote(script).expect("the script holds no NUL"))
+    format!(
+        "{} -c {}",
+        task.interpreter(),
+        shlex::try_quote(script).expect("the script holds no NUL")
+    )
 }

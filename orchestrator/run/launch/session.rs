@@ -62,10 +62,22 @@ impl<'a> Session<'a> {
 
     /// Starts a server, if one is given and none is running, and waits until it is ready or dead.
     pub async fn start_server(&mut self, server: Option<&Server>) -> Result<(), Failure> {
-        let Some(server) = server.filter(|_| !self.is_serving()) else { return Ok(()) };
-        let (command, route) = (server.command.clone(), server.ready.clone().unwrap_or_default());
+        let Some(server) = server.filter(|_| !self.is_serving()) else {
+            return Ok(());
+        };
+        let (command, route) = (
+            server.command.clone(),
+            server.ready.clone().unwrap_or_default(),
+        );
         self.note_start(JobKind::Server, Role::Server, &command, false);
-        self.arm.runner.send(&Request::Serve { command, port: self.arm.port, route }).await?;
+        self.arm
+            .runner
+            .send(&Request::Serve {
+                command,
+                port: self.arm.port,
+                route,
+            })
+            .await?;
         match self.next().await? {
             None => Ok(()),
             Some(_) => Err(explain::never_ready(self.last(), self.limit)),
@@ -74,7 +86,10 @@ impl<'a> Session<'a> {
 
     pub async fn stop_server(&mut self) -> Result<(), Failure> {
         if self.is_serving() {
-            self.arm.runner.send(&Request::Stop(JobKind::Server)).await?;
+            self.arm
+                .runner
+                .send(&Request::Stop(JobKind::Server))
+                .await?;
         }
         while self.is_serving() {
             self.next().await?;
@@ -84,9 +99,15 @@ impl<'a> Session<'a> {
 
     pub async fn round(&mut self, index: usize) -> Result<(), Failure> {
         let workload = &self.task.workloads[index];
-        self.run(Role::Round, &workload.command, self.task.is_served(workload)).await?;
+        self.run(
+            Role::Round,
+            &workload.command,
+            self.task.is_served(workload),
+        )
+        .await?;
         let parsed = workload.parse(&self.last().log.bytes);
-        let failure = explain::bad_ending(self.last(), self.limit, "the benchmark").or(parsed.failure);
+        let failure =
+            explain::bad_ending(self.last(), self.limit, "the benchmark").or(parsed.failure);
         self.steps.last_mut().expect("it has just ended").round = Some((index, parsed.reading));
         if workload.has_result_file() && self.last().ending == Ending::Exited(0) {
             self.fetch_result(self.task.is_served(workload)).await?;
@@ -100,20 +121,32 @@ impl<'a> Session<'a> {
 
     pub async fn reset(&mut self, command: &str) -> Result<(), Failure> {
         self.run(Role::Reset, command, true).await?;
-        explain::bad_ending(self.last(), self.limit, "the reset of the server's cache").map_or(Ok(()), Err)
+        explain::bad_ending(self.last(), self.limit, "the reset of the server's cache")
+            .map_or(Ok(()), Err)
     }
 
     /// Makes the result file the last round's answer, and empties it, since SGLang appends to it.
     async fn fetch_result(&mut self, in_client: bool) -> Result<(), Failure> {
         let round = self.steps.len() - 1;
-        self.run(Role::Result, r#"cat "$EVALK_RESULT" && : > "$EVALK_RESULT""#, in_client).await?;
-        self.steps[round].finished.answer = self.steps.pop().expect("it has just ended").finished.answer;
+        self.run(
+            Role::Result,
+            r#"cat "$EVALK_RESULT" && : > "$EVALK_RESULT""#,
+            in_client,
+        )
+        .await?;
+        self.steps[round].finished.answer =
+            self.steps.pop().expect("it has just ended").finished.answer;
         Ok(())
     }
 
     /// A check that fails has given a wrong answer, which is for the verdict. It fails the launch only if it hangs, or
     /// if this arm's answer is the one that the others are compared with.
-    pub async fn check(&mut self, command: &str, in_client: bool, is_reference: bool) -> Result<(), Failure> {
+    pub async fn check(
+        &mut self,
+        command: &str,
+        in_client: bool,
+        is_reference: bool,
+    ) -> Result<(), Failure> {
         self.run(Role::Check, command, in_client).await?;
         match explain::bad_ending(self.last(), self.limit, "the check") {
             Some(failure) if failure.cause == Cause::Timeout => Err(failure),
@@ -123,7 +156,12 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a command in the arm's sandbox that must exit 0.
-    pub async fn require(&mut self, role: Role, command: &str, what: &str) -> Result<&Finished, Failure> {
+    pub async fn require(
+        &mut self,
+        role: Role,
+        command: &str,
+        what: &str,
+    ) -> Result<&Finished, Failure> {
         self.run(role, command, false).await?;
         explain::bad_ending(self.last(), self.limit, what).map_or(Ok(self.last()), Err)
     }
@@ -139,7 +177,10 @@ impl<'a> Session<'a> {
         match self.arm.runner.hear().await? {
             Asked::Heard(Heard::Reply { bytes, elapsed }) => Ok(Reply { bytes, elapsed }),
             Asked::Heard(Heard::TooLong { length }) => {
-                let problem = format!("it returned {length} bytes, and the limit is {} MiB", REPLY_LIMIT / MIB);
+                let problem = format!(
+                    "it returned {length} bytes, and the limit is {} MiB",
+                    REPLY_LIMIT / MIB
+                );
                 Err(Failure::new(Cause::NoMetrics, problem))
             }
             Asked::Ended(finished) => {
@@ -151,31 +192,60 @@ impl<'a> Session<'a> {
 
     /// Has the command that answers questions exit, and waits until it has.
     pub async fn hang_up(&mut self) -> Result<(), Failure> {
-        self.arm.runner.call(&Call::Ask { topic: "exit", payload: &[] }).await?;
+        self.arm
+            .runner
+            .call(&Call::Ask {
+                topic: "exit",
+                payload: &[],
+            })
+            .await?;
         while self.next().await? != Some(JobKind::Command) {}
         explain::bad_ending(self.last(), self.limit, "the script").map_or(Ok(()), Err)
     }
 
     /// Keeps the logs of whatever is still running, and looks in the server's for the cause of a failed round.
     pub async fn conclude<T>(&mut self, result: Result<T, Failure>) -> Result<T, Failure> {
-        let Err(failure) = result else { return self.server_timeout().map_or(result, Err) };
+        let Err(failure) = result else {
+            return self.server_timeout().map_or(result, Err);
+        };
         let _ = tokio::time::timeout(STOP_TIMEOUT, self.stop_server()).await;
         for job in [JobKind::Command, JobKind::Server] {
             if let Some(running) = self.running[job as usize].take() {
-                let partial =
-                    self.sandbox(running.in_client).runner.finish(job, Ending::Stopped, running.since.elapsed());
+                let partial = self.sandbox(running.in_client).runner.finish(
+                    job,
+                    Ending::Stopped,
+                    running.since.elapsed(),
+                );
                 self.note_end(running, partial);
             }
         }
-        if let Some(timeout) = self.server_timeout().filter(|_| failure.cause != Cause::Timeout) {
+        if let Some(timeout) = self
+            .server_timeout()
+            .filter(|_| failure.cause != Cause::Timeout)
+        {
             return Err(timeout);
         }
         Err(match &self.steps[..] {
-            [.., a, b] if matches!((a.role, b.role), (Role::Round, Role::Server) | (Role::Server, Role::Round)) => {
-                let (round, server) = if a.role == Role::Round { (a, b) } else { (b, a) };
-                let served =
-                    round.round.as_ref().is_some_and(|(index, _)| self.task.is_served(&self.task.workloads[*index]));
-                if served { explain::with_server_log(failure, &server.finished) } else { failure }
+            [.., a, b]
+                if matches!(
+                    (a.role, b.role),
+                    (Role::Round, Role::Server) | (Role::Server, Role::Round)
+                ) =>
+            {
+                let (round, server) = if a.role == Role::Round {
+                    (a, b)
+                } else {
+                    (b, a)
+                };
+                let served = round
+                    .round
+                    .as_ref()
+                    .is_some_and(|(index, _)| self.task.is_served(&self.task.workloads[*index]));
+                if served {
+                    explain::with_server_log(failure, &server.finished)
+                } else {
+                    failure
+                }
             }
             _ => failure,
         })
@@ -183,8 +253,10 @@ impl<'a> Session<'a> {
 
     /// Whatever a client made of it, the launch ran out of time if its server did.
     fn server_timeout(&self) -> Option<Failure> {
-        let server =
-            self.steps.iter().find(|step| step.role == Role::Server && step.finished.ending == Ending::TimedOut)?;
+        let server = self
+            .steps
+            .iter()
+            .find(|step| step.role == Role::Server && step.finished.ending == Ending::TimedOut)?;
         explain::bad_ending(&server.finished, self.limit, "the server's work")
     }
 
@@ -192,12 +264,21 @@ impl<'a> Session<'a> {
     async fn run(&mut self, role: Role, command: &str, in_client: bool) -> Result<(), Failure> {
         self.note_start(JobKind::Command, role, command, in_client);
         let answer = !matches!(role, Role::Round | Role::Build);
-        self.sandbox(in_client).runner.send(&Request::Run { command: command.into(), answer }).await?;
+        self.sandbox(in_client)
+            .runner
+            .send(&Request::Run {
+                command: command.into(),
+                answer,
+            })
+            .await?;
         loop {
             match self.next().await? {
                 Some(JobKind::Command) => return Ok(()),
                 Some(JobKind::Server) => {
-                    self.sandbox(in_client).runner.send(&Request::Stop(JobKind::Command)).await?;
+                    self.sandbox(in_client)
+                        .runner
+                        .send(&Request::Stop(JobKind::Command))
+                        .await?;
                 }
                 _ => {}
             }
@@ -213,30 +294,60 @@ impl<'a> Session<'a> {
             },
             None => self.arm.runner.next().await?,
         };
-        let Notice::Ended(job, finished) = notice else { return Ok(None) };
+        let Notice::Ended(job, finished) = notice else {
+            return Ok(None);
+        };
         self.end_job(job, finished)?;
         Ok(Some(job))
     }
 
     fn end_job(&mut self, job: JobKind, finished: Finished) -> Result<(), Failure> {
         let running = self.running[job as usize].take();
-        let running =
-            running.ok_or_else(|| Failure::new(Cause::RunnerLost, "the runner ended a job that it never had"))?;
+        let running = running.ok_or_else(|| {
+            Failure::new(
+                Cause::RunnerLost,
+                "the runner ended a job that it never had",
+            )
+        })?;
         self.note_end(running, finished);
         Ok(())
     }
 
     fn note_start(&mut self, job: JobKind, role: Role, command: &str, in_client: bool) {
-        self.running[job as usize] = Some(Running { role, command: command.into(), in_client, since: Instant::now() });
+        self.running[job as usize] = Some(Running {
+            role,
+            command: command.into(),
+            in_client,
+            since: Instant::now(),
+        });
     }
 
-    fn note_end(&mut self, Running { role, command, since, .. }: Running, finished: Finished) {
+    fn note_end(
+        &mut self,
+        Running {
+            role,
+            command,
+            since,
+            ..
+        }: Running,
+        finished: Finished,
+    ) {
         let started_s = (since - self.began).as_secs_f64();
-        self.steps.push(Step { role, command, started_s, finished, power_w: None, round: None });
+        self.steps.push(Step {
+            role,
+            command,
+            started_s,
+            finished,
+            power_w: None,
+            round: None,
+        });
     }
 
     pub fn sandbox(&mut self, client: bool) -> &mut Sandbox {
-        self.client.as_mut().filter(|_| client).unwrap_or(&mut self.arm)
+        self.client
+            .as_mut()
+            .filter(|_| client)
+            .unwrap_or(&mut self.arm)
     }
 
     pub fn is_serving(&self) -> bool {

@@ -47,7 +47,9 @@ pub async fn run<E: Executor>(
         }
         let rounds = match pass {
             Pass::Untimed => 0..1,
-            Pass::Timed { block } => (block.max(1) - 1) * workload.rounds + 1..block.max(1) * workload.rounds + 1,
+            Pass::Timed { block } => {
+                (block.max(1) - 1) * workload.rounds + 1..block.max(1) * workload.rounds + 1
+            }
         };
         let is_served = task.is_served(workload);
         for round in rounds {
@@ -55,13 +57,26 @@ pub async fn run<E: Executor>(
                 clean_server(session, pass).await?;
             }
             let runner = &mut session.sandbox(is_served).runner;
-            runner.send(&Request::SetEnv { name: "EVALK_ROUND".into(), value: round.to_string() }).await?;
+            runner
+                .send(&Request::SetEnv {
+                    name: "EVALK_ROUND".into(),
+                    value: round.to_string(),
+                })
+                .await?;
             if workload.prefix_probe.is_some() {
-                let script = FileCopy { path: PROBE_PATH.into(), mode: MODE_FILE, modified: 0, contents: PROBE.into() };
+                let script = FileCopy {
+                    path: PROBE_PATH.into(),
+                    mode: MODE_FILE,
+                    modified: 0,
+                    contents: PROBE.into(),
+                };
                 runner.send(&Request::Put(script)).await?;
             }
             match session.round(index).await {
-                Err(failure) if is_study && failure.cause == Cause::RequestsFailed && pass != Pass::Untimed => {}
+                Err(failure)
+                    if is_study
+                        && failure.cause == Cause::RequestsFailed
+                        && pass != Pass::Untimed => {}
                 result => result?,
             }
         }
@@ -74,8 +89,11 @@ async fn clean_server(session: &mut Session<'_>, pass: Pass) -> Result<(), Failu
     let server = session.task.server.as_ref();
     match server.and_then(|server| server.reset.as_ref()) {
         Some(route) if session.is_serving() => {
-            let command =
-                format!("{} {}", python_command(session.task, POST), shlex::try_quote(route).expect("a checked route"));
+            let command = format!(
+                "{} {}",
+                python_command(session.task, POST),
+                shlex::try_quote(route).expect("a checked route")
+            );
             return session.reset(&command).await;
         }
         None if pass != Pass::Untimed => session.stop_server().await?,

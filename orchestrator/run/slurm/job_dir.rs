@@ -32,7 +32,10 @@ pub struct Assignment {
 
 impl JobDir {
     pub fn new(main: &Home, key: String) -> Self {
-        Self { home: main.branch(main.path_of(Folder::Slurm).join(&key)), key }
+        Self {
+            home: main.branch(main.path_of(Folder::Slurm).join(&key)),
+            key,
+        }
     }
 
     pub fn of(main: &Home, task: &Task) -> Self {
@@ -43,8 +46,12 @@ impl JobDir {
 
     /// Those whose jobs may have results that the main store lacks.
     pub fn unmerged(main: &Home) -> Vec<Self> {
-        let entries = fs::read_dir(main.path_of(Folder::Slurm)).into_iter().flatten().flatten();
-        let desks = entries.filter_map(|entry| Some(Self::new(main, entry.file_name().into_string().ok()?)));
+        let entries = fs::read_dir(main.path_of(Folder::Slurm))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let desks = entries
+            .filter_map(|entry| Some(Self::new(main, entry.file_name().into_string().ok()?)));
         desks.filter(|desk| desk.file(UNMERGED).exists()).collect()
     }
 
@@ -65,11 +72,18 @@ impl JobDir {
         let _ = lock.lock();
         self.write(UNMERGED, &())?;
         let problem = "it is not an order that this evalk wrote".into();
-        Ok((self.read(ORDER).ok_or(Error::Unreadable { path: self.file(ORDER), problem })?, lock))
+        Ok((
+            self.read(ORDER).ok_or(Error::Unreadable {
+                path: self.file(ORDER),
+                problem,
+            })?,
+            lock,
+        ))
     }
 
     pub fn task_id(&self) -> Option<String> {
-        self.read::<Assignment>(ORDER).map(|assignment| assignment.order.task.id)
+        self.read::<Assignment>(ORDER)
+            .map(|assignment| assignment.order.task.id)
     }
 
     pub fn set_outcome(&self, outcome: &Result<(), String>) -> Result<()> {
@@ -98,6 +112,7 @@ impl JobDir {
 
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.file(name);
-        fs::write(&path, serde_json::to_vec(value).expect("plain data")).map_err(Error::writing(&path))
+        fs::write(&path, serde_json::to_vec(value).expect("plain data"))
+            .map_err(Error::writing(&path))
     }
 }

@@ -67,13 +67,20 @@ impl<'a> Cluster<'a> {
             } else if let Err(problem) = self.fetch(order, listener).await {
                 refused.insert(desk.key, problem);
             } else {
-                desk.assign(&Assignment { order: order.clone(), terms: terms.clone() }, self.home).await?;
+                desk.assign(
+                    &Assignment {
+                        order: order.clone(),
+                        terms: terms.clone(),
+                    },
+                    self.home,
+                )
+                .await?;
                 by_gpus.entry(order.task.gpus).or_default().push(desk.key);
             }
         }
         let folder = &self.home.folder(Folder::Slurm)?;
-        let program =
-            std::env::current_exe().map_err(|error| Error::Slurm(format!("evalk cannot find itself: {error}")))?;
+        let program = std::env::current_exe()
+            .map_err(|error| Error::Slurm(format!("evalk cannot find itself: {error}")))?;
         for (gpus, desks) in by_gpus {
             let (comment, name) = (&digest::key(&desks), &self.job_name());
             std::fs::write(self.list(comment), desks.join("\n")).map_err(Error::writing(folder))?;
@@ -84,7 +91,17 @@ impl<'a> Cluster<'a> {
                 JOB_COMMAND.as_ref(),
                 comment.as_ref(),
             ];
-            let id = commands::submit(&Array { name, comment, length: desks.len(), gpus, folder, command }, options)?;
+            let id = commands::submit(
+                &Array {
+                    name,
+                    comment,
+                    length: desks.len(),
+                    gpus,
+                    folder,
+                    command,
+                },
+                options,
+            )?;
             listener.on(Event::Preparing(&format!(
                 "submitted {} task(s) as job {id}; logs are in {}",
                 desks.len(),
@@ -101,9 +118,16 @@ impl<'a> Cluster<'a> {
         }
         let describe = |queued: Queued| {
             let desk = self.desk(&queued.array, queued.element)?;
-            Some(Job { task_id: desk.task_id()?, queued, desk: desk.key })
+            Some(Job {
+                task_id: desk.task_id()?,
+                queued,
+                desk: desk.key,
+            })
         };
-        Ok(commands::queue(&self.job_name())?.into_iter().filter_map(describe).collect())
+        Ok(commands::queue(&self.job_name())?
+            .into_iter()
+            .filter_map(describe)
+            .collect())
     }
 
     /// Takes in the results of every job that is not among those `queued`. Returns how many there were.
@@ -119,21 +143,39 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn cancel(&self, jobs: &[Job]) -> Result<()> {
-        commands::cancel(&jobs.iter().map(|job| job.queued.job_id.as_str()).collect::<Vec<_>>())
+        commands::cancel(
+            &jobs
+                .iter()
+                .map(|job| job.queued.job_id.as_str())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The desk of one element of an array.
     pub fn desk(&self, array: &str, element: usize) -> Option<JobDir> {
-        Some(JobDir::new(self.home, std::fs::read_to_string(self.list(array)).ok()?.lines().nth(element)?.into()))
+        Some(JobDir::new(
+            self.home,
+            std::fs::read_to_string(self.list(array))
+                .ok()?
+                .lines()
+                .nth(element)?
+                .into(),
+        ))
     }
 
     async fn fetch(&self, order: &TaskRequest, listener: &dyn Listener) -> Result<(), String> {
-        Plan::new(order.task.clone(), self.home, Network::Allowed).map_err(|error| error.to_string())?;
-        assets::fetch(&order.task, self.home, listener).await.map(drop).map_err(|failure| failure.error)
+        Plan::new(order.task.clone(), self.home, Network::Allowed)
+            .map_err(|error| error.to_string())?;
+        assets::fetch(&order.task, self.home, listener)
+            .await
+            .map(drop)
+            .map_err(|failure| failure.error)
     }
 
     fn list(&self, array: &str) -> PathBuf {
-        self.home.path_of(Folder::Slurm).join(format!("{array}.list"))
+        self.home
+            .path_of(Folder::Slurm)
+            .join(format!("{array}.list"))
     }
 
     fn job_name(&self) -> String {

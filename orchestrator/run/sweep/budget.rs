@@ -32,21 +32,44 @@ pub struct Reservation<'b> {
 impl Budget {
     pub fn new(total: Option<Duration>) -> Self {
         let left = total.map_or(f64::INFINITY, |total| total.as_secs_f64());
-        Self { state: Mutex::new(State { left, reservations: 0, is_closed: false }), released: Notify::new() }
+        Self {
+            state: Mutex::new(State {
+                left,
+                reservations: 0,
+                is_closed: false,
+            }),
+            released: Notify::new(),
+        }
     }
 
     /// As many as fit of `most` ranks, whose `cost` is in GPU seconds. Where that is a guess, only one, to find out.
-    pub async fn reserve(&self, most: usize, is_known: bool, cost: impl Fn(usize) -> f64) -> Option<Reservation<'_>> {
+    pub async fn reserve(
+        &self,
+        most: usize,
+        is_known: bool,
+        cost: impl Fn(usize) -> f64,
+    ) -> Option<Reservation<'_>> {
         loop {
             let released = self.released.notified();
             {
                 let mut state = self.state();
-                let most = if is_known || state.left.is_infinite() { most } else { 1 };
-                let fits = |ranks: &usize| !state.is_closed && state.left > 0.0 && cost(*ranks) <= state.left;
+                let most = if is_known || state.left.is_infinite() {
+                    most
+                } else {
+                    1
+                };
+                let fits = |ranks: &usize| {
+                    !state.is_closed && state.left > 0.0 && cost(*ranks) <= state.left
+                };
                 if let Some(ranks) = (1..=most).rev().find(fits) {
                     state.left -= cost(ranks);
                     state.reservations += 1;
-                    return Some(Reservation { ranks, budget: self, seconds: cost(ranks), meter: None });
+                    return Some(Reservation {
+                        ranks,
+                        budget: self,
+                        seconds: cost(ranks),
+                        meter: None,
+                    });
                 } else if state.reservations == 0 || state.is_closed {
                     state.is_closed = true;
                     return None;
@@ -75,8 +98,10 @@ impl Reservation<'_> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let mut state = self.budget.state();
-        state.left +=
-            self.seconds - self.meter.map_or(0.0, |(since, slots)| since.elapsed().as_secs_f64() * slots as f64);
+        state.left += self.seconds
+            - self.meter.map_or(0.0, |(since, slots)| {
+                since.elapsed().as_secs_f64() * slots as f64
+            });
         state.reservations -= 1;
         self.budget.released.notify_waiters();
     }
@@ -91,8 +116,11 @@ mod tests {
     #[test]
     fn a_sitting_gets_the_ranks_that_fit_and_waits_for_what_others_may_give_back() {
         let budget = Budget::new(Some(Duration::from_secs(1000)));
-        let reserve =
-            |is_known, each: f64| budget.reserve(8, is_known, move |ranks| ranks as f64 * each).now_or_never();
+        let reserve = |is_known, each: f64| {
+            budget
+                .reserve(8, is_known, move |ranks| ranks as f64 * each)
+                .now_or_never()
+        };
         assert_eq!(reserve(false, 1.0).unwrap().unwrap().ranks, 1);
         let first = reserve(true, 300.0).unwrap().unwrap();
         assert_eq!(first.ranks, 3);

@@ -57,10 +57,20 @@ impl Forecast {
             tasks.push(TaskForecast::new(order, terms, &store, home).await?);
         }
         let slots = Layout::detect(&terms.split)?.slots.len();
-        let hours = |task: &TaskForecast, launches| launches * task.launch_s.unwrap_or(0.0) / 3600.0;
-        let gpu_hours = tasks.iter().filter_map(|task| task.gpu_hours).fold(0.0, |sum, hours| sum + hours);
-        let has_image = |order: &TaskRequest| terms.executor == ExecutorKind::Docker && order.task.profile.is_some();
-        let images = orders.iter().zip(&tasks).filter(|(order, task)| has_image(order) && task.launches > 0.0).count();
+        let hours =
+            |task: &TaskForecast, launches| launches * task.launch_s.unwrap_or(0.0) / 3600.0;
+        let gpu_hours = tasks
+            .iter()
+            .filter_map(|task| task.gpu_hours)
+            .fold(0.0, |sum, hours| sum + hours);
+        let has_image = |order: &TaskRequest| {
+            terms.executor == ExecutorKind::Docker && order.task.profile.is_some()
+        };
+        let images = orders
+            .iter()
+            .zip(&tasks)
+            .filter(|(order, task)| has_image(order) && task.launches > 0.0)
+            .count();
         Ok(Self {
             slots,
             gpu_hours,
@@ -68,7 +78,10 @@ impl Forecast {
                 .iter()
                 .map(|task| hours(task, task.launches_at_limit) * task.gpus.max(1) as f64)
                 .sum(),
-            wall_hours: tasks.iter().map(|task| hours(task, task.launches)).fold(gpu_hours / slots as f64, f64::max),
+            wall_hours: tasks
+                .iter()
+                .map(|task| hours(task, task.launches))
+                .fold(gpu_hours / slots as f64, f64::max),
             disk_gb: images as f64 * ENGINE_IMAGE_GB,
             least_disk_gb: images.min(slots + 1) as f64 * ENGINE_IMAGE_GB,
             tasks,
@@ -77,11 +90,18 @@ impl Forecast {
 }
 
 impl TaskForecast {
-    async fn new(order: &TaskRequest, terms: &SweepOptions, store: &Store, home: &Home) -> Result<Self> {
+    async fn new(
+        order: &TaskRequest,
+        terms: &SweepOptions,
+        store: &Store,
+        home: &Home,
+    ) -> Result<Self> {
         let TaskRequest { task, samples, .. } = order;
         let open = without_result(order, terms, store).await?;
         let (stored, max_launches) = (samples.len() - open.len(), terms.settings.max_launches);
-        let arms = Preview::new(task.clone(), home, max_launches, |_| Ok(open))?.launches.arms as f64;
+        let arms = Preview::new(task.clone(), home, max_launches, |_| Ok(open))?
+            .launches
+            .arms as f64;
         let measured = store.launch_seconds(task).await?;
         let launch_s = measured.or(Some(guessed_launch_s(task)).filter(|guess| *guess > 0.0));
         let launches = (arms * USUAL_LAUNCHES.min(f64::from(1 + max_launches))).ceil();
@@ -94,14 +114,19 @@ impl TaskForecast {
             launches_at_limit: arms * f64::from(1 + max_launches),
             launch_s,
             launch_s_is_guessed: measured.is_none() && launch_s.is_some(),
-            gpu_hours: launch_s.map(|seconds| launches * seconds * task.gpus.max(1) as f64 / 3600.0),
+            gpu_hours: launch_s
+                .map(|seconds| launches * seconds * task.gpus.max(1) as f64 / 3600.0),
         })
     }
 }
 
 /// 0 for a task that is not an engine's, of which nothing is known.
 pub(super) fn guessed_launch_s(task: &Task) -> f64 {
-    if task.profile.is_some() { ENGINE_LAUNCH_S } else { 0.0 }
+    if task.profile.is_some() {
+        ENGINE_LAUNCH_S
+    } else {
+        0.0
+    }
 }
 
 pub(super) fn usual_launches(samples: usize) -> f64 {
@@ -109,7 +134,11 @@ pub(super) fn usual_launches(samples: usize) -> f64 {
 }
 
 pub(super) fn worst_case_launches(arms: usize, max_launches: u32) -> f64 {
-    if arms == 0 { 0.0 } else { (arms + 2) as f64 * f64::from(1 + max_launches) }
+    if arms == 0 {
+        0.0
+    } else {
+        (arms + 2) as f64 * f64::from(1 + max_launches)
+    }
 }
 
 /// The samples whose patch has no stored result, whatever setup that was found under.
@@ -120,9 +149,17 @@ pub(super) async fn without_result(
 ) -> Result<Vec<Sample>> {
     let mut stored = store.latest_samples(task).await?;
     stored.retain(|sample| sample.status != Status::InfraError && !terms.settings.remeasure);
-    let stored: BTreeSet<_> =
-        stored.into_iter().map(|sample| (sample.agent, sample.sample_index, sample.patch)).collect();
+    let stored: BTreeSet<_> = stored
+        .into_iter()
+        .map(|sample| (sample.agent, sample.sample_index, sample.patch))
+        .collect();
     let mut open = samples.clone();
-    open.retain(|sample| !stored.contains(&(sample.agent.clone(), sample.index, digest::sha256(&sample.patch))));
+    open.retain(|sample| {
+        !stored.contains(&(
+            sample.agent.clone(),
+            sample.index,
+            digest::sha256(&sample.patch),
+        ))
+    });
     Ok(open)
 }

@@ -29,12 +29,19 @@ pub(super) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(shared: &'a Shared<'a>, position: usize, order: &'a TaskRequest) -> Self {
-        Self { shared, order, entry: shared.tracker.entry(position) }
+        Self {
+            shared,
+            order,
+            entry: shared.tracker.entry(position),
+        }
     }
 
     pub fn run(self) -> Result<TaskOutcome> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        let runtime =
+            runtime.map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
         let result = runtime.block_on(self.with_executor());
         // A fetch that was interrupted cannot be stopped, and is not waited for.
         runtime.shutdown_background();
@@ -43,23 +50,44 @@ impl<'a> Job<'a> {
     }
 
     async fn with_executor(&self) -> Result<TaskOutcome> {
-        let Shared { sweep, owner, layout, .. } = self.shared;
+        let Shared {
+            sweep,
+            owner,
+            layout,
+            ..
+        } = self.shared;
         let need = layout.need(&self.order.task)?;
         if sweep.terms.executor == ExecutorKind::Process {
-            return self.evaluate_and_clean_up(&ProcessExecutor::new(sweep.home, owner)?, &need).await;
+            return self
+                .evaluate_and_clean_up(&ProcessExecutor::new(sweep.home, owner)?, &need)
+                .await;
         }
         let lost = |error: Error| Failure::new(Cause::ExecutorLost, error.to_string());
-        let connect = retry::with_retries(&self.entry, async || Client::connect().await.map_err(lost));
-        let client = self.unless_stopped(async { connect.await.map_err(|lost| Error::Incomplete(lost.error)) }).await?;
+        let connect =
+            retry::with_retries(&self.entry, async || Client::connect().await.map_err(lost));
+        let client = self
+            .unless_stopped(async { connect.await.map_err(|lost| Error::Incomplete(lost.error)) })
+            .await?;
         self.unless_stopped(self.make_room(&client)).await?;
-        let result = self.evaluate_and_clean_up(&DockerExecutor::new(client.clone(), sweep.home, owner)?, &need).await;
+        let result = self
+            .evaluate_and_clean_up(
+                &DockerExecutor::new(client.clone(), sweep.home, owner)?,
+                &need,
+            )
+            .await;
         let _ = self.unless_stopped(self.make_room(&client)).await;
         result
     }
 
     async fn make_room(&self, client: &Client) -> Result<()> {
         // An engine that has gone is for the launches to report.
-        let collected = gc::collect(client, self.shared.sweep.home, self.shared.sweep.terms.disk, false).await;
+        let collected = gc::collect(
+            client,
+            self.shared.sweep.home,
+            self.shared.sweep.terms.disk,
+            false,
+        )
+        .await;
         for family in collected.iter().flat_map(|collected| &collected.removed) {
             let size = bytesize::ByteSize(family.bytes);
             self.entry.on(Event::Preparing(&format!(
@@ -70,7 +98,11 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    async fn evaluate_and_clean_up(&self, executor: &impl Executor, need: &Requirements) -> Result<TaskOutcome> {
+    async fn evaluate_and_clean_up(
+        &self,
+        executor: &impl Executor,
+        need: &Requirements,
+    ) -> Result<TaskOutcome> {
         let store = Store::open(self.shared.sweep.home).await?;
         // Held until the clean-up is over, so that no other task gets a slot on which something still runs.
         let mut place = None;
@@ -80,8 +112,14 @@ impl<'a> Job<'a> {
             let place = place.insert(self.shared.pool.admit(need).await);
             self.entry.enter(Stage::Preparing, place.positions());
             let _ = place.workshop().cores.confine(None);
-            let mut sittings =
-                Sittings { shared: self.shared, entry: &self.entry, executor, store: &store, need, place };
+            let mut sittings = Sittings {
+                shared: self.shared,
+                entry: &self.entry,
+                executor,
+                store: &store,
+                need,
+                place,
+            };
             match &self.order.study {
                 Some(design) => sittings.of_study(design).await,
                 None => sittings.of_samples(self.order).await,
@@ -100,12 +138,24 @@ impl<'a> Job<'a> {
 
     /// Waits while another evalk is at the same samples, whose results this one can then use.
     async fn turn(&self) -> Result<File> {
-        let names: Vec<_> = self.order.samples.iter().map(|sample| (&sample.agent, sample.index)).collect();
-        let path = self.shared.sweep.home.folder(Folder::Locks)?.join(digest::key(&(&self.order.task.id, names)));
+        let names: Vec<_> = self
+            .order
+            .samples
+            .iter()
+            .map(|sample| (&sample.agent, sample.index))
+            .collect();
+        let path = self
+            .shared
+            .sweep
+            .home
+            .folder(Folder::Locks)?
+            .join(digest::key(&(&self.order.task.id, names)));
         let lock = File::create(&path).map_err(Error::writing(&path))?;
         let is_taken = || matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
         if is_taken() {
-            self.entry.on(Event::Preparing("waiting for another evalk, which is at the same samples"));
+            self.entry.on(Event::Preparing(
+                "waiting for another evalk, which is at the same samples",
+            ));
             while is_taken() {
                 tokio::time::sleep(TURN_POLL).await;
             }
@@ -114,6 +164,11 @@ impl<'a> Job<'a> {
     }
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.shared.sweep.stop.run_until_cancelled(work).await.unwrap_or(Err(Error::Interrupted))
+        self.shared
+            .sweep
+            .stop
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or(Err(Error::Interrupted))
     }
 }

@@ -45,12 +45,28 @@ pub struct TaskRequest {
 
 impl TaskRequest {
     pub fn samples(samples: Vec<Sample>, task: Task) -> Self {
-        Self { task, samples, study: None }
+        Self {
+            task,
+            samples,
+            study: None,
+        }
     }
 
     pub fn study(design: Design) -> Self {
-        let largest = design.arms.iter().map(|arm| &arm.task).max_by_key(|task| task.gpus).expect("a study has arms");
-        Self { task: Task { id: design.id.clone(), ..largest.clone() }, samples: Vec::new(), study: Some(design) }
+        let largest = design
+            .arms
+            .iter()
+            .map(|arm| &arm.task)
+            .max_by_key(|task| task.gpus)
+            .expect("a study has arms");
+        Self {
+            task: Task {
+                id: design.id.clone(),
+                ..largest.clone()
+            },
+            samples: Vec::new(),
+            study: Some(design),
+        }
     }
 }
 
@@ -99,7 +115,10 @@ struct Shared<'a> {
 impl Sweep<'_> {
     /// Returns what became of each order. One that fails does not stop the others.
     pub fn run(&self, orders: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
-        let (layout, owner) = (&Layout::detect(&self.terms.split)?, &Instance::new(self.home)?);
+        let (layout, owner) = (
+            &Layout::detect(&self.terms.split)?,
+            &Instance::new(self.home)?,
+        );
         let tracker = StatusTracker::new(orders, layout, owner, self.observer);
         let shared = Shared {
             sweep: self,
@@ -115,13 +134,18 @@ impl Sweep<'_> {
         let next = AtomicUsize::new(0);
         let work = || {
             let jobs = std::iter::from_fn(|| queue.get(next.fetch_add(1, SeqCst)));
-            jobs.map(|(at, order)| (*at, Job::new(&shared, *at, order).run())).collect::<Vec<_>>()
+            jobs.map(|(at, order)| (*at, Job::new(&shared, *at, order).run()))
+                .collect::<Vec<_>>()
         };
         let mut results = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..shared.pool.capacity().min(orders.len())).map(|_| scope.spawn(work)).collect();
-            let finished = workers
-                .into_iter()
-                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let workers: Vec<_> = (0..shared.pool.capacity().min(orders.len()))
+                .map(|_| scope.spawn(work))
+                .collect();
+            let finished = workers.into_iter().map(|worker| {
+                worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
             finished.flatten().collect::<Vec<_>>()
         });
         if self.stop.is_cancelled() {

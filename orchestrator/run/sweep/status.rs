@@ -82,12 +82,22 @@ pub(super) struct Entry<'a> {
 
 /// The sweeps that are running in a home.
 pub fn running(home: &Home) -> Vec<Snapshot> {
-    let read = |folder: &PathBuf| serde_json::from_slice(&std::fs::read(folder.join(FILE)).ok()?).ok();
-    InstanceScan::take(home).running.iter().filter_map(read).collect()
+    let read =
+        |folder: &PathBuf| serde_json::from_slice(&std::fs::read(folder.join(FILE)).ok()?).ok();
+    InstanceScan::take(home)
+        .running
+        .iter()
+        .filter_map(read)
+        .collect()
 }
 
 impl<'a> StatusTracker<'a> {
-    pub fn new(orders: &[TaskRequest], layout: &Layout, owner: &Instance, observer: &'a dyn Observer) -> Self {
+    pub fn new(
+        orders: &[TaskRequest],
+        layout: &Layout,
+        owner: &Instance,
+        observer: &'a dyn Observer,
+    ) -> Self {
         let waiting = |TaskRequest { task, samples, .. }: &TaskRequest| TaskProgress {
             task_id: task.id.clone(),
             samples: samples.len(),
@@ -101,11 +111,18 @@ impl<'a> StatusTracker<'a> {
             tasks: orders.iter().map(waiting).collect(),
             remaining_s: None,
         };
-        Self { snapshot: Mutex::new(snapshot), file: owner.folder().join(FILE), observer }
+        Self {
+            snapshot: Mutex::new(snapshot),
+            file: owner.folder().join(FILE),
+            observer,
+        }
     }
 
     pub fn entry(&'a self, position: usize) -> Entry<'a> {
-        Entry { tracker: self, position }
+        Entry {
+            tracker: self,
+            position,
+        }
     }
 }
 
@@ -115,7 +132,9 @@ impl Entry<'_> {
             Stage::Waiting | Stage::Ready if slots.is_empty() => "waiting for a slot",
             _ => "",
         };
-        self.update(None, |task| (task.stage, task.slots, task.activity) = (stage, slots.into(), activity.into()));
+        self.update(None, |task| {
+            (task.stage, task.slots, task.activity) = (stage, slots.into(), activity.into())
+        });
     }
 
     pub fn expect(&self, launch_s: Option<f64>) {
@@ -128,16 +147,25 @@ impl Entry<'_> {
             Ok(_) => (Stage::Done, String::new()),
             Err(error) => (Stage::Failed, error.to_string()),
         };
-        self.update(None, |task| (task.stage, task.slots, task.activity) = (stage, Vec::new(), activity));
+        self.update(None, |task| {
+            (task.stage, task.slots, task.activity) = (stage, Vec::new(), activity)
+        });
     }
 
     fn update(&self, event: Option<Event>, change: impl FnOnce(&mut TaskProgress)) {
-        let StatusTracker { snapshot, file, observer } = self.tracker;
+        let StatusTracker {
+            snapshot,
+            file,
+            observer,
+        } = self.tracker;
         let mut snapshot = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut snapshot.tasks[self.position]);
         snapshot.remaining_s = snapshot.remaining();
         // A status that cannot be written is no reason to stop measuring.
-        let (partial, json) = (file.with_extension("new"), serde_json::to_vec(&*snapshot).expect("plain data"));
+        let (partial, json) = (
+            file.with_extension("new"),
+            serde_json::to_vec(&*snapshot).expect("plain data"),
+        );
         let _ = std::fs::write(&partial, json).and_then(|()| std::fs::rename(&partial, file));
         observer.observe(&snapshot, self.position, event);
     }
@@ -148,13 +176,20 @@ impl Listener for Entry<'_> {
         self.update(Some(event.clone()), |task| match event {
             Event::Preparing(what) | Event::Warning(what) => task.activity = what.into(),
             Event::Planned { to_do, .. } => task.samples = to_do,
-            Event::LaunchStarted { arm, phase, block } => task.activity = format!("{arm}: {}", phase.describe(block)),
-            Event::LaunchEnded { phase: Phase::Build, .. } => {}
+            Event::LaunchStarted { arm, phase, block } => {
+                task.activity = format!("{arm}: {}", phase.describe(block))
+            }
+            Event::LaunchEnded {
+                phase: Phase::Build,
+                ..
+            } => {}
             Event::LaunchEnded { seconds, .. } => {
                 task.launches += 1;
                 task.gpu_seconds += seconds * task.slots_needed as f64;
             }
-            Event::Settled { sample, .. } => task.settled += usize::from(task.settled_names.insert(sample.into())),
+            Event::Settled { sample, .. } => {
+                task.settled += usize::from(task.settled_names.insert(sample.into()))
+            }
         });
     }
 }
@@ -162,14 +197,22 @@ impl Listener for Entry<'_> {
 impl Snapshot {
     /// A task with no launch time of its own is taken to be like the others.
     fn remaining(&self) -> Option<f64> {
-        let known: Vec<_> = self.tasks.iter().filter_map(TaskProgress::launch_s).collect();
+        let known: Vec<_> = self
+            .tasks
+            .iter()
+            .filter_map(TaskProgress::launch_s)
+            .collect();
         let usual = (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)?;
         let (mut longest, mut total) = (0.0_f64, 0.0);
         for task in self.tasks.iter().filter(|task| !task.stage.is_over()) {
             let open = task.samples.saturating_sub(task.settled);
-            let launches = (usual_launches(task.samples) - task.launches as f64).max(open.max(1) as f64);
+            let launches =
+                (usual_launches(task.samples) - task.launches as f64).max(open.max(1) as f64);
             let seconds = launches * task.launch_s().unwrap_or(usual);
-            (longest, total) = (longest.max(seconds), total + seconds * task.slots_needed as f64);
+            (longest, total) = (
+                longest.max(seconds),
+                total + seconds * task.slots_needed as f64,
+            );
         }
         Some(longest.max(total / self.slots.len() as f64))
     }
@@ -177,7 +220,8 @@ impl Snapshot {
 
 impl TaskProgress {
     fn launch_s(&self) -> Option<f64> {
-        let own = (self.launches > 0).then(|| self.gpu_seconds / (self.launches * self.slots_needed) as f64);
+        let own = (self.launches > 0)
+            .then(|| self.gpu_seconds / (self.launches * self.slots_needed) as f64);
         own.or(self.earlier_launch_s)
     }
 }

@@ -18,20 +18,35 @@ pub struct LocalClone {
 
 impl LocalClone {
     pub fn open(path: &Path) -> Result<Self> {
-        let git = Repository::open(path).map_err(|error| bad_repository(&path.display().to_string(), &error))?;
-        Ok(Self { git, path: path.into() })
+        let git = Repository::open(path)
+            .map_err(|error| bad_repository(&path.display().to_string(), &error))?;
+        Ok(Self {
+            git,
+            path: path.into(),
+        })
     }
 
     /// Whether it is shallow or partial, so that it cannot be mirrored whole.
     pub fn is_incomplete(&self) -> bool {
-        let packs = std::fs::read_dir(self.git.commondir().join("objects/pack")).into_iter().flatten().flatten();
+        let packs = std::fs::read_dir(self.git.commondir().join("objects/pack"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut names = packs.map(|entry| entry.file_name());
         self.git.is_shallow() || names.any(|name| name.as_encoded_bytes().ends_with(b".promisor"))
     }
 
     /// The full hash, if the clone has such a commit.
     pub fn find(&self, revision: &str) -> Option<String> {
-        Some(self.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id().to_string())
+        Some(
+            self.git
+                .revparse_single(revision)
+                .ok()?
+                .peel_to_commit()
+                .ok()?
+                .id()
+                .to_string(),
+        )
     }
 
     /// Copies a commit with all its files, and none of its ancestors.
@@ -46,7 +61,9 @@ impl LocalClone {
             let quoted = shlex::try_quote(&path).unwrap_or_default();
             return Err(Error::Usage {
                 problem: format!("the partial clone {path} lacks files of the commit {commit}"),
-                hint: format!("where its remote can be reached, `git -C {quoted} checkout {commit}` fetches them"),
+                hint: format!(
+                    "where its remote can be reached, `git -C {quoted} checkout {commit}` fetches them"
+                ),
             });
         }
         Ok(copied?)
@@ -55,7 +72,10 @@ impl LocalClone {
     /// An object is written only after all that it names. So whatever was copied is whole, even after a kill.
     fn copy_commit(&self, copies: &Repo, commit: &str) -> Result<(), git2::Error> {
         let commit = self.git.find_commit(Oid::from_str(commit)?)?;
-        let objects = Objects { from: self.git.odb()?, to: copies.git.odb()? };
+        let objects = Objects {
+            from: self.git.odb()?,
+            to: copies.git.odb()?,
+        };
         self.copy_tree(commit.tree_id(), &objects)?;
         objects.copy(commit.id())
     }
@@ -78,7 +98,9 @@ impl LocalClone {
     /// libgit2 cannot fill a partial clone. Git does so by itself, in one request, when a diff needs the files.
     fn fetch_missing_files(&self, commit: &str) {
         let mut git = Command::new("git");
-        git.arg("-C").arg(&self.path).args(["diff", "--shortstat", EMPTY_TREE, commit]);
+        git.arg("-C")
+            .arg(&self.path)
+            .args(["diff", "--shortstat", EMPTY_TREE, commit]);
         git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
         // The copy that follows shows whether it worked.
         let _ = git.output();
@@ -101,5 +123,7 @@ impl Objects<'_> {
 }
 
 fn is_missing(copied: &Result<(), git2::Error>) -> bool {
-    copied.as_ref().is_err_and(|error| error.code() == ErrorCode::NotFound)
+    copied
+        .as_ref()
+        .is_err_and(|error| error.code() == ErrorCode::NotFound)
 }

@@ -11,11 +11,19 @@ use crate::foundation::error::{Error, Result};
 
 /// A repository in `folder` that has these revisions of `source`: its copied commits, or else its mirror. Revisions may
 /// be replaced by their full hashes.
-pub fn with_commits(folder: &Path, source: &str, revisions: &mut [String], network: Network) -> Result<Repo> {
+pub fn with_commits(
+    folder: &Path,
+    source: &str,
+    revisions: &mut [String],
+    network: Network,
+) -> Result<Repo> {
     if let Some(clone) = incomplete_clone(source)
         && let Some(revision) = copy_commits(folder, source, revisions, &[clone], network)?.pop()
     {
-        return Err(Error::UnknownCommit { repo: source.into(), revision });
+        return Err(Error::UnknownCommit {
+            repo: source.into(),
+            revision,
+        });
     }
     let revisions: Vec<_> = revisions.iter().map(String::as_str).collect();
     match open_existing(folder, &copies_name(source)).filter(|copies| has_all(copies, &revisions)) {
@@ -26,7 +34,10 @@ pub fn with_commits(folder: &Path, source: &str, revisions: &mut [String], netwo
 
 /// Whether [`with_commits`] would have nothing to fetch. This waits for no lock.
 pub fn is_at_hand(folder: &Path, source: &str, revisions: &[&str]) -> bool {
-    let mut repos = [source, &copies_name(source)].map(|name| open_existing(folder, name)).into_iter().flatten();
+    let mut repos = [source, &copies_name(source)]
+        .map(|name| open_existing(folder, name))
+        .into_iter()
+        .flatten();
     repos.any(|repo| has_all(&repo, revisions))
 }
 
@@ -53,10 +64,17 @@ pub fn copy_commits(
 }
 
 /// A partial clone may have a commit without its files, and a later clone may have both.
-fn copy_commit(revision: &str, clones: &[LocalClone], copies: &Repo, network: Network) -> Result<Option<String>> {
+fn copy_commit(
+    revision: &str,
+    clones: &[LocalClone],
+    copies: &Repo,
+    network: Network,
+) -> Result<Option<String>> {
     let mut first_error = None;
     for clone in clones {
-        let Some(commit) = clone.find(revision) else { continue };
+        let Some(commit) = clone.find(revision) else {
+            continue;
+        };
         match clone.copy_to(copies, &commit, network) {
             Ok(()) => return Ok(Some(commit)),
             Err(error) => first_error = first_error.or(Some(error)),
@@ -70,7 +88,9 @@ pub fn incomplete_clone(source: &str) -> Option<LocalClone> {
     if is_remote(source) {
         return None;
     }
-    LocalClone::open(source.trim_start_matches("file://").as_ref()).ok().filter(LocalClone::is_incomplete)
+    LocalClone::open(source.trim_start_matches("file://").as_ref())
+        .ok()
+        .filter(LocalClone::is_incomplete)
 }
 
 fn copies_name(source: &str) -> String {

@@ -16,10 +16,20 @@ pub fn commit_all(path: &Path, commits: &[(&str, Changes)]) -> Result<Vec<String
     let mut history = Vec::new();
     for (message, changes) in commits {
         tree = git.find_tree(Snapshot::new(&git, tree).with_changes(changes)?.0.parse()?)?;
-        let id = git.commit(None, &author, &author, message, &tree, history.last().as_slice())?;
+        let id = git.commit(
+            None,
+            &author,
+            &author,
+            message,
+            &tree,
+            history.last().as_slice(),
+        )?;
         git.reference("refs/heads/main", id, true, message)?;
         history.push(git.find_commit(id)?);
     }
     git.set_head("refs/heads/main")?;
-    Ok(history.iter().map(|commit| commit.id().to_string()).collect())
+    Ok(history
+        .iter()
+        .map(|commit| commit.id().to_string())
+        .collect())
 }

@@ -21,12 +21,17 @@ pub enum Network {
 
 pub(super) fn open_existing(folder: &Path, source: &str) -> Option<Repo> {
     let git = Repository::open_bare(folder.join(digest::key(&source))).ok()?;
-    Some(Repo { git, name: source.into() })
+    Some(Repo {
+        git,
+        name: source.into(),
+    })
 }
 
 /// Only a full hash cannot have moved.
 pub(super) fn has_all(repo: &Repo, revisions: &[&str]) -> bool {
-    revisions.iter().all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
+    revisions
+        .iter()
+        .all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
 }
 
 /// Makes an empty one if there is none.
@@ -37,11 +42,21 @@ pub(super) fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
     lock.lock().map_err(Error::writing(&lock_path))?;
 
     // With the lock held, any lock file of git's own is from a process that was killed.
-    let files = WalkDir::new(&path).into_iter().filter_entry(|entry| entry.file_name() != "objects").flatten();
-    let stale = files.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "lock"));
+    let files = WalkDir::new(&path)
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != "objects")
+        .flatten();
+    let stale = files.filter(|entry| {
+        entry
+            .path()
+            .extension()
+            .is_some_and(|extension| extension == "lock")
+    });
     stale.for_each(|entry| _ = std::fs::remove_file(entry.path()));
-    let repo =
-        Repo { git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?, name: source.into() };
+    let repo = Repo {
+        git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?,
+        name: source.into(),
+    };
     Ok((repo, lock))
 }
 
@@ -51,12 +66,23 @@ pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network)
     if is_remote(source) && network == Network::Forbidden || has_all(&repo, revisions) {
         return Ok(repo);
     }
-    let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", &format!("+HEAD:{SOURCE_HEAD}")];
+    let refspecs = [
+        "+refs/heads/*:refs/heads/*",
+        "+refs/tags/*:refs/tags/*",
+        &format!("+HEAD:{SOURCE_HEAD}"),
+    ];
     fetch(&repo.git, source, &refspecs).map_err(|error| bad_repository(source, &error))?;
     repo.git.reference_symbolic("HEAD", SOURCE_HEAD, true, "")?;
-    for revision in revisions.iter().filter(|revision| is_full_hash(revision) && repo.commit(revision).is_err()) {
+    for revision in revisions
+        .iter()
+        .filter(|revision| is_full_hash(revision) && repo.commit(revision).is_err())
+    {
         // Many hosts also serve a commit that no branch leads to. If not, the caller reports it as unknown.
-        let _ = fetch(&repo.git, source, &[&format!("+{revision}:refs/evalk/commits/{revision}")]);
+        let _ = fetch(
+            &repo.git,
+            source,
+            &[&format!("+{revision}:refs/evalk/commits/{revision}")],
+        );
     }
     Ok(repo)
 }
@@ -78,5 +104,6 @@ fn fetch(git: &Repository, source: &str, refspecs: &[&str]) -> Result<(), git2::
     proxy.auto();
     let mut options = FetchOptions::new();
     options.proxy_options(proxy).prune(FetchPrune::On);
-    git.remote_anonymous(source)?.fetch(refspecs, Some(&mut options), None)
+    git.remote_anonymous(source)?
+        .fetch(refspecs, Some(&mut options), None)
 }

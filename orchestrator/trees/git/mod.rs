@@ -19,7 +19,9 @@ pub use self::tree::{Snapshot, WriteError};
 use crate::foundation::error::{Error, Result};
 
 /// The identity of an arm.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type,
+)]
 #[sqlx(transparent)]
 pub struct TreeId(pub String);
 
@@ -52,17 +54,34 @@ impl Repo {
     }
 
     pub fn commit(&self, revision: &str) -> Result<Commit> {
-        let commit = self.git.revparse_single(revision).and_then(|object| object.peel_to_commit());
-        let commit = commit.map_err(|_| Error::UnknownCommit { repo: self.name.clone(), revision: revision.into() })?;
-        let subject = String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned();
-        Ok(Commit { id: commit.id().to_string(), tree: TreeId(commit.tree_id().to_string()), subject })
+        let commit = self
+            .git
+            .revparse_single(revision)
+            .and_then(|object| object.peel_to_commit());
+        let commit = commit.map_err(|_| Error::UnknownCommit {
+            repo: self.name.clone(),
+            revision: revision.into(),
+        })?;
+        let subject =
+            String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned();
+        Ok(Commit {
+            id: commit.id().to_string(),
+            tree: TreeId(commit.tree_id().to_string()),
+            subject,
+        })
     }
 
     pub fn snapshot(&self, tree: &TreeId) -> Result<Snapshot<'_>> {
-        Ok(Snapshot::new(&self.git, self.git.find_tree(Oid::from_str(&tree.0)?)?))
+        Ok(Snapshot::new(
+            &self.git,
+            self.git.find_tree(Oid::from_str(&tree.0)?)?,
+        ))
     }
 }
 
 fn bad_repository(name: &str, error: &git2::Error) -> Error {
-    Error::BadRepository { repo: name.into(), problem: crate::foundation::text::one_line(error.message(), 300) }
+    Error::BadRepository {
+        repo: name.into(),
+        problem: crate::foundation::text::one_line(error.message(), 300),
+    }
 }

@@ -6,7 +6,8 @@ use flate2::read::ZlibDecoder;
 
 use super::{Rest, SIZE_LIMIT, bare};
 
-const DIGITS: &[u8; 85] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+const DIGITS: &[u8; 85] =
+    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const CORRUPT: &str = "its binary hunk is corrupt or too large";
 
 pub struct BinaryPatch {
@@ -26,7 +27,9 @@ impl BinaryPatch {
 
     pub fn apply(&self, old: &[u8]) -> Result<Vec<u8>, &'static str> {
         let mut data = Vec::new();
-        let inflated = ZlibDecoder::new(&self.deflated[..]).take(self.size as u64 + 1).read_to_end(&mut data);
+        let inflated = ZlibDecoder::new(&self.deflated[..])
+            .take(self.size as u64 + 1)
+            .read_to_end(&mut data);
         match inflated.ok().filter(|size| *size == self.size) {
             Some(_) if self.is_delta => apply_delta(old, &data).ok_or(CORRUPT),
             Some(_) => Ok(data),
@@ -37,27 +40,40 @@ impl BinaryPatch {
 
 fn read_block(rest: &mut Rest) -> Option<BinaryPatch> {
     let (form, size) = str::from_utf8(bare(rest.first()?)).ok()?.split_once(' ')?;
-    let size = size.parse().ok().filter(|size| matches!(form, "literal" | "delta") && *size <= SIZE_LIMIT)?;
-    let lines: Vec<_> = rest[1..].iter().map_while(|line| decode_line(bare(line))).collect();
+    let size = size
+        .parse()
+        .ok()
+        .filter(|size| matches!(form, "literal" | "delta") && *size <= SIZE_LIMIT)?;
+    let lines: Vec<_> = rest[1..]
+        .iter()
+        .map_while(|line| decode_line(bare(line)))
+        .collect();
     *rest = &rest[1 + lines.len()..];
     if rest.first().is_some_and(|line| bare(line).is_empty()) {
         *rest = &rest[1..];
     }
-    Some(BinaryPatch { is_delta: form == "delta", size, deflated: lines.concat() })
+    Some(BinaryPatch {
+        is_delta: form == "delta",
+        size,
+        deflated: lines.concat(),
+    })
 }
 
 /// A letter gives the number of bytes, and then five digits give four of them.
 fn decode_line(line: &[u8]) -> Option<Vec<u8>> {
     let value = |digit: &u8| DIGITS.iter().position(|known| known == digit);
-    let (letter, digits) = line.split_first().filter(|(letter, _)| letter.is_ascii_alphabetic())?;
+    let (letter, digits) = line
+        .split_first()
+        .filter(|(letter, _)| letter.is_ascii_alphabetic())?;
     let length = value(letter)? - 9;
     if digits.len() != length.div_ceil(4) * 5 {
         return None;
     }
     let mut bytes = Vec::new();
     for group in digits.chunks(5) {
-        let word =
-            group.iter().try_fold(0u32, |word, digit| word.checked_mul(85)?.checked_add(value(digit)? as u32))?;
+        let word = group.iter().try_fold(0u32, |word, digit| {
+            word.checked_mul(85)?.checked_add(value(digit)? as u32)
+        })?;
         bytes.extend(word.to_be_bytes());
     }
     bytes.truncate(length);
@@ -71,7 +87,11 @@ fn apply_delta(old: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     let mut new = Vec::new();
-    while let Some(instruction) = delta.split_off_first().copied().filter(|_| new.len() <= new_size) {
+    while let Some(instruction) = delta
+        .split_off_first()
+        .copied()
+        .filter(|_| new.len() <= new_size)
+    {
         if instruction & 0x80 == 0 {
             new.extend(delta.split_off(..usize::from(instruction))?);
             continue;

@@ -44,7 +44,11 @@ impl<'a> Hunk<'a> {
     }
 
     fn without(&self, role: Role) -> Vec<Line<'a>> {
-        self.lines.iter().filter(|line| line.role != role).copied().collect()
+        self.lines
+            .iter()
+            .filter(|line| line.role != role)
+            .copied()
+            .collect()
     }
 }
 
@@ -60,7 +64,10 @@ pub fn is_change(line: &[u8]) -> bool {
 pub fn read<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<Hunk<'a>, String> {
     let ranges = RANGES.captures(rest[0]);
     let number = |group| match ranges.as_ref()?.get(group) {
-        Some(digits) => str::from_utf8(digits.as_bytes()).ok()?.parse::<usize>().ok(),
+        Some(digits) => str::from_utf8(digits.as_bytes())
+            .ok()?
+            .parse::<usize>()
+            .ok(),
         None => Some(1),
     };
     let (start, counts) = (number(1), number(2).zip(number(3)));
@@ -72,7 +79,10 @@ pub fn read<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<Hunk<'
     for line in body {
         let role = match line.first() {
             Some(b'\\') => {
-                lines.last_mut().into_iter().for_each(|last| last.newline = false);
+                lines
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.newline = false);
                 continue;
             }
             Some(b'+') => Role::Added,
@@ -85,7 +95,11 @@ pub fn read<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<Hunk<'
         } else {
             &line[1..]
         };
-        lines.push(Line { role, text, newline: true });
+        lines.push(Line {
+            role,
+            text,
+            newline: true,
+        });
     }
     if lines.is_empty() {
         return Err("it has no lines".into());
@@ -94,13 +108,23 @@ pub fn read<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<Hunk<'
     if counts != Some(found) {
         repairs.insert(Repair::HunkCounts);
     }
-    let owes_changes = counts.is_some_and(|(old, new)| old.saturating_sub(found.0) != new.saturating_sub(found.1));
-    Ok(Hunk { start, lines, maybe_cut_short: owes_changes && rest.is_empty() })
+    let owes_changes =
+        counts.is_some_and(|(old, new)| old.saturating_sub(found.0) != new.saturating_sub(found.1));
+    Ok(Hunk {
+        start,
+        lines,
+        maybe_cut_short: owes_changes && rest.is_empty(),
+    })
 }
 
 /// How many of the lines after a hunk's header belong to the hunk.
 fn extent(lines: Rest, counts: Option<(usize, usize)>) -> usize {
-    let fits = |at: &usize| matches!(bare(lines[*at]).first(), None | Some(b' ' | b'+' | b'-' | b'\\'));
+    let fits = |at: &usize| {
+        matches!(
+            bare(lines[*at]).first(),
+            None | Some(b' ' | b'+' | b'-' | b'\\')
+        )
+    };
     let mut found = (0, 0);
     let mut counted_end = None;
     let mut end = 0;
@@ -118,11 +142,16 @@ fn extent(lines: Rest, counts: Option<(usize, usize)>) -> usize {
     match counted_end.map(|counted| (counted, &lines[counted..end])) {
         Some((counted, [next, ..])) if bare(next) == MAIL_SIGNATURE => counted,
         // Prose may be indented or have bullets, but a blank line sets it off.
-        Some((counted, tail @ [next, ..])) if bare(next).is_empty() && !tail.iter().any(|line| is_change(line)) => {
+        Some((counted, tail @ [next, ..]))
+            if bare(next).is_empty() && !tail.iter().any(|line| is_change(line)) =>
+        {
             counted
         }
         Some((counted, [])) => counted,
-        _ => lines[..end].iter().rposition(|line| !bare(line).is_empty()).map_or(0, |last| last + 1),
+        _ => lines[..end]
+            .iter()
+            .rposition(|line| !bare(line).is_empty())
+            .map_or(0, |last| last + 1),
     }
 }
 

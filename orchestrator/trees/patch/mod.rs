@@ -55,7 +55,9 @@ type Rest<'l, 'a> = &'l [&'a [u8]];
 
 pub type Repairs = BTreeSet<Repair>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Repair {
@@ -113,5 +115,8 @@ fn bare(line: &[u8]) -> &[u8] {
 
 /// A line as an error quotes it.
 fn quoted(line: &[u8]) -> String {
-    format!("`{}`", crate::foundation::text::one_line(&String::from_utf8_lossy(line), 80))
+    format!(
+        "`{}`",
+        crate::foundation::text::one_line(&String::from_utf8_lossy(line), 80)
+    )
 }

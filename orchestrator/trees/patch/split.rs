@@ -18,7 +18,10 @@ pub enum Body<'a> {
 }
 
 /// The file patches, grouped by commit. Only a series of mails has more than one.
-pub fn into_commits<'a>(patch: &'a [u8], repairs: &mut Repairs) -> Result<Vec<Vec<FilePatch<'a>>>, Refusal> {
+pub fn into_commits<'a>(
+    patch: &'a [u8],
+    repairs: &mut Repairs,
+) -> Result<Vec<Vec<FilePatch<'a>>>, Refusal> {
     let lines = lines(patch, repairs);
     let mut rest = &lines[..];
     let mut commits: Vec<Vec<FilePatch>> = vec![Vec::new()];
@@ -30,10 +33,22 @@ pub fn into_commits<'a>(patch: &'a [u8], repairs: &mut Repairs) -> Result<Vec<Ve
             files.push(read_file(&mut rest, repairs)?);
             after_hunk = false;
         } else if line.starts_with(b"@@") {
-            let Some(FilePatch { header, body: Body::Text(hunks) }) = files.last_mut() else {
-                return Err(Refusal(format!("the hunk {} has no file header before it", quoted(line))));
+            let Some(FilePatch {
+                header,
+                body: Body::Text(hunks),
+            }) = files.last_mut()
+            else {
+                return Err(Refusal(format!(
+                    "the hunk {} has no file header before it",
+                    quoted(line)
+                )));
             };
-            let in_hunk = |problem| Refusal::about(header.path(), format!("hunk {}: {problem}", hunks.len() + 1));
+            let in_hunk = |problem| {
+                Refusal::about(
+                    header.path(),
+                    format!("hunk {}: {problem}", hunks.len() + 1),
+                )
+            };
             let hunk = hunk::read(&mut rest, repairs).map_err(in_hunk)?;
             hunks.push(hunk);
             after_hunk = true;
@@ -42,7 +57,8 @@ pub fn into_commits<'a>(patch: &'a [u8], repairs: &mut Repairs) -> Result<Vec<Ve
                 repairs.insert(Repair::MailHeaders);
                 commits.push(Vec::new());
                 after_hunk = false;
-            } else if let Some(file) = files.last().filter(|_| after_hunk && hunk::is_change(line)) {
+            } else if let Some(file) = files.last().filter(|_| after_hunk && hunk::is_change(line))
+            {
                 let problem = format!("the line {} lies outside any hunk", quoted(line));
                 return Err(Refusal::about(file.header.path(), problem));
             } else if !line.trim_ascii().is_empty() && !repairs.contains(&Repair::MailHeaders) {
@@ -67,8 +83,16 @@ fn lines<'a>(mut patch: &'a [u8], repairs: &mut Repairs) -> Vec<&'a [u8]> {
         repairs.insert(Repair::ByteOrderMark);
         patch = unmarked;
     }
-    let mut lines: Vec<_> = patch.strip_suffix(b"\n").unwrap_or(patch).split(|byte| *byte == b'\n').collect();
-    if !patch.ends_with(b"\n") && lines.last().is_some_and(|line| line.starts_with(b" ") || hunk::is_change(line)) {
+    let mut lines: Vec<_> = patch
+        .strip_suffix(b"\n")
+        .unwrap_or(patch)
+        .split(|byte| *byte == b'\n')
+        .collect();
+    if !patch.ends_with(b"\n")
+        && lines
+            .last()
+            .is_some_and(|line| line.starts_with(b" ") || hunk::is_change(line))
+    {
         repairs.insert(Repair::FinalNewline);
     }
     // A diff of a CRLF file has CR in its hunks only. One in a header was added on the way.
@@ -83,9 +107,9 @@ fn lines<'a>(mut patch: &'a [u8], repairs: &mut Repairs) -> Vec<&'a [u8]> {
 fn read_file<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<FilePatch<'a>, Refusal> {
     let header = header::read(rest, repairs)?;
     let body = match rest.first().map(|line| bare(line)) {
-        Some(b"GIT binary patch") => {
-            Body::Binary(BinaryPatch::read(rest).map_err(|problem| Refusal::about(header.path(), problem))?)
-        }
+        Some(b"GIT binary patch") => Body::Binary(
+            BinaryPatch::read(rest).map_err(|problem| Refusal::about(header.path(), problem))?,
+        ),
         Some(line) if line.starts_with(b"Binary files ") => {
             *rest = &rest[1..];
             Body::Stub
@@ -97,7 +121,9 @@ fn read_file<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<FileP
 
 /// The line with which `git format-patch` opens each commit.
 fn is_mail_start(line: &[u8]) -> bool {
-    line.strip_prefix(b"From ").and_then(|rest| rest.get(..40)).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
+    line.strip_prefix(b"From ")
+        .and_then(|rest| rest.get(..40))
+        .is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn is_fence(line: &[u8]) -> bool {

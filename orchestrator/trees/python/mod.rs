@@ -60,7 +60,10 @@ pub fn module_names(source: &[u8]) -> Result<BTreeMap<String, Binding>, Unparsed
 
 /// Parses a module, and hands its text and statements to `read`.
 fn examine<T: Send>(source: &[u8], read: fn(&str, &[Stmt]) -> T) -> Result<T, Unparsed> {
-    let source = str::from_utf8(source).ok().filter(|source| is_within_limits(source)).ok_or(Unparsed::Unknown)?;
+    let source = str::from_utf8(source)
+        .ok()
+        .filter(|source| is_within_limits(source))
+        .ok_or(Unparsed::Unknown)?;
     let parse_and_read = || match parse_module(source) {
         Ok(parsed) => Ok(read(source, &parsed.syntax().body)),
         Err(error) => {
@@ -69,8 +72,13 @@ fn examine<T: Send>(source: &[u8], read: fn(&str, &[Stmt]) -> T) -> Result<T, Un
         }
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, parse_and_read);
-        thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Err(Unparsed::Unknown))
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK)
+            .spawn_scoped(scope, parse_and_read);
+        thread
+            .ok()
+            .and_then(|thread| thread.join().ok())
+            .unwrap_or(Err(Unparsed::Unknown))
     })
 }
 
@@ -86,20 +94,35 @@ fn is_within_limits(source: &str) -> bool {
 
 fn share_out(source: &str, module: &[Stmt]) -> Outline {
     let lines: Vec<_> = source.split_inclusive('\n').collect();
-    let starts = lines.iter().scan(0, |offset, line| Some(std::mem::replace(offset, *offset + line.len()))).collect();
-    let mut sorter =
-        Sorter { source, starts, owners: vec![Owner::Module; lines.len()], scope: Vec::new(), functions: Vec::new() };
+    let starts = lines
+        .iter()
+        .scan(0, |offset, line| {
+            Some(std::mem::replace(offset, *offset + line.len()))
+        })
+        .collect();
+    let mut sorter = Sorter {
+        source,
+        starts,
+        owners: vec![Owner::Module; lines.len()],
+        scope: Vec::new(),
+        functions: Vec::new(),
+    };
     sorter.visit_body(module);
 
     let mut outline = Outline::default();
     for (line, owner) in lines.into_iter().zip(sorter.owners) {
         match owner {
             Owner::Function(index) => sorter.functions[index].1.text += line,
-            Owner::Module if !matches!(line.trim_start().chars().next(), None | Some('#')) => outline.top_level += line,
+            Owner::Module if !matches!(line.trim_start().chars().next(), None | Some('#')) => {
+                outline.top_level += line
+            }
             Owner::Module | Owner::Import => {}
         }
     }
-    sorter.functions.into_iter().for_each(|(name, function)| outline.functions.entry(name).or_default().push(function));
+    sorter
+        .functions
+        .into_iter()
+        .for_each(|(name, function)| outline.functions.entry(name).or_default().push(function));
     outline
 }
 
@@ -122,22 +145,35 @@ struct Sorter<'a> {
 
 impl<'a> StatementVisitor<'a> for Sorter<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        let line = |offset: ruff_text_size::TextSize| self.starts.partition_point(|start| *start <= offset.into()) - 1;
+        let line = |offset: ruff_text_size::TextSize| {
+            self.starts.partition_point(|start| *start <= offset.into()) - 1
+        };
         let lines = line(statement.start())..=line(statement.end());
         let depth = self.scope.len();
         match statement {
             Stmt::FunctionDef(function) => {
                 self.scope.push(&function.name);
-                let compiles =
-                    |decorator: &str| ["jit", "compile", "script"].iter().any(|word| decorator.contains(word));
-                let is_compiled =
-                    function.decorator_list.iter().any(|decorator| compiles(&self.source[decorator.range()]));
-                let found = Function { first_line: lines.start() + 1, text: String::new(), is_compiled };
+                let compiles = |decorator: &str| {
+                    ["jit", "compile", "script"]
+                        .iter()
+                        .any(|word| decorator.contains(word))
+                };
+                let is_compiled = function
+                    .decorator_list
+                    .iter()
+                    .any(|decorator| compiles(&self.source[decorator.range()]));
+                let found = Function {
+                    first_line: lines.start() + 1,
+                    text: String::new(),
+                    is_compiled,
+                };
                 self.owners[lines].fill(Owner::Function(self.functions.len()));
                 self.functions.push((self.scope.join("."), found));
             }
             Stmt::ClassDef(class) => self.scope.push(&class.name),
-            Stmt::Import(_) | Stmt::ImportFrom(_) if self.owners[*lines.start()] == Owner::Module => {
+            Stmt::Import(_) | Stmt::ImportFrom(_)
+                if self.owners[*lines.start()] == Owner::Module =>
+            {
                 self.owners[lines].fill(Owner::Import);
             }
             _ => {}
@@ -157,17 +193,34 @@ mod tests {
         let outline = outline(source.as_bytes()).unwrap();
         assert_eq!(outline.top_level, "X = 1\nclass C:\n");
         let text = "    @triton.jit\n    def f(self):\n        return 1\n".into();
-        assert_eq!(outline.functions["C.f"], [Function { first_line: 5, text, is_compiled: true }]);
+        assert_eq!(
+            outline.functions["C.f"],
+            [Function {
+                first_line: 5,
+                text,
+                is_compiled: true
+            }]
+        );
         assert_eq!(outline.functions["C.f.g"][0].first_line, 7);
     }
 
     #[test]
     fn only_a_certain_error_is_an_error() {
-        assert!(matches!(outline(b"x = 1\ndef f(:\n"), Err(Unparsed::Invalid(why)) if why.starts_with("line 2: ")));
-        assert!(outline("\u{feff}match x:\r\n  case [*_]: print(f'{x!r:>{w}}')".as_bytes()).is_ok());
+        assert!(
+            matches!(outline(b"x = 1\ndef f(:\n"), Err(Unparsed::Invalid(why)) if why.starts_with("line 2: "))
+        );
+        assert!(
+            outline("\u{feff}match x:\r\n  case [*_]: print(f'{x!r:>{w}}')".as_bytes()).is_ok()
+        );
         assert!(outline(b"").is_ok());
-        assert_eq!(outline(b"# coding: latin-1\nx = '\xe9'"), Err(Unparsed::Unknown));
-        assert_eq!(outline(("(".repeat(100_000) + &")".repeat(100_000)).as_bytes()), Err(Unparsed::Unknown));
+        assert_eq!(
+            outline(b"# coding: latin-1\nx = '\xe9'"),
+            Err(Unparsed::Unknown)
+        );
+        assert_eq!(
+            outline(("(".repeat(100_000) + &")".repeat(100_000)).as_bytes()),
+            Err(Unparsed::Unknown)
+        );
         assert!(outline(("1+".repeat(200_000) + "1").as_bytes()).is_ok());
     }
 }

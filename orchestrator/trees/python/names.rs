@@ -62,15 +62,32 @@ fn describe(function: &StmtFunctionDef) -> Binding {
         return Binding::Other;
     }
     let parameters = &function.parameters;
-    let positional: Vec<_> = parameters.posonlyargs.iter().chain(&parameters.args).collect();
-    let least = positional.iter().filter(|parameter| parameter.default.is_none()).count();
-    let most = if parameters.vararg.is_some() { usize::MAX } else { positional.len() };
+    let positional: Vec<_> = parameters
+        .posonlyargs
+        .iter()
+        .chain(&parameters.args)
+        .collect();
+    let least = positional
+        .iter()
+        .filter(|parameter| parameter.default.is_none())
+        .count();
+    let most = if parameters.vararg.is_some() {
+        usize::MAX
+    } else {
+        positional.len()
+    };
     let uses_first_parameter = parameters.iter().next().is_some_and(|first| {
-        let mut search = Search { name: first.name(), is_found: false };
+        let mut search = Search {
+            name: first.name(),
+            is_found: false,
+        };
         search.visit_body(&function.body);
         search.is_found
     });
-    Binding::Function { takes: least..=most, uses_first_parameter }
+    Binding::Function {
+        takes: least..=most,
+        uses_first_parameter,
+    }
 }
 
 struct Search<'a> {
@@ -95,6 +112,12 @@ mod tests {
                       def inputs(seed, size=2):\n    inner = size\n";
         let names = crate::trees::python::module_names(source.as_bytes()).unwrap();
         assert!(names.keys().eq(["inputs", "other", "run", "same"]));
-        assert_eq!(names["inputs"], Binding::Function { takes: 1..=2, uses_first_parameter: false });
+        assert_eq!(
+            names["inputs"],
+            Binding::Function {
+                takes: 1..=2,
+                uses_first_parameter: false
+            }
+        );
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Mutex;
 use super::{Ran, say_skipped};
 
 pub fn docker(arguments: &[&str]) -> String {
-    Ran::from(Command::new("docker").args(arguments)).exits(0).stdout
+    Ran::from(Command::new("docker").args(arguments))
+        .exits(0)
+        .stdout
 }
 
 /// An image with a shell and Python. Without an engine the test is skipped, except in CI, where it fails.
@@ -20,17 +22,34 @@ pub fn docker_image_with_uv() -> Option<&'static str> {
 fn image(name: &'static str, more_programs: &[&str]) -> Option<&'static str> {
     static MAKING: Mutex<()> = Mutex::new(());
     let _turn = MAKING.lock();
-    let succeeds =
-        |arguments: &[&str]| Command::new("docker").args(arguments).output().is_ok_and(|ran| ran.status.success());
+    let succeeds = |arguments: &[&str]| {
+        Command::new("docker")
+            .args(arguments)
+            .output()
+            .is_ok_and(|ran| ran.status.success())
+    };
     if !succeeds(&["info"]) {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs a Docker engine");
+        assert!(
+            std::env::var("CI").as_deref() != Ok("true"),
+            "CI needs a Docker engine"
+        );
         say_skipped("no Docker engine answers");
         return None;
     }
     if !succeeds(&["image", "inspect", name]) {
         let script = super::fixture("base_image.py");
-        let mut tar = Command::new("python3").arg(script).args(more_programs).stdout(Stdio::piped()).spawn().unwrap();
-        Ran::from(Command::new("docker").args(["import", "-", name]).stdin(tar.stdout.take().unwrap())).exits(0);
+        let mut tar = Command::new("python3")
+            .arg(script)
+            .args(more_programs)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Ran::from(
+            Command::new("docker")
+                .args(["import", "-", name])
+                .stdin(tar.stdout.take().unwrap()),
+        )
+        .exits(0);
         assert!(tar.wait().unwrap().success());
     }
     Some(name)

@@ -9,13 +9,25 @@ pub struct Helper {
 
 impl Helper {
     pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let greeting = BufReader::new(child.stdout.take().unwrap()).lines().next().expect("it starts").unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let greeting = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("it starts")
+            .unwrap();
         Self { child, greeting }
     }
 
     pub fn python(script: &str, argument: &std::path::Path) -> Self {
-        Self::start(Command::new("python3").arg(super::fixture(script)).arg(argument))
+        Self::start(
+            Command::new("python3")
+                .arg(super::fixture(script))
+                .arg(argument),
+        )
     }
 
     /// For one that tidies up when its input closes.

@@ -14,7 +14,10 @@ pub struct Hub {
 impl Hub {
     pub fn start() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { server: Helper::python("hub.py", folder.path()), folder }
+        Self {
+            server: Helper::python("hub.py", folder.path()),
+            folder,
+        }
     }
 
     /// Such as `models/OWNER/NAME/FILE`.
@@ -24,7 +27,10 @@ impl Hub {
 
     pub fn serve<'c>(&self, command: &'c mut Command) -> &'c mut Command {
         command
-            .env("HF_ENDPOINT", format!("http://127.0.0.1:{}", self.server.greeting))
+            .env(
+                "HF_ENDPOINT",
+                format!("http://127.0.0.1:{}", self.server.greeting),
+            )
             .env("HF_HOME", self.path("cache"))
             .env_remove("HF_HUB_OFFLINE")
     }

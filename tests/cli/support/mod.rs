@@ -21,10 +21,16 @@ use serde_json::Value;
 
 /// With Python's own folder first. A version manager's shim would take longer to start than most launches take.
 static PATH: LazyLock<String> = LazyLock::new(|| {
-    let folder =
-        Ran::from(Command::new("python3").args(["-c", "import os, sys; print(os.path.dirname(sys.executable))"]))
-            .exits(0);
-    format!("{}:{}", folder.stdout.trim(), std::env::var("PATH").unwrap())
+    let folder = Ran::from(Command::new("python3").args([
+        "-c",
+        "import os, sys; print(os.path.dirname(sys.executable))",
+    ]))
+    .exits(0);
+    format!(
+        "{}:{}",
+        folder.stdout.trim(),
+        std::env::var("PATH").unwrap()
+    )
 });
 
 /// The binary, cut off from the user's own home, GPUs, token and Hub.
@@ -43,12 +49,17 @@ pub fn evalk() -> Command {
         command.env_remove(name);
     }
     command.env("PATH", &*PATH);
-    command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"));
+    command.env("HF_HUB_OFFLINE", "1").env(
+        "HF_HOME",
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-hub"),
+    );
     command
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 pub struct Ran {
@@ -60,7 +71,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -87,7 +102,9 @@ impl Ran {
         let lines: Vec<_> = ran.stderr.lines().collect();
         assert!(ran.stdout.is_empty() && lines.len() == 2, "{}", ran.stderr);
         assert!(
-            lines[0].starts_with("error: ") && lines[0].contains(cause) && lines[1].starts_with("hint: "),
+            lines[0].starts_with("error: ")
+                && lines[0].contains(cause)
+                && lines[1].starts_with("hint: "),
             "{lines:?}"
         );
     }
@@ -96,15 +113,28 @@ impl Ran {
 #[track_caller]
 pub fn git(repo: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut command = Command::new("git");
-    command.current_dir(repo).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    let output =
-        command.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(arguments).output().unwrap();
-    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    command
+        .current_dir(repo)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1");
+    let output = command
+        .args(["-c", "user.name=test", "-c", "user.email=test@localhost"])
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "git {arguments:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
 pub fn git_line(repo: &Path, arguments: &[&str]) -> String {
-    String::from_utf8(git(repo, arguments)).unwrap().trim().into()
+    String::from_utf8(git(repo, arguments))
+        .unwrap()
+        .trim()
+        .into()
 }
 
 pub fn commit_all(repo: &Path) -> String {
@@ -123,23 +153,35 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 /// Whether any process on the host, in a container or not, has this in its command line.
 pub fn is_running(marker: &str) -> bool {
-    let command_lines =
-        std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-    command_lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(marker))
+    let command_lines = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    command_lines
+        .into_iter()
+        .any(|line| String::from_utf8_lossy(&line).contains(marker))
 }
 
 /// Whether a program that a test needs is there. If not the test is skipped, unless `.ci/run` has promised it.
 pub fn has(program: &str, arguments: &[&str]) -> bool {
-    let works = Command::new(program).args(arguments).output().is_ok_and(|ran| ran.status.success());
+    let works = Command::new(program)
+        .args(arguments)
+        .output()
+        .is_ok_and(|ran| ran.status.success());
     if !works {
-        assert!(std::env::var_os("EVALK_TEST_ALL").is_none(), "{program} {arguments:?} fails");
+        assert!(
+            std::env::var_os("EVALK_TEST_ALL").is_none(),
+            "{program} {arguments:?} fails"
+        );
         say_skipped(&format!("`{program} {}` fails", arguments.join(" ")));
     }
     works
@@ -147,7 +189,11 @@ pub fn has(program: &str, arguments: &[&str]) -> bool {
 
 /// Starts a command whose output is taken at its end, and so must be short.
 pub fn spawn(command: &mut Command) -> Child {
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 pub fn finish(child: Child) -> Ran {
@@ -165,6 +211,9 @@ pub fn marker(test: &str) -> String {
 
 /// Writes past the test harness's capture, so that a skipped test is seen.
 pub fn say_skipped(why: &str) {
-    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
+    let line = format!(
+        "SKIPPED {}: {why}\n",
+        std::thread::current().name().unwrap_or("a test")
+    );
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

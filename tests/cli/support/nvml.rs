@@ -26,6 +26,8 @@ impl Gpus {
     }
 
     pub fn serve<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        command.env("LD_LIBRARY_PATH", self.0.path()).env("NVML_STAND_IN", self.0.path())
+        command
+            .env("LD_LIBRARY_PATH", self.0.path())
+            .env("NVML_STAND_IN", self.0.path())
     }
 }

@@ -10,7 +10,8 @@ use tempfile::TempDir;
 use super::{Ran, commit_all, evalk, git, write};
 
 pub const CORE: &str = "engine/core.py";
-pub const LATENCY: &str = "[[workload]]\nname = 'latency'\nkind = 'latency'\ncommand = 'python3 bench/latency.py'\n";
+pub const LATENCY: &str =
+    "[[workload]]\nname = 'latency'\nkind = 'latency'\ncommand = 'python3 bench/latency.py'\n";
 pub const SERVING: &str = "[server]\ncommand = 'python3 -m engine.server'\nready = '/health'\n\
     [[workload]]\nname = 'serving'\nkind = 'serving'\ncommand = 'python3 bench/serve.py --num-prompts 4'\n";
 pub const CHECK: &str = "[check]\ncommand = 'python3 bench/answers.py'\n";
@@ -33,27 +34,46 @@ impl Project {
 
     /// `core` takes the place of the engine's own.
     pub fn with_engine(image: Option<&'static str>, body: &str, core: Option<&str>) -> Self {
-        let project = Self { folder: TempDir::with_prefix("évalk test ").unwrap(), image };
+        let project = Self {
+            folder: TempDir::with_prefix("évalk test ").unwrap(),
+            image,
+        };
         let repo = project.path("repo");
-        Ran::from(Command::new("cp").arg("-r").arg(super::fixture("tiny")).arg(&repo)).exits(0);
+        Ran::from(
+            Command::new("cp")
+                .arg("-r")
+                .arg(super::fixture("tiny"))
+                .arg(&repo),
+        )
+        .exits(0);
         if let Some(core) = core {
             write(&repo.join(CORE), core);
         }
         git(&repo, &["init", "--quiet", "--initial-branch=main"]);
         commit_all(&repo);
-        write(&repo.join(CORE), fs::read_to_string(repo.join(CORE)).unwrap().replace("40", "20"));
+        write(
+            &repo.join(CORE),
+            fs::read_to_string(repo.join(CORE))
+                .unwrap()
+                .replace("40", "20"),
+        );
         commit_all(&repo);
         git(&repo, &["checkout", "--quiet", "--detach", "main~1"]);
         let head = "id = 'tiny'\nrepo = 'repo'\nparent_commit = 'main~1'\nhuman_commit = 'main'\ngpus = 0\ntimeout_s = 120\n\
                     protected = ['bench/**']\nengine_module = 'engine'\n[env]\nPYTHONPATH = '.'\n";
-        let image = image.map(|image| format!("[image]\nbase = '{image}'\n")).unwrap_or_default();
+        let image = image
+            .map(|image| format!("[image]\nbase = '{image}'\n"))
+            .unwrap_or_default();
         write(&project.path("task.toml"), format!("{head}{image}{body}"));
         project
     }
 
     /// The same project under each executor that this machine has.
     pub fn under_both_executors(body: &str) -> impl Iterator<Item = Self> {
-        [None].into_iter().chain(super::docker_image().map(Some)).map(move |image| Self::with_image(image, body))
+        [None]
+            .into_iter()
+            .chain(super::docker_image().map(Some))
+            .map(move |image| Self::with_image(image, body))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -71,7 +91,9 @@ impl Project {
     /// Adds files to both the parent and the human's commit.
     pub fn add_files(&self, files: &[(&str, &str)]) -> &Self {
         let repo = self.path("repo");
-        files.iter().for_each(|(path, text)| write(&repo.join(path), text));
+        files
+            .iter()
+            .for_each(|(path, text)| write(&repo.join(path), text));
         let parent = commit_all(&repo);
         git(&repo, &["rebase", "--quiet", &parent, "main"]);
         git(&repo, &["checkout", "--quiet", "--detach", &parent]);
@@ -90,7 +112,12 @@ impl Project {
 
     /// A patch that adds Python to the end of a file, or makes the file.
     pub fn append(&self, path: &str, code: &str) -> String {
-        self.diff(|repo| write(&repo.join(path), fs::read_to_string(repo.join(path)).unwrap_or_default() + code + "\n"))
+        self.diff(|repo| {
+            write(
+                &repo.join(path),
+                fs::read_to_string(repo.join(path)).unwrap_or_default() + code + "\n",
+            )
+        })
     }
 
     pub fn steps(&self, steps: u32) -> String {
@@ -123,14 +150,20 @@ impl Project {
             format!("{row}\n")
         };
         let earlier = fs::read_to_string(self.path("patches.jsonl")).unwrap_or_default();
-        write(&self.path("patches.jsonl"), earlier + &patches.iter().enumerate().map(row).collect::<String>());
+        write(
+            &self.path("patches.jsonl"),
+            earlier + &patches.iter().enumerate().map(row).collect::<String>(),
+        );
         self
     }
 
     /// Copies the task under another id, as a file of that name.
     pub fn add_task(&self, id: &str) -> &Self {
         let task = fs::read_to_string(self.path("task.toml")).unwrap();
-        write(&self.path(&format!("{id}.toml")), task.replacen("tiny", id, 1));
+        write(
+            &self.path(&format!("{id}.toml")),
+            task.replacen("tiny", id, 1),
+        );
         self
     }
 
@@ -154,12 +187,17 @@ impl Project {
     }
 
     pub fn count(&self, rows: &str) -> u64 {
-        self.sql(&format!("SELECT count(*) FROM {rows}"))[0][0].as_u64().unwrap()
+        self.sql(&format!("SELECT count(*) FROM {rows}"))[0][0]
+            .as_u64()
+            .unwrap()
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = evalk();
-        command.current_dir(self.folder.path()).env("EVALK_HOME", "home").args(arguments);
+        command
+            .current_dir(self.folder.path())
+            .env("EVALK_HOME", "home")
+            .args(arguments);
         command
     }
 
@@ -168,19 +206,42 @@ impl Project {
     }
 
     pub fn run_command(&self) -> Command {
-        self.command(&["run", "--task", "task.toml", "--patches", "patches.jsonl", "--executor", self.executor()])
+        self.command(&[
+            "run",
+            "--task",
+            "task.toml",
+            "--patches",
+            "patches.jsonl",
+            "--executor",
+            self.executor(),
+        ])
     }
 
     /// Of every task file that there is.
     pub fn sweep(&self, arguments: &[&str]) -> Command {
         self.command(
-            &[&["sweep", "--task", "*.toml", "--patches", "patches.jsonl", "--executor", self.executor()], arguments]
-                .concat(),
+            &[
+                &[
+                    "sweep",
+                    "--task",
+                    "*.toml",
+                    "--patches",
+                    "patches.jsonl",
+                    "--executor",
+                    self.executor(),
+                ],
+                arguments,
+            ]
+            .concat(),
         )
     }
 
     pub fn executor(&self) -> &'static str {
-        if self.image.is_some() { "docker" } else { "process" }
+        if self.image.is_some() {
+            "docker"
+        } else {
+            "process"
+        }
     }
 
     pub fn run(&self) -> Ran {
@@ -196,7 +257,11 @@ impl Project {
 
     pub fn rows(&self) -> Vec<Value> {
         let export = self.evalk(&["export", "--format", "jsonl"]).exits(0);
-        export.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        export
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -211,7 +276,11 @@ impl Drop for Project {
 /// Each row as `status cause`, or as `verdict reason` if it was a success.
 pub fn outcomes(rows: &[Value]) -> Vec<String> {
     let outcome = |row: &Value| {
-        let [a, b] = if row["status"] == "success" { ["verdict", "reason"] } else { ["status", "cause"] };
+        let [a, b] = if row["status"] == "success" {
+            ["verdict", "reason"]
+        } else {
+            ["status", "cause"]
+        };
         format!("{} {}", row[a].as_str().unwrap(), row[b].as_str().unwrap())
     };
     rows.iter().map(outcome).collect()

@@ -34,7 +34,10 @@ impl Project {
 
     /// The same project under each executor that this machine has.
     pub fn scripted_under_both_executors() -> impl Iterator<Item = Self> {
-        [None].into_iter().chain(super::docker_image().map(Some)).map(Self::scripted)
+        [None]
+            .into_iter()
+            .chain(super::docker_image().map(Some))
+            .map(Self::scripted)
     }
 
     pub fn set_script(&self, source: &str) -> &Self {
@@ -46,6 +49,9 @@ impl Project {
     pub fn answering(&self, before: &str, body: &str) -> String {
         let body = body.replace('\n', "\n    ");
         let right = "right = {'text': prompt[::-1], 'length': len(prompt)}";
-        self.append(CORE, &format!("import os, sys\n{before}\ndef answer(prompt):\n    {right}\n    {body}"))
+        self.append(
+            CORE,
+            &format!("import os, sys\n{before}\ndef answer(prompt):\n    {right}\n    {body}"),
+        )
     }
 }

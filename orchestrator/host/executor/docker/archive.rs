@@ -17,19 +17,39 @@ pub struct Archive<W: Write> {
 
 impl<W: Write> Archive<W> {
     pub fn new(output: W, modified_s: u64) -> Self {
-        Self { builder: Builder::new(output), modified_s }
+        Self {
+            builder: Builder::new(output),
+            modified_s,
+        }
     }
 
     pub fn add_folder(&mut self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.builder.append_data(&mut self.header(EntryType::Directory, 0o755, 0), path, io::empty())
+        self.builder.append_data(
+            &mut self.header(EntryType::Directory, 0o755, 0),
+            path,
+            io::empty(),
+        )
     }
 
     /// `mode` is as git has it, so the file may be a link.
-    pub fn add_file(&mut self, path: impl AsRef<Path>, mode: u32, contents: &[u8]) -> io::Result<()> {
+    pub fn add_file(
+        &mut self,
+        path: impl AsRef<Path>,
+        mode: u32,
+        contents: &[u8],
+    ) -> io::Result<()> {
         if mode == MODE_SYMLINK {
-            self.builder.append_link(&mut self.header(EntryType::Symlink, 0o777, 0), path, OsStr::from_bytes(contents))
+            self.builder.append_link(
+                &mut self.header(EntryType::Symlink, 0o777, 0),
+                path,
+                OsStr::from_bytes(contents),
+            )
         } else {
-            self.builder.append_data(&mut self.header(EntryType::Regular, mode, contents.len()), path, contents)
+            self.builder.append_data(
+                &mut self.header(EntryType::Regular, mode, contents.len()),
+                path,
+                contents,
+            )
         }
     }
 

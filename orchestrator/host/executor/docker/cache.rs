@@ -45,7 +45,11 @@ pub struct Family {
 impl ImageCache {
     pub fn new(client: Client, home: &Home) -> Result<Self> {
         let markers = home.folder(Folder::Images)?;
-        Ok(Self { client, prefix: format!("evalk/{}/", home.shared_key()), markers })
+        Ok(Self {
+            client,
+            prefix: format!("evalk/{}/", home.shared_key()),
+            markers,
+        })
     }
 
     pub fn borrow(&self, family: String) -> Result<ImageLease, Failure> {
@@ -53,8 +57,16 @@ impl ImageCache {
             file.lock_shared()?;
             file.set_modified(SystemTime::now()).map(|()| file)
         });
-        let unmarked = |error| Failure::new(Cause::ExecutorFailed, format!("cannot mark an image as in use: {error}"));
-        Ok(ImageLease { _lock: lock.map_err(unmarked)?, family })
+        let unmarked = |error| {
+            Failure::new(
+                Cause::ExecutorFailed,
+                format!("cannot mark an image as in use: {error}"),
+            )
+        };
+        Ok(ImageLease {
+            _lock: lock.map_err(unmarked)?,
+            family,
+        })
     }
 
     pub fn repository(&self, lease: &ImageLease) -> String {
@@ -67,20 +79,38 @@ impl ImageCache {
         if let Some(image) = self.client.find_image(&format!("{repository}:{key}")).await {
             return Some(image);
         }
-        let image = self.client.images(Some(&format!("evalk/*/{}:{key}", lease.family))).await.ok()?.pop()?;
-        self.client.tag(&image.id, &repository, key).await.ok().map(|()| ImageId(image.id))
+        let image = self
+            .client
+            .images(Some(&format!("evalk/*/{}:{key}", lease.family)))
+            .await
+            .ok()?
+            .pop()?;
+        self.client
+            .tag(&image.id, &repository, key)
+            .await
+            .ok()
+            .map(|()| ImageId(image.id))
     }
 
     /// The least recently used first.
     pub async fn families(&self) -> Result<Vec<Family>, Failure> {
         let images = self.client.images(None).await?;
         let mut by_family = BTreeMap::<&str, Vec<(&String, &Image)>>::new();
-        for (name, image) in images.iter().flat_map(|image| image.names.iter().map(move |name| (name, image))) {
-            if let Some((family, _)) = name.strip_prefix(&self.prefix).and_then(|rest| rest.split_once(':')) {
+        for (name, image) in images
+            .iter()
+            .flat_map(|image| image.names.iter().map(move |name| (name, image)))
+        {
+            if let Some((family, _)) = name
+                .strip_prefix(&self.prefix)
+                .and_then(|rest| rest.split_once(':'))
+            {
                 by_family.entry(family).or_default().push((name, image));
             }
         }
-        let by_id = images.iter().map(|image| (image.id.as_str(), image)).collect();
+        let by_id = images
+            .iter()
+            .map(|image| (image.id.as_str(), image))
+            .collect();
         let describe = |(key, mut members): (&str, Vec<(&String, &Image)>)| {
             members.sort_by_key(|(name, _)| name.ends_with(BASE));
             let marker = self.marker(key).ok();
@@ -88,7 +118,9 @@ impl ImageCache {
                 key: key.into(),
                 images: members.iter().map(|(name, _)| name.to_string()).collect(),
                 bytes: own_size(key, members.iter().map(|(_, image)| *image), &by_id),
-                last_used: marker.as_ref().and_then(|file| file.metadata().ok()?.modified().ok()),
+                last_used: marker
+                    .as_ref()
+                    .and_then(|file| file.metadata().ok()?.modified().ok()),
                 in_use: marker.is_none_or(|file| file.try_lock().is_err()),
             }
         };
@@ -99,7 +131,11 @@ impl ImageCache {
 
     /// Says whether it was removed, which it is not if someone has begun to use it.
     pub async fn remove(&self, family: &Family) -> Result<bool, Failure> {
-        let Some(_lock) = self.marker(&family.key).ok().filter(|file| file.try_lock().is_ok()) else {
+        let Some(_lock) = self
+            .marker(&family.key)
+            .ok()
+            .filter(|file| file.try_lock().is_ok())
+        else {
             return Ok(false);
         };
         for name in &family.images {
@@ -109,7 +145,11 @@ impl ImageCache {
     }
 
     fn marker(&self, family: &str) -> std::io::Result<File> {
-        File::options().read(true).append(true).create(true).open(self.markers.join(family.replace('/', "-")))
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(self.markers.join(family.replace('/', "-")))
     }
 }
 
@@ -120,18 +160,26 @@ fn own_size<'i>(
     by_id: &HashMap<&str, &'i Image>,
 ) -> u64 {
     // An engine need not say what an image was built on.
-    if images.clone().all(|image| !by_id.contains_key(image.parent.as_str())) {
+    if images
+        .clone()
+        .all(|image| !by_id.contains_key(image.parent.as_str()))
+    {
         return images.map(|image| image.size).max().unwrap_or(0);
     }
     let parent = |image: &&'i Image| by_id.get(image.parent.as_str()).copied();
     let is_ours = |image: &&Image| {
-        let is_of_family = image.names.is_empty() || image.names.iter().any(|name| name.contains(family));
+        let is_of_family =
+            image.names.is_empty() || image.names.iter().any(|name| name.contains(family));
         is_of_family
             && image.names.iter().all(|name| name.starts_with("evalk/"))
             && by_id.contains_key(image.parent.as_str())
     };
-    let layers = images.flat_map(|image| std::iter::successors(Some(image), parent).take_while(is_ours));
+    let layers =
+        images.flat_map(|image| std::iter::successors(Some(image), parent).take_while(is_ours));
     let mut seen = HashSet::new();
     let added = |image: &Image| image.size.saturating_sub(by_id[image.parent.as_str()].size);
-    layers.filter(|image| seen.insert(&image.id)).map(added).sum()
+    layers
+        .filter(|image| seen.insert(&image.id))
+        .map(added)
+        .sum()
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bollard::models::{
-    ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
+    ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
+    MountType,
 };
 
 use crate::host::executor::{FILES_FOLDER, SandboxRequest};
@@ -37,17 +38,36 @@ pub struct Host {
 }
 
 pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
-    let gpus: Vec<_> = request.slot.gpus.iter().map(|gpu| gpu.uuid.clone()).collect();
-    // With NVIDIA's runtime as the default, a CUDA image would otherwise see every GPU.
-    let visible = if gpus.is_empty() { "void".into() } else { gpus.join(",") };
-    // A runaway patch is killed before the host starts to kill.
-    let memory = host.memory.map(|total| total.min(request.slot.memory.try_into().unwrap_or(total)));
-    // Each model by itself: the rest of the Hub's cache is none of a patch's business.
-    let models = request
-        .models
+    let gpus: Vec<_> = request
+        .slot
+        .gpus
         .iter()
-        .map(|folder| read_only(folder, &format!("{MODELS}/{}", folder.file_name().unwrap_or_default().display())));
-    let mounts = [read_only(&host.runner, RUNNER), read_only(&host.data, DATA)].into_iter().chain(models).collect();
+        .map(|gpu| gpu.uuid.clone())
+        .collect();
+    // With NVIDIA's runtime as the default, a CUDA image would otherwise see every GPU.
+    let visible = if gpus.is_empty() {
+        "void".into()
+    } else {
+        gpus.join(",")
+    };
+    // A runaway patch is killed before the host starts to kill.
+    let memory = host
+        .memory
+        .map(|total| total.min(request.slot.memory.try_into().unwrap_or(total)));
+    // Each model by itself: the rest of the Hub's cache is none of a patch's business.
+    let models = request.models.iter().map(|folder| {
+        read_only(
+            folder,
+            &format!(
+                "{MODELS}/{}",
+                folder.file_name().unwrap_or_default().display()
+            ),
+        )
+    });
+    let mounts = [read_only(&host.runner, RUNNER), read_only(&host.data, DATA)]
+        .into_iter()
+        .chain(models)
+        .collect();
     ContainerCreateBody {
         image: Some(request.image.0.clone()),
         entrypoint: Some(vec![RUNNER.into()]),
@@ -55,8 +75,14 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         user: Some("0".into()),
         working_dir: Some(TREE.into()),
         env: Some(vec![format!("NVIDIA_VISIBLE_DEVICES={visible}")]),
-        labels: Some(HashMap::from([(HOME_LABEL.into(), host.home.clone()), (OWNER_LABEL.into(), host.owner.clone())])),
-        healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+        labels: Some(HashMap::from([
+            (HOME_LABEL.into(), host.home.clone()),
+            (OWNER_LABEL.into(), host.owner.clone()),
+        ])),
+        healthcheck: Some(HealthConfig {
+            test: Some(vec!["NONE".into()]),
+            ..Default::default()
+        }),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
         attach_stderr: Some(true),
@@ -66,7 +92,11 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         host_config: Some(HostConfig {
             auto_remove: Some(true),
             init: Some(false),
-            network_mode: Some(request.beside.map_or("none".into(), |server| format!("container:{}", server.id))),
+            network_mode: Some(
+                request
+                    .beside
+                    .map_or("none".into(), |server| format!("container:{}", server.id)),
+            ),
             device_requests: gpu_request(&gpus).map(|request| vec![request]),
             mounts: Some(mounts),
             cap_drop: Some(vec!["ALL".into()]),
@@ -76,7 +106,10 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
             cpuset_cpus: host.can_confine.then(|| request.slot.cores.to_string()),
             memory,
             memory_swap: memory,
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            log_config: Some(HostConfigLogConfig {
+                typ: Some("none".into()),
+                config: None,
+            }),
             ..Default::default()
         }),
         ..Default::default()
@@ -84,13 +117,19 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
 }
 
 pub fn mount_own_files(container: &mut ContainerCreateBody, folder: &Path) {
-    let mounts = container.host_config.get_or_insert_default().mounts.get_or_insert_default();
+    let mounts = container
+        .host_config
+        .get_or_insert_default()
+        .mounts
+        .get_or_insert_default();
     mounts.push(read_only(folder, &format!("{ROOT}/{FILES_FOLDER}")));
 }
 
 /// A saved image must not pass its container's owner on to containers that others start from it.
 pub fn image_labels() -> HashMap<String, String> {
-    [HOME_LABEL, OWNER_LABEL].map(|label| (label.into(), String::new())).into()
+    [HOME_LABEL, OWNER_LABEL]
+        .map(|label| (label.into(), String::new()))
+        .into()
 }
 
 /// The request that `docker run --gpus '"device=0,1"'` makes.
@@ -124,10 +163,25 @@ mod tests {
 
     fn sent_to_docker(gpus: &[String]) -> Value {
         let (home, owner) = ("here".into(), "me".into());
-        let host = Host { home, owner, runner: "/r".into(), data: "/d".into(), memory: Some(1000), can_confine: true };
-        let gpu =
-            |uuid: &String| Gpu { index: "7".into(), uuid: uuid.clone(), model: "H100".into(), near: Cores::default() };
-        let slot = &Slot { gpus: gpus.iter().map(gpu).collect(), cores: [2, 3].into_iter().collect(), memory: 400 };
+        let host = Host {
+            home,
+            owner,
+            runner: "/r".into(),
+            data: "/d".into(),
+            memory: Some(1000),
+            can_confine: true,
+        };
+        let gpu = |uuid: &String| Gpu {
+            index: "7".into(),
+            uuid: uuid.clone(),
+            model: "H100".into(),
+            near: Cores::default(),
+        };
+        let slot = &Slot {
+            gpus: gpus.iter().map(gpu).collect(),
+            cores: [2, 3].into_iter().collect(),
+            memory: 400,
+        };
         let request = SandboxRequest {
             image: &ImageId("i".into()),
             limit: Duration::from_secs(9),
@@ -144,7 +198,13 @@ mod tests {
         let expected = json!([{"DeviceIDs": ["GPU-a", "GPU-b"], "Capabilities": [["gpu"]]}]);
         assert_eq!(body["HostConfig"]["DeviceRequests"], expected);
         assert_eq!(body["Env"], json!(["NVIDIA_VISIBLE_DEVICES=GPU-a,GPU-b"]));
-        assert_eq!((&body["HostConfig"]["CpusetCpus"], &body["HostConfig"]["Memory"]), (&json!("2-3"), &json!(400)));
+        assert_eq!(
+            (
+                &body["HostConfig"]["CpusetCpus"],
+                &body["HostConfig"]["Memory"]
+            ),
+            (&json!("2-3"), &json!(400))
+        );
     }
 
     #[test]

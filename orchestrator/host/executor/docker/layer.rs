@@ -20,10 +20,16 @@ pub fn image(below: ImageInspect, files: &[(&Path, &File)], name: &str) -> io::R
     let now = jiff::Timestamp::now();
     let now_s = now.as_second().unsigned_abs();
     let layer = layer(files, now_s)?;
-    let mut layers = below.root_fs.and_then(|root| root.layers).unwrap_or_default();
+    let mut layers = below
+        .root_fs
+        .and_then(|root| root.layers)
+        .unwrap_or_default();
     layers.push(format!("sha256:{}", digest::sha256(&layer)));
     let mut settings = below.config.unwrap_or_default();
-    settings.labels.get_or_insert_default().insert(PARENT_LABEL.into(), below.id.unwrap_or_default());
+    settings
+        .labels
+        .get_or_insert_default()
+        .insert(PARENT_LABEL.into(), below.id.unwrap_or_default());
     let config = json!({
         "architecture": below.architecture,
         "os": below.os,
@@ -31,7 +37,9 @@ pub fn image(below: ImageInspect, files: &[(&Path, &File)], name: &str) -> io::R
         "config": settings,
         "rootfs": {"type": "layers", "diff_ids": layers},
     });
-    let layer_files: Vec<_> = (1..=layers.len()).map(|position| format!("{position}.tar")).collect();
+    let layer_files: Vec<_> = (1..=layers.len())
+        .map(|position| format!("{position}.tar"))
+        .collect();
     let manifest = json!([{"Config": "config.json", "RepoTags": [name], "Layers": layer_files}]);
 
     let mut image = Archive::new(Vec::new(), now_s);
@@ -46,9 +54,16 @@ fn layer(files: &[(&Path, &File)], modified_s: u64) -> io::Result<Vec<u8>> {
     for (path, file) in files {
         let path = Path::new(TREE.trim_start_matches('/')).join(path);
         // A folder that is only implied gets whatever mode the engine likes.
-        let mut above: Vec<_> = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some()).collect();
+        let mut above: Vec<_> = path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| folder.file_name().is_some())
+            .collect();
         above.retain(|folder| folders.insert(folder.to_path_buf()));
-        above.iter().rev().try_for_each(|folder| layer.add_folder(folder))?;
+        above
+            .iter()
+            .rev()
+            .try_for_each(|folder| layer.add_folder(folder))?;
         layer.add_file(&path, file.mode, &file.contents)?;
     }
     layer.finish()

@@ -22,7 +22,9 @@ pub use self::client::{Client, Engine};
 use self::container::{HOME_LABEL, Host, OWNER_LABEL};
 use self::context::Recipe;
 use super::install::{self, IndexAccess};
-use super::{BaseRequest, Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner};
+use super::{
+    BaseRequest, Executor, ExecutorKind, ImageId, Sandbox, SandboxRequest, install_runner,
+};
 use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
@@ -60,22 +62,38 @@ impl DockerExecutor {
             can_confine: client.engine().can_confine,
         };
         let cache = ImageCache::new(client.clone(), home)?;
-        Ok(Self { client, host, cache, leases: RefCell::default(), work: owner.folder().into() })
+        Ok(Self {
+            client,
+            host,
+            cache,
+            leases: RefCell::default(),
+            work: owner.folder().into(),
+        })
     }
 
     /// `from` with the pinned packages. It is a family of its own, which every task with these pins builds on.
-    async fn pinned_image(&self, from: &ImageId, pins: Pins<'_>, cores: &Cores) -> Result<ImageId, Failure> {
-        let lease = self.cache.borrow(digest::key(&(from, install::key(pins))))?;
+    async fn pinned_image(
+        &self,
+        from: &ImageId,
+        pins: Pins<'_>,
+        cores: &Cores,
+    ) -> Result<ImageId, Failure> {
+        let lease = self
+            .cache
+            .borrow(digest::key(&(from, install::key(pins))))?;
         let _turn = BUILDING_PINS.lock().await;
         let image = match self.cache.find(&lease, BASE).await {
             Some(image) => image,
             None => {
                 let access = IndexAccess::of_this_host().await;
-                let archive = pinned::archive(from, pins, &access, &self.work).map_err(unpackable)?;
+                let archive =
+                    pinned::archive(from, pins, &access, &self.work).map_err(unpackable)?;
                 let name = format!("{}:{BASE}", self.cache.repository(&lease));
                 let args = access.variables.into_iter().collect();
                 // The host's index or proxy may be on its loopback. No patch has a part in this build.
-                self.client.build_on_network(Some("host"), &name, archive, args, cores).await?
+                self.client
+                    .build_on_network(Some("host"), &name, archive, args, cores)
+                    .await?
             }
         };
         self.leases.borrow_mut().insert(image.clone(), lease.into());
@@ -95,7 +113,11 @@ impl DockerExecutor {
     }
 
     fn lease(&self, base: &ImageId) -> Rc<ImageLease> {
-        self.leases.borrow().get(base).expect("a base image comes from this executor").clone()
+        self.leases
+            .borrow()
+            .get(base)
+            .expect("a base image comes from this executor")
+            .clone()
     }
 }
 
@@ -105,7 +127,10 @@ impl Executor for DockerExecutor {
     async fn environment(&self, task: &Task, parent: &TreeId) -> Result<String, Failure> {
         let from = self.client.find_or_pull(&task.image.base).await?;
         // A native patch that is added later changes how the base is built, but not what was found for the others.
-        Ok(digest::key(&(Recipe::new(task, &from, false).map_err(unpackable)?, parent)))
+        Ok(digest::key(&(
+            Recipe::new(task, &from, false).map_err(unpackable)?,
+            parent,
+        )))
     }
 
     async fn base_image(&self, request: BaseRequest<'_>) -> Result<ImageId, Failure> {
@@ -113,14 +138,25 @@ impl Executor for DockerExecutor {
         if let Some(pins) = request.task.pins() {
             from = self.pinned_image(&from, pins, request.cores).await?;
         }
-        let recipe = Recipe::new(request.task, &from, request.any_arm_rebuilds).map_err(unpackable)?;
-        let lease = self.cache.borrow(digest::key(&(&recipe, request.parent.id())))?;
+        let recipe =
+            Recipe::new(request.task, &from, request.any_arm_rebuilds).map_err(unpackable)?;
+        let lease = self
+            .cache
+            .borrow(digest::key(&(&recipe, request.parent.id())))?;
         let image = match self.cache.find(&lease, BASE).await {
             Some(image) => image,
             None => {
-                let archive = context::archive(&recipe, request.parent, &self.work).map_err(unpackable)?;
+                let archive =
+                    context::archive(&recipe, request.parent, &self.work).map_err(unpackable)?;
                 let name = format!("{}:{BASE}", self.cache.repository(&lease));
-                self.client.build(&name, archive, recipe.args.into_iter().collect(), request.cores).await?
+                self.client
+                    .build(
+                        &name,
+                        archive,
+                        recipe.args.into_iter().collect(),
+                        request.cores,
+                    )
+                    .await?
             }
         };
         self.leases.borrow_mut().insert(image.clone(), lease.into());
@@ -131,28 +167,63 @@ impl Executor for DockerExecutor {
         self.cache.find(&self.lease(base), key).await
     }
 
-    async fn overlay_image(&self, base: &ImageId, from: &ImageId, changes: &Changes, key: &str) -> Option<ImageId> {
+    async fn overlay_image(
+        &self,
+        base: &ImageId,
+        from: &ImageId,
+        changes: &Changes,
+        key: &str,
+    ) -> Option<ImageId> {
         // A removal may leave a folder empty, which then goes too. Only a container can tell.
-        let files: Option<Vec<_>> = changes.iter().map(|(path, file)| Some((path.as_path(), file.as_ref()?))).collect();
+        let files: Option<Vec<_>> = changes
+            .iter()
+            .map(|(path, file)| Some((path.as_path(), file.as_ref()?)))
+            .collect();
         let name = format!("{}:{key}", self.cache.repository(&self.lease(base)));
-        self.client.load(layer::image(self.client.inspect(&from.0).await?, &files?, &name).ok()?).await.ok()?;
+        self.client
+            .load(layer::image(self.client.inspect(&from.0).await?, &files?, &name).ok()?)
+            .await
+            .ok()?;
         self.client.find_image(&name).await
     }
 
-    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
-        self.client.commit(&sandbox.id, &self.cache.repository(&self.lease(base)), key, container::image_labels()).await
+    async fn save_image(
+        &self,
+        sandbox: &Sandbox,
+        base: &ImageId,
+        key: &str,
+    ) -> Result<ImageId, Failure> {
+        self.client
+            .commit(
+                &sandbox.id,
+                &self.cache.repository(&self.lease(base)),
+                key,
+                container::image_labels(),
+            )
+            .await
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
         self.run(container::specify(&self.host, request)).await
     }
 
-    async fn start_with_files(&self, request: SandboxRequest<'_>, files: &OwnFiles) -> Result<Sandbox, Failure> {
+    async fn start_with_files(
+        &self,
+        request: SandboxRequest<'_>,
+        files: &OwnFiles,
+    ) -> Result<Sandbox, Failure> {
         let mut specified = container::specify(&self.host, request);
         if !files.is_empty() {
-            let unwritten =
-                |error| Failure::new(Cause::ExecutorFailed, format!("cannot write the task's files: {error}"));
-            container::mount_own_files(&mut specified, &own_files::write(files, &self.work).map_err(unwritten)?);
+            let unwritten = |error| {
+                Failure::new(
+                    Cause::ExecutorFailed,
+                    format!("cannot write the task's files: {error}"),
+                )
+            };
+            container::mount_own_files(
+                &mut specified,
+                &own_files::write(files, &self.work).map_err(unwritten)?,
+            );
         }
         self.run(specified).await
     }
@@ -166,7 +237,10 @@ impl Executor for DockerExecutor {
     }
 
     async fn trouble(&self) -> Option<Failure> {
-        self.client.host_fault().await.or_else(|| disk::host_fault(&self.work))
+        self.client
+            .host_fault()
+            .await
+            .or_else(|| disk::host_fault(&self.work))
     }
 
     async fn clean_up(&self) {
@@ -182,11 +256,21 @@ pub async fn abandoned_containers(client: &Client, home: &Home) -> Vec<String> {
     // Taken second, so that the owner of every container in the list is either in it or dead.
     let running = InstanceScan::take(home).running_ids();
     let is_abandoned = |labels: &HashMap<String, String>| {
-        labels.get(OWNER_LABEL).and_then(|owner| owner.split_once('/')).is_some_and(|(id, _)| !running.contains(id))
+        labels
+            .get(OWNER_LABEL)
+            .and_then(|owner| owner.split_once('/'))
+            .is_some_and(|(id, _)| !running.contains(id))
     };
-    containers.into_iter().filter(|(_, labels)| is_abandoned(labels)).map(|(id, _)| id).collect()
+    containers
+        .into_iter()
+        .filter(|(_, labels)| is_abandoned(labels))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 fn unpackable(error: std::io::Error) -> Failure {
-    Failure::new(Cause::ExecutorFailed, format!("cannot pack the base image's files: {error}"))
+    Failure::new(
+        Cause::ExecutorFailed,
+        format!("cannot pack the base image's files: {error}"),
+    )
 }

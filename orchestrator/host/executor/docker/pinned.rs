@@ -17,14 +17,34 @@ const ENVIRONMENT: &str = "/opt/evalk/environment";
 ///
 /// The variables of `access` are to be given as build arguments. An index's address may hold a password, and no
 /// container sees those.
-pub fn archive(from: &ImageId, pins: Pins, access: &IndexAccess, folder: &Path) -> io::Result<File> {
-    let mut archive = Archive::new(tempfile::tempfile_in(folder)?, crate::foundation::clock::LONG_AGO_S);
-    archive.add_file("Dockerfile", MODE_FILE, dockerfile(from, pins, access).as_bytes())?;
+pub fn archive(
+    from: &ImageId,
+    pins: Pins,
+    access: &IndexAccess,
+    folder: &Path,
+) -> io::Result<File> {
+    let mut archive = Archive::new(
+        tempfile::tempfile_in(folder)?,
+        crate::foundation::clock::LONG_AGO_S,
+    );
+    archive.add_file(
+        "Dockerfile",
+        MODE_FILE,
+        dockerfile(from, pins, access).as_bytes(),
+    )?;
     archive.add_folder("install")?;
     archive.add_file("install/install.sh", MODE_FILE, install::SCRIPT.as_bytes())?;
-    archive.add_file("install/requirements.txt", MODE_FILE, install::requirements(pins).as_bytes())?;
+    archive.add_file(
+        "install/requirements.txt",
+        MODE_FILE,
+        install::requirements(pins).as_bytes(),
+    )?;
     if let Some(certificates) = &access.certificates {
-        archive.add_file("install/certificates.pem", MODE_FILE, &std::fs::read(certificates)?)?;
+        archive.add_file(
+            "install/certificates.pem",
+            MODE_FILE,
+            &std::fs::read(certificates)?,
+        )?;
     }
     let mut file = archive.finish()?;
     file.rewind()?;
@@ -32,13 +52,23 @@ pub fn archive(from: &ImageId, pins: Pins, access: &IndexAccess, folder: &Path) 
 }
 
 fn dockerfile(from: &ImageId, pins: Pins, access: &IndexAccess) -> String {
-    let mut lines = vec![format!("FROM {}", from.0), "USER 0".into(), format!("COPY install {SETUP}")];
+    let mut lines = vec![
+        format!("FROM {}", from.0),
+        "USER 0".into(),
+        format!("COPY install {SETUP}"),
+    ];
     lines.extend(access.variables.keys().map(|name| format!("ARG {name}")));
     let mut variables = vec!["UV_NO_CACHE=1".to_owned()];
     if access.certificates.is_some() {
-        variables.extend(IndexAccess::CERTIFICATE_VARIABLES.map(|name| format!("{name}={SETUP}/certificates.pem")));
+        variables.extend(
+            IndexAccess::CERTIFICATE_VARIABLES
+                .map(|name| format!("{name}={SETUP}/certificates.pem")),
+        );
     }
-    let install = format!("/bin/sh {SETUP}/install.sh {ENVIRONMENT} {} {SETUP}/requirements.txt", pins.python);
+    let install = format!(
+        "/bin/sh {SETUP}/install.sh {ENVIRONMENT} {} {SETUP}/requirements.txt",
+        pins.python
+    );
     lines.push(format!("RUN {} {install}", variables.join(" ")));
     lines.push(format!("ENV PATH={ENVIRONMENT}/bin:$PATH"));
     lines.join("\n") + "\n"

@@ -33,7 +33,10 @@ const PIP_SETTINGS: [(&str, &[&str]); 4] = [
 ];
 const INDEX_VARIABLES: [&str; 2] = ["UV_DEFAULT_INDEX", "PIP_INDEX_URL"];
 /// Where Debian and Fedora keep the certificates that the host trusts.
-const SYSTEM_CERTIFICATES: [&str; 2] = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+const SYSTEM_CERTIFICATES: [&str; 2] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+];
 
 pub struct IndexAccess {
     pub variables: BTreeMap<String, String>,
@@ -56,12 +59,27 @@ impl IndexAccess {
         if let Some(index) = uv_index() {
             variables.extend(INDEX_VARIABLES.map(|name| (name.into(), index.clone())));
         }
-        variables.extend(VARIABLES.iter().filter_map(|name| Some((name.to_string(), variable(name)?))));
+        variables.extend(
+            VARIABLES
+                .iter()
+                .filter_map(|name| Some((name.to_string(), variable(name)?))),
+        );
 
-        let named = [variable("SSL_CERT_FILE"), pip.get("cert").cloned(), variable("REQUESTS_CA_BUNDLE")];
-        let mut candidates = named.into_iter().flatten().chain(SYSTEM_CERTIFICATES.map(String::from));
-        let certificates = candidates.find_map(|path| std::path::absolute(path).ok().filter(|path| path.is_file()));
-        Self { variables, certificates }
+        let named = [
+            variable("SSL_CERT_FILE"),
+            pip.get("cert").cloned(),
+            variable("REQUESTS_CA_BUNDLE"),
+        ];
+        let mut candidates = named
+            .into_iter()
+            .flatten()
+            .chain(SYSTEM_CERTIFICATES.map(String::from));
+        let certificates = candidates
+            .find_map(|path| std::path::absolute(path).ok().filter(|path| path.is_file()));
+        Self {
+            variables,
+            certificates,
+        }
     }
 }
 
@@ -71,16 +89,33 @@ fn variable(name: &str) -> Option<String> {
 
 /// By name, from pip's files and then from its variables.
 async fn pip_settings() -> BTreeMap<String, String> {
-    let listing = Command::new("python3").args(["-m", "pip", "config", "list"]).output().await;
+    let listing = Command::new("python3")
+        .args(["-m", "pip", "config", "list"])
+        .output()
+        .await;
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     let mut settings = BTreeMap::new();
     // A line reads `global.index-url='https://...'`, with `\n` between the values of a list.
-    for (key, value) in String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('=')) {
+    for (key, value) in String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(|line| line.split_once('='))
+    {
         if let Some(("global" | "install", name)) = key.split_once('.') {
-            settings.insert(name.to_owned(), value.trim_matches(['\'', '"']).replace("\\n", " ").trim().to_owned());
+            settings.insert(
+                name.to_owned(),
+                value
+                    .trim_matches(['\'', '"'])
+                    .replace("\\n", " ")
+                    .trim()
+                    .to_owned(),
+            );
         }
     }
-    for name in PIP_SETTINGS.map(|(name, _)| name).into_iter().chain(["cert"]) {
+    for name in PIP_SETTINGS
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain(["cert"])
+    {
         if let Some(value) = variable(&format!("PIP_{}", name.to_uppercase().replace('-', "_"))) {
             settings.insert(name.into(), value);
         }
@@ -108,8 +143,9 @@ fn uv_index() -> Option<String> {
     if let Some(index) = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")) {
         return Some(index);
     }
-    let config_home =
-        variable("XDG_CONFIG_HOME").map(PathBuf::from).or(env::home_dir().map(|home| home.join(".config")));
+    let config_home = variable("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .or(env::home_dir().map(|home| home.join(".config")));
     let files = [
         variable("UV_CONFIG_FILE").map(PathBuf::from),
         config_home.map(|folder| folder.join("uv/uv.toml")),
@@ -117,6 +153,11 @@ fn uv_index() -> Option<String> {
     ];
     files.into_iter().flatten().find_map(|file| {
         let settings: UvSettings = toml::from_str(&std::fs::read_to_string(file).ok()?).ok()?;
-        settings.index.into_iter().find(|index| index.default).map(|index| index.url).or(settings.index_url)
+        settings
+            .index
+            .into_iter()
+            .find(|index| index.default)
+            .map(|index| index.url)
+            .or(settings.index_url)
     })
 }

@@ -21,14 +21,21 @@ const SHARED: &[&str] = &[
 ];
 
 pub fn set(command: &mut Command, scratch: &Path, gpus: &[Gpu]) -> io::Result<()> {
-    let withheld = |name: &str| SHARED.contains(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));
-    for (name, _) in env::vars_os().filter(|(name, _)| withheld(&name.to_string_lossy().to_uppercase())) {
+    let withheld = |name: &str| {
+        SHARED.contains(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+    };
+    for (name, _) in
+        env::vars_os().filter(|(name, _)| withheld(&name.to_string_lossy().to_uppercase()))
+    {
         command.env_remove(name);
     }
     let home = scratch.join("home");
     std::fs::create_dir(&home)?;
     let gpus: Vec<_> = gpus.iter().map(|gpu| gpu.index.as_str()).collect();
-    command.env("HOME", home).env("TMPDIR", scratch).env("CUDA_VISIBLE_DEVICES", gpus.join(","));
+    command
+        .env("HOME", home)
+        .env("TMPDIR", scratch)
+        .env("CUDA_VISIBLE_DEVICES", gpus.join(","));
     // Makes CUDA number the devices as NVML does.
     command.env("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     command.env("HF_HUB_CACHE", crate::input::hub::model_cache());
@@ -42,7 +49,11 @@ pub fn set(command: &mut Command, scratch: &Path, gpus: &[Gpu]) -> io::Result<()
 /// Has commands find a pinned environment's Python, and none of the user's own packages.
 pub fn use_pinned(command: &mut Command, programs: PathBuf) -> io::Result<()> {
     let users = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([programs].into_iter().chain(env::split_paths(&users))).map_err(io::Error::other)?;
-    command.env("PATH", path).env_remove("PYTHONPATH").env_remove("PYTHONHOME");
+    let path = env::join_paths([programs].into_iter().chain(env::split_paths(&users)))
+        .map_err(io::Error::other)?;
+    command
+        .env("PATH", path)
+        .env_remove("PYTHONPATH")
+        .env_remove("PYTHONHOME");
     Ok(())
 }

@@ -18,7 +18,9 @@ use tokio::process::{Child, Command};
 use self::pinned::PinnedEnvironment;
 pub(crate) use self::pinned::remove_unused as remove_unused_environments;
 use self::workspace::{Manifest, Workspace};
-use super::{BaseRequest, Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner};
+use super::{
+    BaseRequest, Executor, ExecutorKind, ImageId, Runner, Sandbox, SandboxRequest, install_runner,
+};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
@@ -55,7 +57,9 @@ impl ProcessExecutor {
             data: home.folder(Folder::Data)?,
             environments: home.environments(),
             temporary_prefix: owner.temporary_prefix(),
-            workspace: Workspace::new_in(owner.folder()).map_err(Error::writing(owner.folder()))?.into(),
+            workspace: Workspace::new_in(owner.folder())
+                .map_err(Error::writing(owner.folder()))?
+                .into(),
             images: RefCell::default(),
             running: RefCell::default(),
         })
@@ -63,9 +67,15 @@ impl ProcessExecutor {
 
     fn spawn(&self, request: SandboxRequest) -> io::Result<Sandbox> {
         // Every arm runs at the same path, as it would in a container: build folders and caches hold absolute paths.
-        let id = &self.free_name(if request.beside.is_some() { "evalk-client" } else { "evalk-arm" });
+        let id = &self.free_name(if request.beside.is_some() {
+            "evalk-client"
+        } else {
+            "evalk-arm"
+        });
         let images = self.images.borrow();
-        let image = images.get(&request.image.0).ok_or_else(|| io::Error::other("there is no such image"))?;
+        let image = images
+            .get(&request.image.0)
+            .ok_or_else(|| io::Error::other("there is no such image"))?;
         let root = self.workspace.borrow_mut().restore(id, &image.files)?;
         // Not under the home: the path of a Unix socket, which engines make here, has at most 107 bytes.
         let scratch = TempDir::with_prefix(&self.temporary_prefix)?;
@@ -83,18 +93,28 @@ impl ProcessExecutor {
             // Ctrl-C is for evalk, which then ends the launch in order.
             .process_group(0)
             .spawn()?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both were piped");
+        let (input, output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .expect("both were piped");
         // The runner starts nothing before its first request.
         let confined = request.slot.cores.confine(child.id());
-        self.running.borrow_mut().insert(id.into(), (child, scratch));
+        self.running
+            .borrow_mut()
+            .insert(id.into(), (child, scratch));
         confined?;
         Ok(Sandbox {
             id: id.into(),
             runner: Runner::new(input, output),
-            port: request.beside.map_or_else(free_port, |server| Ok(server.port))?,
+            port: request
+                .beside
+                .map_or_else(free_port, |server| Ok(server.port))?,
             root: root.to_string_lossy().into_owned(),
             data: self.data.to_string_lossy().into_owned(),
-            models: crate::input::hub::model_cache().to_string_lossy().into_owned(),
+            models: crate::input::hub::model_cache()
+                .to_string_lossy()
+                .into_owned(),
         })
     }
 
@@ -102,7 +122,9 @@ impl ProcessExecutor {
     fn free_name(&self, name: &str) -> String {
         let numbered = (2..).map(|number| format!("{name}-{number}"));
         let mut names = std::iter::once(name.to_owned()).chain(numbered);
-        names.find(|name| !self.running.borrow().contains_key(name)).expect("there is no last number")
+        names
+            .find(|name| !self.running.borrow().contains_key(name))
+            .expect("there is no last number")
     }
 
     fn keep(
@@ -112,7 +134,9 @@ impl ProcessExecutor {
         environment: Option<Arc<PinnedEnvironment>>,
     ) -> Result<ImageId, Failure> {
         let files = files.map_err(failed("copy a tree"))?;
-        self.images.borrow_mut().insert(key.into(), Image { files, environment });
+        self.images
+            .borrow_mut()
+            .insert(key.into(), Image { files, environment });
         Ok(ImageId(key.into()))
     }
 
@@ -131,24 +155,48 @@ impl Executor for ProcessExecutor {
         Ok("host".into())
     }
 
-    async fn base_image(&self, BaseRequest { task, parent, .. }: BaseRequest<'_>) -> Result<ImageId, Failure> {
+    async fn base_image(
+        &self,
+        BaseRequest { task, parent, .. }: BaseRequest<'_>,
+    ) -> Result<ImageId, Failure> {
         let (name, environment) = match task.pins() {
             Some(pins) => {
-                let environment = PinnedEnvironment::find_or_build(&self.environments, pins).await?;
+                let environment =
+                    PinnedEnvironment::find_or_build(&self.environments, pins).await?;
                 (super::install::key(pins), Some(Arc::new(environment)))
             }
             None => ("host".into(), None),
         };
-        self.keep(&format!("{name}+{}", parent.id()), self.workspace.borrow_mut().import(parent), environment)
+        self.keep(
+            &format!("{name}+{}", parent.id()),
+            self.workspace.borrow_mut().import(parent),
+            environment,
+        )
     }
 
     async fn find_image(&self, _base: &ImageId, key: &str) -> Option<ImageId> {
-        self.images.borrow().contains_key(key).then(|| ImageId(key.into()))
+        self.images
+            .borrow()
+            .contains_key(key)
+            .then(|| ImageId(key.into()))
     }
 
-    async fn save_image(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
-        let environment = self.images.borrow().get(&base.0).and_then(|base| base.environment.clone());
-        self.keep(key, self.workspace.borrow_mut().capture(&sandbox.id), environment)
+    async fn save_image(
+        &self,
+        sandbox: &Sandbox,
+        base: &ImageId,
+        key: &str,
+    ) -> Result<ImageId, Failure> {
+        let environment = self
+            .images
+            .borrow()
+            .get(&base.0)
+            .and_then(|base| base.environment.clone());
+        self.keep(
+            key,
+            self.workspace.borrow_mut().capture(&sandbox.id),
+            environment,
+        )
     }
 
     async fn start(&self, request: SandboxRequest<'_>) -> Result<Sandbox, Failure> {
@@ -161,7 +209,8 @@ impl Executor for ProcessExecutor {
     }
 
     async fn trouble(&self) -> Option<Failure> {
-        disk::host_fault(self.workspace.borrow().path()).or_else(|| disk::host_fault(&std::env::temp_dir()))
+        disk::host_fault(self.workspace.borrow().path())
+            .or_else(|| disk::host_fault(&std::env::temp_dir()))
     }
 
     async fn clean_up(&self) {
@@ -175,10 +224,17 @@ impl Executor for ProcessExecutor {
 /// Two vLLM servers on one port both start and split the requests, so the port must be free beforehand.
 fn free_port() -> io::Result<u16> {
     let candidates = std::iter::repeat_with(|| rand::random_range(PORTS)).take(100);
-    let mut free = candidates.filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
-    free.next().ok_or_else(|| io::Error::other("no port is free"))
+    let mut free =
+        candidates.filter(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
+    free.next()
+        .ok_or_else(|| io::Error::other("no port is free"))
 }
 
 fn failed(operation: &str) -> impl Fn(io::Error) -> Failure + '_ {
-    move |error| Failure::new(Cause::ExecutorFailed, format!("cannot {operation}: {error}"))
+    move |error| {
+        Failure::new(
+            Cause::ExecutorFailed,
+            format!("cannot {operation}: {error}"),
+        )
+    }
 }

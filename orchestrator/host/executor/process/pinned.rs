@@ -36,9 +36,14 @@ impl PinnedEnvironment {
         while matches!(building.try_lock(), Err(TryLockError::WouldBlock)) {
             tokio::time::sleep(LOCK_POLL).await;
         }
-        let environment = Self { folder, _in_use: in_use };
+        let environment = Self {
+            folder,
+            _in_use: in_use,
+        };
         // Its Python is a link to one of the host's, which may have been removed since.
-        if !environment.folder.join(FINISHED).exists() || !environment.programs().join("python3").exists() {
+        if !environment.folder.join(FINISHED).exists()
+            || !environment.programs().join("python3").exists()
+        {
             build(&environment.folder, pins).await?;
         }
         Ok(environment)
@@ -52,7 +57,11 @@ impl PinnedEnvironment {
 
 /// Removes the environments that no evalk is using. Returns how many those are.
 pub fn remove_unused(environments: &Path, dry_run: bool) -> usize {
-    let folders = fs::read_dir(environments).into_iter().flatten().flatten().map(|entry| entry.path());
+    let folders = fs::read_dir(environments)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let mut removed = 0;
     for folder in folders.filter(|path| path.is_dir()) {
         if let Ok(in_use) = lock_file(&folder, "use")
@@ -71,7 +80,11 @@ fn remove(folder: &Path) -> io::Result<()> {
 }
 
 fn lock_file(folder: &Path, purpose: &str) -> io::Result<File> {
-    File::options().read(true).append(true).create(true).open(folder.with_extension(purpose))
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(folder.with_extension(purpose))
 }
 
 async fn build(folder: &Path, pins: Pins<'_>) -> Result<(), Failure> {
@@ -83,13 +96,20 @@ async fn build(folder: &Path, pins: Pins<'_>) -> Result<(), Failure> {
 
     let access = IndexAccess::of_this_host().await;
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", install::SCRIPT, "install.sh"]).arg(folder).arg(pins.python).arg(&requirements);
+    command
+        .args(["-c", install::SCRIPT, "install.sh"])
+        .arg(folder)
+        .arg(pins.python)
+        .arg(&requirements);
     command.envs(&access.variables);
     if let Some(certificates) = &access.certificates {
         command.envs(IndexAccess::CERTIFICATE_VARIABLES.map(|name| (name, certificates)));
     }
     // Away from the user's own project, whose settings uv would read.
-    command.current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     let output = command.output().await.map_err(&unbuilt)?;
     if !output.status.success() {
         let lines = Lines::new(&output.stderr);

@@ -42,7 +42,11 @@ impl Workspace {
     pub fn new_in(parent: &Path) -> io::Result<Self> {
         let folder = TempDir::new_in(parent)?;
         fs::create_dir(folder.path().join("pristine"))?;
-        Ok(Self { folder, copies: 0, placed: HashMap::new() })
+        Ok(Self {
+            folder,
+            copies: 0,
+            placed: HashMap::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -61,12 +65,20 @@ impl Workspace {
                     fs::set_permissions(copy, Permissions::from_mode(mode & 0o777))
                 })?,
             };
-            let folder = path.parent().into_iter().flatten().try_fold(&mut root, |folder, name| {
-                match folder.entry(name.into()).or_insert(Entry::Folder(Manifest::new())) {
-                    Entry::Folder(inner) => Ok(inner),
-                    _ => Err(io::Error::other(format!("{} lies below a file", path.display()))),
-                }
-            });
+            let folder =
+                path.parent().into_iter().flatten().try_fold(
+                    &mut root,
+                    |folder, name| match folder
+                        .entry(name.into())
+                        .or_insert(Entry::Folder(Manifest::new()))
+                    {
+                        Entry::Folder(inner) => Ok(inner),
+                        _ => Err(io::Error::other(format!(
+                            "{} lies below a file",
+                            path.display()
+                        ))),
+                    },
+                );
             folder?.insert(path.file_name().unwrap_or_default().into(), entry);
         }
         Ok([("tree".into(), Entry::Folder(root))].into())
@@ -80,9 +92,9 @@ impl Workspace {
                 Some(entry) => entry,
                 None if found.file_type()?.is_dir() => Entry::Folder(self.capture(found.path())?),
                 None if !found.file_type()?.is_file() => continue,
-                None => {
-                    self.add_pristine(found.metadata()?.modified()?, |copy| fs::copy(found.path(), copy).map(drop))?
-                }
+                None => self.add_pristine(found.metadata()?.modified()?, |copy| {
+                    fs::copy(found.path(), copy).map(drop)
+                })?,
             };
             manifest.insert(found.file_name(), entry);
         }
@@ -99,14 +111,17 @@ impl Workspace {
     fn restore_folder(&mut self, folder: &Path, wanted: &Manifest) -> io::Result<()> {
         let mut sound = HashSet::new();
         for found in read_folder(folder)? {
-            match (wanted.get_key_value(&found.file_name()), found.file_type()?.is_dir()) {
+            match (
+                wanted.get_key_value(&found.file_name()),
+                found.file_type()?.is_dir(),
+            ) {
                 (Some((name, Entry::Folder(inner))), true) => {
                     self.restore_folder(&found.path(), inner)?;
                     sound.insert(name);
                 }
-                (_, true) => {
-                    self.restore_folder(&found.path(), &Manifest::new()).and_then(|()| fs::remove_dir(found.path()))?
-                }
+                (_, true) => self
+                    .restore_folder(&found.path(), &Manifest::new())
+                    .and_then(|()| fs::remove_dir(found.path()))?,
                 (Some((name, entry)), false) if self.recognise(&found)?.as_ref() == Some(entry) => {
                     sound.insert(name);
                 }
@@ -119,14 +134,17 @@ impl Workspace {
 
     fn place(&mut self, path: &Path, entry: &Entry) -> io::Result<()> {
         match entry {
-            Entry::Folder(inner) => fs::create_dir(path).and_then(|()| self.restore_folder(path, inner)),
+            Entry::Folder(inner) => {
+                fs::create_dir(path).and_then(|()| self.restore_folder(path, inner))
+            }
             Entry::Link(target) => symlink(target, path),
             Entry::File(number, modified) => {
                 fs::copy(self.pristine(*number), path)?;
                 let file = File::open(path)?;
                 file.set_modified(*modified)?;
                 let placed = file.metadata()?;
-                self.placed.insert(placed.ino(), (entry.clone(), stamp(&placed)));
+                self.placed
+                    .insert(placed.ino(), (entry.clone(), stamp(&placed)));
                 Ok(())
             }
         }
@@ -138,10 +156,18 @@ impl Workspace {
             return Ok(Some(Entry::Link(fs::read_link(found.path())?)));
         }
         let now = found.metadata()?;
-        Ok(self.placed.get(&now.ino()).filter(|(_, then)| *then == stamp(&now)).map(|(entry, _)| entry.clone()))
+        Ok(self
+            .placed
+            .get(&now.ino())
+            .filter(|(_, then)| *then == stamp(&now))
+            .map(|(entry, _)| entry.clone()))
     }
 
-    fn add_pristine(&mut self, modified: SystemTime, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Entry> {
+    fn add_pristine(
+        &mut self,
+        modified: SystemTime,
+        write: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<Entry> {
         self.copies += 1;
         write(&self.pristine(self.copies))?;
         Ok(Entry::File(self.copies, modified))
@@ -161,7 +187,15 @@ fn read_folder(folder: &Path) -> io::Result<Vec<DirEntry>> {
 }
 
 fn stamp(file: &Metadata) -> Stamp {
-    (file.size(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+    (
+        file.size(),
+        [
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ],
+    )
 }
 
 #[cfg(test)]
@@ -174,16 +208,25 @@ mod tests {
         let mut workspace = Workspace::new_in(parent.path()).unwrap();
         let root = workspace.restore("arm", &Manifest::new()).unwrap();
         let sh = |script: &str| {
-            let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(&root).output().unwrap();
+            let output = std::process::Command::new("sh")
+                .args(["-ec", script])
+                .current_dir(&root)
+                .output()
+                .unwrap();
             assert!(output.status.success(), "{script}");
             String::from_utf8(output.stdout).unwrap()
         };
-        let listing = "find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; cat a/kept a/edited gone";
-        sh("mkdir a b; echo 1 > a/kept; echo 2 > a/edited; echo 3 > gone; chmod +x gone; ln -s a link");
+        let listing =
+            "find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; cat a/kept a/edited gone";
+        sh(
+            "mkdir a b; echo 1 > a/kept; echo 2 > a/edited; echo 3 > gone; chmod +x gone; ln -s a link",
+        );
         let (image, before) = (workspace.capture("arm").unwrap(), sh(listing));
 
         workspace.restore("arm", &image).unwrap();
-        sh("echo 9 > a/edited; rm -r gone link b; mkdir -p gone/x; ln -s a b; mkfifo pipe; echo > new; chmod 0 a");
+        sh(
+            "echo 9 > a/edited; rm -r gone link b; mkdir -p gone/x; ln -s a b; mkfifo pipe; echo > new; chmod 0 a",
+        );
         workspace.restore("arm", &image).unwrap();
         assert_eq!(sh(listing), before);
     }

@@ -23,7 +23,13 @@ const TEMPLATES: [(&str, &str); 4] = [
     ("page.js", include_str!("page.js")),
 ];
 
-pub async fn page(report: &Report, rows: &[Row], studies: &Studies, store: &Store, mask: &Mask) -> Result<String> {
+pub async fn page(
+    report: &Report,
+    rows: &[Row],
+    studies: &Studies,
+    store: &Store,
+    mask: &Mask,
+) -> Result<String> {
     let mut context = json!({
         "task_count": report.task_count,
         "can_judge": report.tasks_that_can_judge,
@@ -44,6 +50,13 @@ pub async fn page(report: &Report, rows: &[Row], studies: &Studies, store: &Stor
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
-    TEMPLATES.iter().for_each(|(name, source)| templates.add_template(name, source).expect("a valid template"));
-    Ok(templates.get_template("page.html").and_then(|page| page.render(context)).expect("a valid template"))
+    TEMPLATES.iter().for_each(|(name, source)| {
+        templates
+            .add_template(name, source)
+            .expect("a valid template")
+    });
+    Ok(templates
+        .get_template("page.html")
+        .and_then(|page| page.render(context))
+        .expect("a valid template"))
 }

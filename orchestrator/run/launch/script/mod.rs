@@ -70,7 +70,10 @@ pub async fn round<E: Executor>(
     inputs: &Sequence,
 ) -> Result<(), Failure> {
     start_host(session, workload, Role::Round).await?;
-    session.ask("prepare", &[]).await.map_err(|failure| failure.within("prepare()"))?;
+    session
+        .ask("prepare", &[])
+        .await
+        .map_err(|failure| failure.within("prepare()"))?;
     let mut answers = Spool::new_in(launcher.scratch)?;
     if let Some(seat) = launcher.seat {
         session.arm.runner.call(&Call::Hold).await?;
@@ -79,11 +82,18 @@ pub async fn round<E: Executor>(
     }
     let mut timings = Timings::default();
     for (index, seed) in inputs.seeds.iter().enumerate() {
-        let in_run = |failure: Failure| failure.within(&format!("run(), {}", iteration_name(index)));
-        let reply = iterate(launcher, session, &inputs.messages.get(index)?).await.map_err(in_run)?;
+        let in_run =
+            |failure: Failure| failure.within(&format!("run(), {}", iteration_name(index)));
+        let reply = iterate(launcher, session, &inputs.messages.get(index)?)
+            .await
+            .map_err(in_run)?;
         answers.push(&reply.bytes).map_err(in_run)?;
         let answer_sha256 = digest::sha256(&reply.bytes);
-        timings.iterations.push(Iteration { seed: *seed, seconds: reply.elapsed.as_secs_f64(), answer_sha256 });
+        timings.iterations.push(Iteration {
+            seed: *seed,
+            seconds: reply.elapsed.as_secs_f64(),
+            answer_sha256,
+        });
     }
     if let Some(seat) = launcher.seat {
         let waited = seat.wait_for_the_others().await;
@@ -105,7 +115,9 @@ async fn iterate<E: Executor>(
     session: &mut Session<'_>,
     inputs: &[u8],
 ) -> Result<Reply, Failure> {
-    let Some(seat) = launcher.seat else { return session.ask("run", inputs).await };
+    let Some(seat) = launcher.seat else {
+        return session.ask("run", inputs).await;
+    };
     let waited = seat.wait_for_turn().await;
     // Also if the turns were called off, so that the sandbox can end.
     launcher.executor.set_frozen(&session.arm, false).await?;
@@ -120,14 +132,30 @@ async fn iterate<E: Executor>(
 async fn start_host(session: &mut Session<'_>, workload: usize, role: Role) -> Result<(), Failure> {
     for (name, source) in HOST_FILES {
         let path = Path::new(HOST_FOLDER).join(name);
-        let file = FileCopy { path, mode: MODE_FILE, modified: 0, contents: source.into() };
+        let file = FileCopy {
+            path,
+            mode: MODE_FILE,
+            modified: 0,
+            contents: source.into(),
+        };
         session.arm.runner.send(&Request::Put(file)).await?;
     }
-    let script = session.task.workloads[workload].script.as_deref().unwrap_or_default();
+    let script = session.task.workloads[workload]
+        .script
+        .as_deref()
+        .unwrap_or_default();
     let quoted = shlex::try_quote(script).expect("a file's name holds no NUL");
     let python = session.task.interpreter();
-    session.converse(role, &format!("exec {python} {HOST_FOLDER}/evalk_host.py \"$EVALK_FILES\"/{quoted}")).await?;
-    session.ask("load", &[]).await.map_err(|failure| failure.within(&format!("loading {script}")))?;
+    session
+        .converse(
+            role,
+            &format!("exec {python} {HOST_FOLDER}/evalk_host.py \"$EVALK_FILES\"/{quoted}"),
+        )
+        .await?;
+    session
+        .ask("load", &[])
+        .await
+        .map_err(|failure| failure.within(&format!("loading {script}")))?;
     Ok(())
 }
 

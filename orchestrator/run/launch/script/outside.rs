@@ -40,7 +40,10 @@ impl<E: Executor> Launcher<'_, E> {
         start_host(session, workload, Role::Check).await?;
         for seed in &seeds {
             let in_inputs = |failure: Failure| failure.within(&format!("inputs({seed})"));
-            let reply = session.ask("inputs", seed.to_string().as_bytes()).await.map_err(in_inputs)?;
+            let reply = session
+                .ask("inputs", seed.to_string().as_bytes())
+                .await
+                .map_err(in_inputs)?;
             messages.push(&reply.bytes).map_err(in_inputs)?;
         }
         session.hang_up().await?;
@@ -77,8 +80,13 @@ impl<E: Executor> Launcher<'_, E> {
         work: impl AsyncFnOnce(&mut Session<'_>) -> Result<T, Failure>,
     ) -> (Launch, Option<T>) {
         let limit = Duration::from_secs(self.task.timeout_s.into());
-        let request =
-            SandboxRequest { image: &parent.image, limit, slot: self.slot, models: self.models, beside: None };
+        let request = SandboxRequest {
+            image: &parent.image,
+            limit,
+            slot: self.slot,
+            models: self.models,
+            beside: None,
+        };
         self.in_sandbox(request, Phase::Control, 0, work).await
     }
 }
@@ -118,12 +126,19 @@ impl Comparer<'_> {
                 continue;
             }
             let place = format!("{}, seed {seed}", iteration_name(index));
-            session.ask("hold_inputs", &sequence.messages.get(index)?).await?;
+            session
+                .ask("hold_inputs", &sequence.messages.get(index)?)
+                .await?;
             session.ask("hold_answer", &expected).await?;
             let judged = session.ask("judge", &actual).await;
-            let problem = judged.map_err(|failure| failure.within(&format!("judging the answer of {place}")))?.bytes;
+            let problem = judged
+                .map_err(|failure| failure.within(&format!("judging the answer of {place}")))?
+                .bytes;
             if !problem.is_empty() {
-                return Ok(Some(format!("{} ({place})", String::from_utf8_lossy(&problem))));
+                return Ok(Some(format!(
+                    "{} ({place})",
+                    String::from_utf8_lossy(&problem)
+                )));
             }
         }
         Ok(None)

@@ -20,7 +20,10 @@ pub struct Spool {
 
 impl Spool {
     pub fn new_in(folder: &Path) -> Result<Self, Failure> {
-        Ok(Self { file: tempfile::tempfile_in(folder).map_err(unkept)?, ends: Vec::new() })
+        Ok(Self {
+            file: tempfile::tempfile_in(folder).map_err(unkept)?,
+            ends: Vec::new(),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -30,7 +33,10 @@ impl Spool {
     pub fn push(&mut self, message: &[u8]) -> Result<(), Failure> {
         let end = self.ends.last().unwrap_or(&0) + message.len();
         if end > SIZE_LIMIT {
-            let problem = format!("it returned more than {} MiB over one launch's iterations", SIZE_LIMIT / MIB);
+            let problem = format!(
+                "it returned more than {} MiB over one launch's iterations",
+                SIZE_LIMIT / MIB
+            );
             return Err(Failure::new(Cause::NoMetrics, problem));
         }
         self.file.write_all(message).map_err(unkept)?;
@@ -41,11 +47,16 @@ impl Spool {
     pub fn get(&self, index: usize) -> Result<Vec<u8>, Failure> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
         let mut message = vec![0; self.ends[index] - start];
-        self.file.read_exact_at(&mut message, start as u64).map_err(unkept)?;
+        self.file
+            .read_exact_at(&mut message, start as u64)
+            .map_err(unkept)?;
         Ok(message)
     }
 }
 
 fn unkept(error: io::Error) -> Failure {
-    Failure::new(Cause::ExecutorFailed, format!("cannot keep a script's inputs and answers: {error}"))
+    Failure::new(
+        Cause::ExecutorFailed,
+        format!("cannot keep a script's inputs and answers: {error}"),
+    )
 }

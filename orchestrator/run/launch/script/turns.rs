@@ -41,26 +41,40 @@ impl Turns {
             seats.shuffle(&mut shuffler);
             order.extend(seats);
         }
-        Self { arms, order, progress: watch::Sender::default() }
+        Self {
+            arms,
+            order,
+            progress: watch::Sender::default(),
+        }
     }
 
     pub fn seat(&self, number: usize) -> Seat<'_> {
-        Seat { turns: self, number }
+        Seat {
+            turns: self,
+            number,
+        }
     }
 
     /// Fails every arm that is waiting, or that comes to wait.
     pub fn call_off(&self) {
-        self.progress.send_modify(|progress| progress.is_called_off = true);
+        self.progress
+            .send_modify(|progress| progress.is_called_off = true);
     }
 
     /// The failure of a launch that was sound, but whose block was called off.
     pub fn set_aside() -> Failure {
-        Failure::new(Cause::Disturbed, "set aside, since another arm failed while they took turns")
+        Failure::new(
+            Cause::Disturbed,
+            "set aside, since another arm failed while they took turns",
+        )
     }
 
     async fn wait_until(&self, holds: impl Fn(&Progress) -> bool) -> Result<(), Failure> {
         let mut changes = self.progress.subscribe();
-        match changes.wait_for(|progress| progress.is_called_off || holds(progress)).await {
+        match changes
+            .wait_for(|progress| progress.is_called_off || holds(progress))
+            .await
+        {
             Ok(progress) if !progress.is_called_off => Ok(()),
             _ => Err(Self::set_aside()),
         }
@@ -69,20 +83,30 @@ impl Turns {
 
 impl Seat<'_> {
     pub fn report_ready(self) {
-        self.turns.progress.send_modify(|progress| progress.ready += 1);
+        self.turns
+            .progress
+            .send_modify(|progress| progress.ready += 1);
     }
 
     pub async fn wait_for_turn(self) -> Result<(), Failure> {
         let Turns { arms, order, .. } = self.turns;
-        self.turns.wait_until(|now| now.ready == *arms && order.get(now.turns_taken) == Some(&self.number)).await
+        self.turns
+            .wait_until(|now| {
+                now.ready == *arms && order.get(now.turns_taken) == Some(&self.number)
+            })
+            .await
     }
 
     pub fn end_turn(self) {
-        self.turns.progress.send_modify(|progress| progress.turns_taken += 1);
+        self.turns
+            .progress
+            .send_modify(|progress| progress.turns_taken += 1);
     }
 
     /// An arm that exited sooner would disturb the last turns of the others.
     pub async fn wait_for_the_others(self) -> Result<(), Failure> {
-        self.turns.wait_until(|progress| progress.turns_taken == self.turns.order.len()).await
+        self.turns
+            .wait_until(|progress| progress.turns_taken == self.turns.order.len())
+            .await
     }
 }

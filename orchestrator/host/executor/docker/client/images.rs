@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use bollard::models::{ContainerConfig, ImageInspect};
 use bollard::query_parameters::{
-    BuildImageOptions, CommitContainerOptions, CreateImageOptions, ImportImageOptions, ListImagesOptions,
-    RemoveImageOptions, TagImageOptions,
+    BuildImageOptions, CommitContainerOptions, CreateImageOptions, ImportImageOptions,
+    ListImagesOptions, RemoveImageOptions, TagImageOptions,
 };
 use futures_util::{StreamExt, TryStreamExt};
 use tokio_util::io::ReaderStream;
@@ -40,9 +40,17 @@ impl Client {
     }
 
     pub async fn load(&self, archive: Vec<u8>) -> Result<(), Failure> {
-        let options = ImportImageOptions { quiet: true, ..Default::default() };
-        let progress = self.docker.import_image(options, bollard::body_full(archive.into()), None);
-        progress.try_for_each(async |_| Ok(())).await.map_err(failed("load an image"))
+        let options = ImportImageOptions {
+            quiet: true,
+            ..Default::default()
+        };
+        let progress = self
+            .docker
+            .import_image(options, bollard::body_full(archive.into()), None);
+        progress
+            .try_for_each(async |_| Ok(()))
+            .await
+            .map_err(failed("load an image"))
     }
 
     pub async fn find_or_pull(&self, reference: &str) -> Result<ImageId, Failure> {
@@ -50,13 +58,30 @@ impl Client {
             return Ok(image);
         }
         // With no tag at all, the engine pulls every tag of the repository.
-        let is_tagged = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+        let is_tagged = reference
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.contains([':', '@']));
         let tag = (!is_tagged).then(|| "latest".into());
-        let options = CreateImageOptions { from_image: Some(reference.into()), tag, ..Default::default() };
-        let pulled = self.docker.create_image(Some(options), None, None).try_for_each(async |_| Ok(())).await;
-        let problem = pulled.err().map_or("it is gone".into(), |error| describe(&error));
-        let unavailable =
-            || Failure::new(Cause::ImageUnavailable, format!("cannot pull the image {reference}: {problem}"));
+        let options = CreateImageOptions {
+            from_image: Some(reference.into()),
+            tag,
+            ..Default::default()
+        };
+        let pulled = self
+            .docker
+            .create_image(Some(options), None, None)
+            .try_for_each(async |_| Ok(()))
+            .await;
+        let problem = pulled
+            .err()
+            .map_or("it is gone".into(), |error| describe(&error));
+        let unavailable = || {
+            Failure::new(
+                Cause::ImageUnavailable,
+                format!("cannot pull the image {reference}: {problem}"),
+            )
+        };
         self.find_image(reference).await.ok_or_else(unavailable)
     }
 
@@ -88,11 +113,18 @@ impl Client {
             forcerm: true,
             ..Default::default()
         };
-        let body = bollard::body_try_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(context), 1 << 20));
+        let body = bollard::body_try_stream(ReaderStream::with_capacity(
+            tokio::fs::File::from_std(context),
+            1 << 20,
+        ));
         let mut progress = self.docker.build_image(options, None, Some(body));
         let mut log = <Capture>::default();
-        let unavailable =
-            |why: String| Failure::new(Cause::ImageUnavailable, format!("the base image did not build: {why}"));
+        let unavailable = |why: String| {
+            Failure::new(
+                Cause::ImageUnavailable,
+                format!("the base image did not build: {why}"),
+            )
+        };
         while let Some(step) = progress.next().await {
             match step {
                 Ok(info) => log.push(
@@ -103,18 +135,22 @@ impl Client {
                 ),
                 Err(error) => {
                     let lines = Lines::new(&log.take().bytes);
-                    if let Some((_, problem)) =
-                        lines.iter().find_map(|line| line.strip_prefix("WrongCommitError")?.split_once(' '))
+                    if let Some((_, problem)) = lines
+                        .iter()
+                        .find_map(|line| line.strip_prefix("WrongCommitError")?.split_once(' '))
                     {
                         return Err(Failure::new(Cause::WrongImage, problem));
                     }
                     // The engine's own message repeats the whole command, and so goes last.
-                    let clue = diagnose(&lines).map_or_else(|| last_words(&lines)[2..].to_owned(), |found| found.error);
+                    let clue = diagnose(&lines)
+                        .map_or_else(|| last_words(&lines)[2..].to_owned(), |found| found.error);
                     return Err(unavailable(format!("{clue} ({})", describe(&error))));
                 }
             }
         }
-        self.find_image(tag).await.ok_or_else(|| unavailable("the engine broke off".into()))
+        self.find_image(tag)
+            .await
+            .ok_or_else(|| unavailable("the engine broke off".into()))
     }
 
     pub async fn commit(
@@ -131,27 +167,57 @@ impl Client {
             pause: false,
             ..Default::default()
         };
-        let config = ContainerConfig { labels: Some(labels), ..Default::default() };
-        Ok(ImageId(self.docker.commit_container(options, config).await.map_err(failed("save an image"))?.id))
+        let config = ContainerConfig {
+            labels: Some(labels),
+            ..Default::default()
+        };
+        Ok(ImageId(
+            self.docker
+                .commit_container(options, config)
+                .await
+                .map_err(failed("save an image"))?
+                .id,
+        ))
     }
 
     /// The images with a name that matches the glob. With none, all of them, and the steps of their builds too.
     pub async fn images(&self, glob: Option<&str>) -> Result<Vec<Image>, Failure> {
         let filters = glob.map(|glob| HashMap::from([("reference".into(), vec![glob.into()])]));
-        let options = ListImagesOptions { all: glob.is_none(), filters, ..Default::default() };
-        let found = self.docker.list_images(Some(options)).await.map_err(failed("list its images"))?;
+        let options = ListImagesOptions {
+            all: glob.is_none(),
+            filters,
+            ..Default::default()
+        };
+        let found = self
+            .docker
+            .list_images(Some(options))
+            .await
+            .map_err(failed("list its images"))?;
         let describe = |mut image: bollard::models::ImageSummary| {
             image.repo_tags.retain(|name| name != "<none>:<none>");
             let known = Some(image.parent_id).filter(|id| !id.is_empty());
-            let parent = known.or_else(|| image.labels.remove(PARENT_LABEL)).unwrap_or_default();
-            Image { id: image.id, parent, names: image.repo_tags, size: image.size.max(0) as u64 }
+            let parent = known
+                .or_else(|| image.labels.remove(PARENT_LABEL))
+                .unwrap_or_default();
+            Image {
+                id: image.id,
+                parent,
+                names: image.repo_tags,
+                size: image.size.max(0) as u64,
+            }
         };
         Ok(found.into_iter().map(describe).collect())
     }
 
     pub async fn tag(&self, image: &str, repo: &str, tag: &str) -> Result<(), Failure> {
-        let options = TagImageOptions { repo: Some(repo.into()), tag: Some(tag.into()) };
-        self.docker.tag_image(image, Some(options)).await.map_err(failed("name an image"))
+        let options = TagImageOptions {
+            repo: Some(repo.into()),
+            tag: Some(tag.into()),
+        };
+        self.docker
+            .tag_image(image, Some(options))
+            .await
+            .map_err(failed("name an image"))
     }
 
     /// The image goes with its last name, unless a container or another image rests on it.

@@ -47,7 +47,10 @@ pub struct Client {
 impl Client {
     pub async fn connect() -> Result<Self> {
         let greet = async {
-            let docker = Docker::connect_with_defaults()?.with_timeout(GREETING_TIMEOUT).negotiate_version().await?;
+            let docker = Docker::connect_with_defaults()?
+                .with_timeout(GREETING_TIMEOUT)
+                .negotiate_version()
+                .await?;
             let info = docker.info().await?;
             let engine = Engine {
                 version: info.server_version.unwrap_or_default(),
@@ -57,9 +60,14 @@ impl Client {
                 can_confine: info.cpu_set == Some(true),
                 memory: info.mem_total.filter(|_| info.memory_limit == Some(true)),
             };
-            Ok(Self { docker: docker.with_timeout(REQUEST_TIMEOUT), engine })
+            Ok(Self {
+                docker: docker.with_timeout(REQUEST_TIMEOUT),
+                engine,
+            })
         };
-        greet.await.map_err(|error| Error::NoDocker(describe(&error)))
+        greet
+            .await
+            .map_err(|error| Error::NoDocker(describe(&error)))
     }
 
     pub fn engine(&self) -> &Engine {
@@ -68,24 +76,51 @@ impl Client {
 
     pub async fn host_fault(&self) -> Option<Failure> {
         let problem = match tokio::time::timeout(GREETING_TIMEOUT, self.docker.ping()).await {
-            Ok(Ok(_)) => return self.engine.root_folder.as_deref().and_then(crate::host::disk::host_fault),
+            Ok(Ok(_)) => {
+                return self
+                    .engine
+                    .root_folder
+                    .as_deref()
+                    .and_then(crate::host::disk::host_fault);
+            }
             Ok(Err(error)) => describe(&error),
             Err(_) => "it is silent".into(),
         };
-        Some(Failure::new(Cause::ExecutorLost, format!("the Docker engine does not answer: {problem}")))
+        Some(Failure::new(
+            Cause::ExecutorLost,
+            format!("the Docker engine does not answer: {problem}"),
+        ))
     }
 
     /// Creates a container, connects to the runner in it, and starts it.
     pub async fn run(&self, body: ContainerCreateBody) -> Result<(String, Runner), Failure> {
-        let id = self.docker.create_container(None, body).await.map_err(failed("create a container"))?.id;
+        let id = self
+            .docker
+            .create_container(None, body)
+            .await
+            .map_err(failed("create a container"))?
+            .id;
         let start = async {
-            let options =
-                AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
-            let streams =
-                self.docker.attach_container(&id, Some(options)).await.map_err(failed("attach to a container"))?;
-            self.docker.start_container(&id, None).await.map_err(failed("start a container"))?;
+            let options = AttachContainerOptions {
+                stream: true,
+                stdin: true,
+                stdout: true,
+                stderr: true,
+                ..Default::default()
+            };
+            let streams = self
+                .docker
+                .attach_container(&id, Some(options))
+                .await
+                .map_err(failed("attach to a container"))?;
+            self.docker
+                .start_container(&id, None)
+                .await
+                .map_err(failed("start a container"))?;
             let replies = streams.output.map(|output| match output {
-                Ok(LogOutput::StdErr { message }) => Err(io::Error::other(String::from_utf8_lossy(&message))),
+                Ok(LogOutput::StdErr { message }) => {
+                    Err(io::Error::other(String::from_utf8_lossy(&message)))
+                }
                 Ok(output) => Ok(output.into_bytes()),
                 Err(error) => Err(io::Error::other(describe(&error))),
             });
@@ -103,45 +138,83 @@ impl Client {
     /// Uses the freezer of the container's cgroup.
     pub(crate) async fn set_paused(&self, id: &str, is_paused: bool) -> Result<(), Failure> {
         if is_paused {
-            self.docker.pause_container(id).await.map_err(failed("freeze a container"))
+            self.docker
+                .pause_container(id)
+                .await
+                .map_err(failed("freeze a container"))
         } else {
-            self.docker.unpause_container(id).await.map_err(failed("thaw a container"))
+            self.docker
+                .unpause_container(id)
+                .await
+                .map_err(failed("thaw a container"))
         }
     }
 
     /// Kills a container and waits until it is gone. One that cannot be reached removes itself when its input closes.
     pub async fn remove(&self, id: &str) {
         let removal = async {
-            let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+            let options = RemoveContainerOptions {
+                force: true,
+                v: true,
+                ..Default::default()
+            };
             // A conflict means that it is removing itself already.
-            if let Err(DockerError::DockerResponseServerError { status_code: 409, .. }) =
-                self.docker.remove_container(id, Some(options)).await
+            if let Err(DockerError::DockerResponseServerError {
+                status_code: 409, ..
+            }) = self.docker.remove_container(id, Some(options)).await
             {
-                self.docker.wait_container(id, Some(WaitContainerOptions { condition: "removed".into() })).next().await;
+                self.docker
+                    .wait_container(
+                        id,
+                        Some(WaitContainerOptions {
+                            condition: "removed".into(),
+                        }),
+                    )
+                    .next()
+                    .await;
             }
         };
         let _ = tokio::time::timeout(REMOVAL_TIMEOUT, removal).await;
     }
 
     /// The containers with this value of a label, each with all its labels.
-    pub async fn labelled(&self, label: &str, value: &str) -> Vec<(String, HashMap<String, String>)> {
+    pub async fn labelled(
+        &self,
+        label: &str,
+        value: &str,
+    ) -> Vec<(String, HashMap<String, String>)> {
         let filters = HashMap::from([("label".into(), vec![format!("{label}={value}")])]);
-        let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
-        let listed = tokio::time::timeout(GREETING_TIMEOUT, self.docker.list_containers(Some(options))).await;
-        listed.into_iter().flatten().flatten().filter_map(|container| container.id.zip(container.labels)).collect()
+        let options = ListContainersOptions {
+            all: true,
+            filters: Some(filters),
+            ..Default::default()
+        };
+        let listed =
+            tokio::time::timeout(GREETING_TIMEOUT, self.docker.list_containers(Some(options)))
+                .await;
+        listed
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|container| container.id.zip(container.labels))
+            .collect()
     }
 }
 
 fn failed(operation: &str) -> impl Fn(DockerError) -> Failure + '_ {
-    move |error| Failure::new(Cause::ExecutorFailed, format!("Docker could not {operation}: {}", describe(&error)))
+    move |error| {
+        Failure::new(
+            Cause::ExecutorFailed,
+            format!("Docker could not {operation}: {}", describe(&error)),
+        )
+    }
 }
 
 /// The engine's own words, or else the root of the error's chain.
 fn describe(error: &DockerError) -> String {
     match error {
-        DockerError::DockerResponseServerError { message, .. } | DockerError::DockerStreamError { error: message } => {
-            message.clone()
-        }
+        DockerError::DockerResponseServerError { message, .. }
+        | DockerError::DockerStreamError { error: message } => message.clone(),
         _ => crate::foundation::error::root_cause(error),
     }
 }
