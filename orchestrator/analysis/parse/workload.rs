@@ -1,7 +1,18 @@
 //! Reads the log of a task's workload.
 
 use super::{Expected, Parsed};
-use crate::input::task::WorkloadEntry;
+use crate::input::task::{Benchmark, WorkloadEntry};
+
+impl Benchmark<'_> {
+    /// Reads a round's log, and checks it against what the command asked for.
+    pub(crate) fn parse(&self, log: &[u8]) -> Parsed {
+        let expected = Expected {
+            metric: Some(self.metric),
+            ..Expected::from_command(self.kind, self.command)
+        };
+        super::parse(self.kind, log, &expected)
+    }
+}
 
 impl WorkloadEntry {
     /// Reads a round's log, and holds it to the command.

@@ -12,6 +12,7 @@ mod pins;
 mod profile;
 mod published;
 mod script;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +28,7 @@ pub(crate) use self::own_files::{Contents, OwnFiles};
 pub use self::paths::{PathSet, is_native_or_build_file};
 pub(crate) use self::pins::Pins;
 pub use self::published::{Published, Variant};
+pub use self::workload::{Benchmark, Script, Workload};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::{Kind, Metric};
 
@@ -192,13 +194,6 @@ pub enum Builtin {
 impl Task {
     pub fn primary(&self) -> &WorkloadEntry {
         &self.workloads[0]
-    }
-
-    /// Whether a workload is the server's client: a serving one, or any if the server has no such client.
-    pub fn is_served(&self, workload: &WorkloadEntry) -> bool {
-        let is_serving = |workload: &WorkloadEntry| workload.kind == Kind::Serving;
-        let is_client = is_serving(workload) || !self.workloads.iter().any(is_serving);
-        self.server.is_some() && is_client && !workload.is_script()
     }
 
     /// The server's command, if there is one, then the workloads'.
