@@ -3,6 +3,7 @@
 //!
 //! Nothing here knows about tasks, git, Docker or the database.
 
+pub mod activity;
 pub mod clock;
 pub mod command_line;
 pub mod digest;
@@ -14,4 +15,5 @@ pub mod outcome;
 pub mod phase;
 pub mod python_json;
 pub mod retry;
+pub mod terminal;
 pub mod text;

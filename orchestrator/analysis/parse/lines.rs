@@ -1,22 +1,13 @@
 //! Turns captured terminal output into plain lines.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-static ESCAPE_SEQUENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").unwrap());
+use crate::foundation::terminal::without_escapes;
 
 /// Output without colour or no-break spaces, in which each redraw of a progress bar is a line of its own.
 pub struct Lines(String);
 
 impl Lines {
     pub fn new(output: &[u8]) -> Self {
-        Self(
-            ESCAPE_SEQUENCE
-                .replace_all(&String::from_utf8_lossy(output), "")
-                .replace('\u{a0}', " "),
-        )
+        Self(without_escapes(output).replace('\u{a0}', " "))
     }
 
     pub fn text(&self) -> &str {
