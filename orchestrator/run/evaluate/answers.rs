@@ -176,7 +176,7 @@ impl<E: Executor> RealBackend<'_, E> {
         let evaluation = self.recorder.evaluation;
         let parent = self.parent().expect("the sandbox is made from its image");
         let failed = RefCell::new(Vec::new());
-        let attempt = async || {
+        let attempt = || async {
             let (launch, result) = work().await;
             let Some(failure) = launch.failure.clone() else {
                 return Ok(result.expect("work that did not fail has a result"));
@@ -184,7 +184,7 @@ impl<E: Executor> RealBackend<'_, E> {
             failed.borrow_mut().push(launch);
             Err(failure)
         };
-        let result = retry::with_retries(evaluation.listener, attempt).await;
+        let result = retry::with_retries(attempt, retry::warn(evaluation.listener)).await;
         for launch in failed.take() {
             let stored = evaluation.store.add_launch(
                 self.recorder.run,

@@ -330,7 +330,9 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
     }
 
     async fn back_off(&mut self, failure: &Failure, attempt: u32) {
-        retry::back_off(failure, attempt, self.recorder.evaluation.listener).await;
+        let wait = retry::wait_after(attempt);
+        retry::warn(self.recorder.evaluation.listener)(failure, wait);
+        tokio::time::sleep(wait).await;
     }
 
     async fn reject(&mut self, arm: &TreeId, failure: &Failure) -> Result<()> {

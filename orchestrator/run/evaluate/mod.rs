@@ -236,7 +236,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             Err(failure) => Err(self.executor.trouble().await.unwrap_or(failure)),
             done => done,
         };
-        retry::with_retries(self.listener, explained).await
+        retry::with_retries(|| explained(), retry::warn(self.listener)).await
     }
 
     fn sitting(&self) -> Sitting {

@@ -63,8 +63,10 @@ impl<'a> Job<'a> {
                 .await;
         }
         let lost = |error: Error| Failure::new(Cause::ExecutorLost, error.to_string());
-        let connect =
-            retry::with_retries(&self.entry, async || Client::connect().await.map_err(lost));
+        let connect = retry::with_retries(
+            || async { Client::connect().await.map_err(lost) },
+            retry::warn(&self.entry),
+        );
         let client = self
             .unless_stopped(async { connect.await.map_err(|lost| Error::Incomplete(lost.error)) })
             .await?;
