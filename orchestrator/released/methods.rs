@@ -1,11 +1,14 @@
-//! The released names of methods that have since been renamed.
+//! Released methods whose working ones have another name or other arguments.
+
+use std::collections::HashMap;
+use std::fs::File;
 
 use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::Result;
 use crate::foundation::outcome::{Cause, Failure};
-use crate::host::executor::Executor;
-use crate::host::executor::docker::Client;
-use crate::host::slot::Slot;
+use crate::host::executor::docker::{Client, ImageBuild};
+use crate::host::executor::{BuildLog, Executor, ImageId};
+use crate::host::slot::{Cores, Slot};
 use crate::run::evaluate::PreparedSitting;
 
 impl Cause {
@@ -16,6 +19,25 @@ impl Cause {
 }
 
 impl Client {
+    #[doc(hidden)]
+    pub async fn build(
+        &self,
+        tag: &str,
+        context: File,
+        args: HashMap<String, String>,
+        cores: &Cores,
+    ) -> Result<ImageId, Failure> {
+        let build = ImageBuild {
+            name: tag,
+            context,
+            args,
+            cores,
+            network: None,
+        };
+        let mut output = BuildLog::new(&format!("building {tag}")).begin("build");
+        self.build_image(build, &mut output).await
+    }
+
     #[doc(hidden)]
     pub async fn trouble(&self) -> Option<Failure> {
         self.host_fault().await

@@ -38,18 +38,20 @@ pub mod event {
 
 pub mod executor {
     pub use crate::host::executor::{
-        BaseRequest, Captured, Executor, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox,
+        BaseRequest, Captured, ExecutorKind, Finished, ImageId, Notice, Runner, Sandbox,
         SandboxRequest, install_runner,
     };
+    pub use crate::released::executor::Executor;
 
     pub mod docker {
         pub use crate::host::executor::docker::{
-            Client, DockerExecutor, Engine, Family, ImageCache as Shelf, abandoned_containers,
+            Client, Engine, Family, ImageCache as Shelf, abandoned_containers,
         };
+        pub use crate::released::executor::DockerExecutor;
     }
 
     pub mod process {
-        pub use crate::host::executor::process::ProcessExecutor;
+        pub use crate::released::executor::ProcessExecutor;
     }
 
     pub mod protocol {

@@ -53,7 +53,7 @@ fn images_are_reused_and_containers_removed() {
 }
 
 #[test]
-fn an_image_is_the_same_whether_or_not_it_took_a_container() {
+fn an_arms_image_has_its_modes_links_and_removals() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
     project.make_unique();
@@ -71,7 +71,9 @@ fn an_image_is_the_same_whether_or_not_it_took_a_container() {
     let adding = project.diff(add) + &project.append(CORE, look);
     let removing = project.diff(|repo| remove_file(repo.join("spare/old.txt")).unwrap());
     project.evaluate(&[adding.clone(), adding + &removing]);
-    assert_eq!(project.count("launches WHERE phase = 'build'"), 1);
+    let arms_builds =
+        "launches JOIN runs ON runs.id = run_id WHERE phase = 'build' AND tree <> parent_tree";
+    assert_eq!(project.count(arms_builds), 3);
 
     let modes = "['0o40755', '0o40755', '0o40755', '0o100644', '0o120777', '0o100755']";
     let given = [("0", "True"), ("1", "False")].map(|(sample, has_spare)| {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::foundation::text::MIB;
 
-/// Output byte for byte, unless it was so long that `omitted` bytes were cut from its middle.
+/// A job's output, byte for byte. If it was too long, `omitted` bytes were cut from its middle.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Captured {
     pub bytes: Vec<u8>,
@@ -12,7 +12,7 @@ pub struct Captured {
 }
 
 /// Keeps `KEPT` bytes from the start of an output, and as many from its end.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Capture<const KEPT: usize = { 8 * MIB }> {
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -21,14 +21,17 @@ pub struct Capture<const KEPT: usize = { 8 * MIB }> {
 
 impl<const KEPT: usize> Capture<KEPT> {
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(KEPT - self.head.len()));
+        let room_in_head = KEPT - self.head.len();
+        let (head, tail) = bytes.split_at(bytes.len().min(room_in_head));
         self.head.extend(head);
         self.tail.extend(tail);
+
         let excess = self.tail.len().saturating_sub(KEPT);
         self.tail.drain(..excess);
         self.omitted += excess as u64;
     }
 
+    /// Returns the output so far, and starts afresh.
     pub fn take(&mut self) -> Captured {
         let Self {
             mut head,

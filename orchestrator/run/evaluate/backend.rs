@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
-use std::time::Instant;
 
 use super::answers::{Block, Stop};
 use super::recorder::SampleRecorder;
@@ -17,7 +16,7 @@ use crate::foundation::outcome::{Failure, Status};
 use crate::foundation::phase::Phase;
 use crate::foundation::retry;
 use crate::host::executor::protocol::Ending;
-use crate::host::executor::{Executor, FILES_FOLDER, ImageId};
+use crate::host::executor::{Executor, FILES_FOLDER, ImageBuilder, ImageId};
 use crate::host::slot::Slot;
 use crate::run::launch::{Launcher, Runnable};
 use crate::storage::LaunchId;
@@ -148,26 +147,10 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             arm,
             build.map(|build| (&build.command, &plan.task.env)),
         ));
-        if let Some(image) = executor.find_image(&self.base, &key).await {
+        if let Some(image) = executor.images().find(&self.base, &key).await {
             return Ok(Ok(image));
         }
         self.announce(arm, Phase::Build, 0);
-        let began = Instant::now();
-        if build.is_none()
-            && let Some(image) = executor
-                .overlay_image(&self.base, &from, &changes, &key)
-                .await
-        {
-            let (arm, seconds) = (&self.recorder.label(arm), began.elapsed().as_secs_f64());
-            listener.on(Event::LaunchEnded {
-                arm,
-                phase: Phase::Build,
-                block: 0,
-                seconds,
-                result: Ok(None),
-            });
-            return Ok(Ok(image));
-        }
         let (launch, image) = self
             .launcher()
             .build(&self.base, &from, &changes, build, &key)

@@ -25,7 +25,7 @@ use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::{Cause, Failure, Status};
 use crate::foundation::retry;
-use crate::host::executor::{BaseRequest, Executor, ImageId};
+use crate::host::executor::{BaseRequest, BuildLog, Executor, ImageBuilder, ImageId};
 use crate::host::slot::{Hardware, Slot};
 use crate::input::assets::{self, Assets};
 use crate::storage::{NewRun, ResultKey, Store, StudyPlace};
@@ -95,8 +95,10 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         let (assets, environment) = match assets::fetch(task, home, self.listener).await {
             Ok(assets) => (
                 assets,
-                self.with_retries(async || self.executor.environment(task, parent).await)
-                    .await,
+                self.with_retries(async || {
+                    self.executor.images().environment_key(task, parent).await
+                })
+                .await,
             ),
             Err(failure) => (Assets::default(), Err(failure)),
         };
@@ -214,7 +216,12 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             cores: &workshop.cores,
         };
         match self
-            .with_retries(async || self.executor.base_image(request).await)
+            .with_retries(async || {
+                self.executor
+                    .images()
+                    .base(request, &BuildLog::new("building the base image"))
+                    .await
+            })
             .await
         {
             Err(Failure {
@@ -233,7 +240,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         work: impl AsyncFn() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let explained = async || match work().await {
-            Err(failure) => Err(self.executor.trouble().await.unwrap_or(failure)),
+            Err(failure) => Err(self.executor.host_fault().await.unwrap_or(failure)),
             done => done,
         };
         retry::with_retries(|| explained(), retry::warn(self.listener)).await

@@ -6,7 +6,7 @@ use super::{Launcher, caches};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::phase::Phase;
 use crate::host::executor::protocol::{FileCopy, Request};
-use crate::host::executor::{Executor, ImageId, SandboxRequest};
+use crate::host::executor::{Executor, ImageBuilder, ImageId, SandboxRequest};
 use crate::host::slot::Slot;
 use crate::input::task::Build;
 use crate::storage::observation::{Launch, Role};
@@ -67,7 +67,7 @@ impl<E: Executor> Launcher<'_, E> {
                     .map_or(&[][..], |step| &step.finished.log.bytes);
                 return Err(as_build_failure(failure, log));
             }
-            self.executor.save_image(&session.arm, base, key).await
+            self.executor.images().save(&session.arm, base, key).await
         })
         .await
     }

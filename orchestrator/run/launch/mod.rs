@@ -23,7 +23,7 @@ use self::workloads::Pass;
 use crate::foundation::metric::Metric;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::phase::Phase;
-use crate::host::executor::{Executor, ImageId, SandboxRequest};
+use crate::host::executor::{Executor, ImageId, SandboxRequest, SandboxStarter};
 use crate::host::slot::{Monitor, Slot};
 use crate::input::task::{OwnFiles, Task};
 use crate::storage::observation::{Launch, Step};
@@ -88,7 +88,8 @@ impl<E: Executor> Launcher<'_, E> {
                     };
                     let client = self
                         .executor
-                        .start_with_files(beside, self.task.own_files())
+                        .sandboxes()
+                        .start(beside, self.task.own_files())
                         .await?;
                     let client = session.client.insert(client);
                     caches::prepare(client, self.task, block, parent.caches.get()).await?;
@@ -167,7 +168,7 @@ impl<E: Executor> Launcher<'_, E> {
         };
         // Boxed, like the work below: a debug build copies a future at each level above it, which would overflow the stack.
         let start = Box::pin(async {
-            free.map(|()| self.executor.start_with_files(request, files))?
+            free.map(|()| self.executor.sandboxes().start(request, files))?
                 .await
         });
         let (result, mut steps, trace) = match start.await {
@@ -192,7 +193,7 @@ impl<E: Executor> Launcher<'_, E> {
                 };
                 let result = session.conclude(result.unwrap_or_else(|_| silent())).await;
                 let sandboxes = session.client.into_iter().chain([session.arm]);
-                join_all(sandboxes.map(|sandbox| self.executor.discard(sandbox))).await;
+                join_all(sandboxes.map(|sandbox| self.executor.sandboxes().discard(sandbox))).await;
                 (result, session.steps, session.trace)
             }
             Err(failure) => (Err(failure), Vec::new(), None),
@@ -202,7 +203,7 @@ impl<E: Executor> Launcher<'_, E> {
         });
         let telemetry = monitor.summary();
         let host_fault = if result.is_err() {
-            self.executor.trouble().await
+            self.executor.host_fault().await
         } else {
             None
         };

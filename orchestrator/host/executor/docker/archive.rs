@@ -1,4 +1,4 @@
-//! The tar files that the engine takes: a build context, a layer and an image.
+//! Writes a build context, which the engine takes as a tar file.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -7,28 +7,20 @@ use std::path::Path;
 
 use tar::{Builder, EntryType, Header};
 
+use crate::foundation::clock::LONG_AGO_S;
 use crate::trees::patch::MODE_SYMLINK;
 
-/// All that is in it is root's, and of one time.
-pub struct Archive<W: Write> {
-    builder: Builder<W>,
-    modified_s: u64,
-}
+/// Every entry belongs to root and has the same time, so equal files give an equal archive.
+pub struct Archive<W: Write>(Builder<W>);
 
 impl<W: Write> Archive<W> {
-    pub fn new(output: W, modified_s: u64) -> Self {
-        Self {
-            builder: Builder::new(output),
-            modified_s,
-        }
+    pub fn new(output: W) -> Self {
+        Self(Builder::new(output))
     }
 
     pub fn add_folder(&mut self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.builder.append_data(
-            &mut self.header(EntryType::Directory, 0o755, 0),
-            path,
-            io::empty(),
-        )
+        let mut header = header(EntryType::Directory, 0o755, 0);
+        self.0.append_data(&mut header, path, io::empty())
     }
 
     /// `mode` is as git has it, so the file may be a link.
@@ -39,30 +31,25 @@ impl<W: Write> Archive<W> {
         contents: &[u8],
     ) -> io::Result<()> {
         if mode == MODE_SYMLINK {
-            self.builder.append_link(
-                &mut self.header(EntryType::Symlink, 0o777, 0),
-                path,
-                OsStr::from_bytes(contents),
-            )
-        } else {
-            self.builder.append_data(
-                &mut self.header(EntryType::Regular, mode, contents.len()),
-                path,
-                contents,
-            )
+            let mut header = header(EntryType::Symlink, 0o777, 0);
+            return self
+                .0
+                .append_link(&mut header, path, OsStr::from_bytes(contents));
         }
+        let mut header = header(EntryType::Regular, mode, contents.len());
+        self.0.append_data(&mut header, path, contents)
     }
 
     pub fn finish(self) -> io::Result<W> {
-        self.builder.into_inner()
+        self.0.into_inner()
     }
+}
 
-    fn header(&self, kind: EntryType, mode: u32, size: usize) -> Header {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode & 0o777);
-        header.set_size(size as u64);
-        header.set_mtime(self.modified_s);
-        header
-    }
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode & 0o777);
+    header.set_size(size as u64);
+    header.set_mtime(LONG_AGO_S);
+    header
 }

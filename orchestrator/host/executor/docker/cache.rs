@@ -1,10 +1,12 @@
-//! A home's images in the engine: how they are named, which are in use, and which go first.
+//! A home's images in the engine: how they are named, which are in use, and which to remove first.
 //!
-//! An image is `evalk/HOME/FAMILY:KEY`, where a family is a base image and the arms that were built on it. Homes share an
-//! image by each giving it a name of their own, so one home's `gc` never takes another's image away.
+//! An image is named `evalk/HOME/FAMILY:KEY`. A family is a base image and the arms that were built
+//! on it. Homes share an image by each giving it a name of their own, so one home's `gc` never
+//! takes another's image away.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -16,11 +18,15 @@ use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::ImageId;
 
-pub const BASE: &str = "base";
+/// The key of a family's base image.
+pub const BASE_TAG: &str = "base";
 
 pub struct ImageCache {
     client: Client,
+    /// Starts the names of this home's images.
     prefix: String,
+    /// Holds a marker file for each family. The file's time says when the family was last used, and
+    /// a lock on it says that the family is in use.
     markers: PathBuf,
 }
 
@@ -33,109 +39,91 @@ pub struct ImageLease {
 #[derive(Clone, Debug, Serialize)]
 pub struct Family {
     pub key: String,
-    /// The arms' first, since the base cannot go before them.
+    /// The images' names. The base comes last, since it cannot be removed before the arms.
     pub images: Vec<String>,
-    /// Without the image that it was built on.
+    /// This leaves out the image that the base was built on.
     pub bytes: u64,
     pub in_use: bool,
     #[serde(skip)]
     last_used: Option<SystemTime>,
 }
 
+/// An image of a family, with its name in this home.
+struct Member<'i> {
+    name: &'i str,
+    image: &'i Image,
+}
+
+type ImagesById<'i> = HashMap<&'i str, &'i Image>;
+
 impl ImageCache {
     pub fn new(client: Client, home: &Home) -> Result<Self> {
-        let markers = home.folder(Folder::Images)?;
         Ok(Self {
             client,
             prefix: format!("evalk/{}/", home.shared_key()),
-            markers,
+            markers: home.folder(Folder::Images)?,
         })
     }
 
+    /// Marks a family as in use until the lease is dropped.
     pub fn borrow(&self, family: String) -> Result<ImageLease, Failure> {
-        let lock = self.marker(&family).and_then(|file| {
-            file.lock_shared()?;
-            file.set_modified(SystemTime::now()).map(|()| file)
-        });
-        let unmarked = |error| {
-            Failure::new(
-                Cause::ExecutorFailed,
-                format!("cannot mark an image as in use: {error}"),
-            )
-        };
-        Ok(ImageLease {
-            _lock: lock.map_err(unmarked)?,
-            family,
-        })
+        match self.mark_as_in_use(&family) {
+            Ok(lock) => Ok(ImageLease {
+                family,
+                _lock: lock,
+            }),
+            Err(error) => {
+                let problem = format!("cannot mark an image as in use: {error}");
+                Err(Failure::new(Cause::ExecutorFailed, problem))
+            }
+        }
     }
 
+    /// The name of the family's images, without the key.
     pub fn repository(&self, lease: &ImageLease) -> String {
         format!("{}{}", self.prefix, lease.family)
     }
 
-    /// This home's image, or else another home's, which is then this one's too.
+    /// Finds this home's image, or else another home's, which then gets a name in this one too.
     pub async fn find(&self, lease: &ImageLease, key: &str) -> Option<ImageId> {
         let repository = self.repository(lease);
         if let Some(image) = self.client.find_image(&format!("{repository}:{key}")).await {
             return Some(image);
         }
-        let image = self
-            .client
-            .images(Some(&format!("evalk/*/{}:{key}", lease.family)))
-            .await
-            .ok()?
-            .pop()?;
-        self.client
-            .tag(&image.id, &repository, key)
-            .await
-            .ok()
-            .map(|()| ImageId(image.id))
+        let in_any_home = format!("evalk/*/{}:{key}", lease.family);
+        let image = self.client.images(Some(&in_any_home)).await.ok()?.pop()?;
+        self.client.tag(&image.id, &repository, key).await.ok()?;
+        Some(ImageId(image.id))
     }
 
-    /// The least recently used first.
+    /// This home's families, the least recently used first.
     pub async fn families(&self) -> Result<Vec<Family>, Failure> {
         let images = self.client.images(None).await?;
-        let mut by_family = BTreeMap::<&str, Vec<(&String, &Image)>>::new();
-        for (name, image) in images
-            .iter()
-            .flat_map(|image| image.names.iter().map(move |name| (name, image)))
-        {
-            if let Some((family, _)) = name
-                .strip_prefix(&self.prefix)
-                .and_then(|rest| rest.split_once(':'))
-            {
-                by_family.entry(family).or_default().push((name, image));
+        let mut by_id = ImagesById::new();
+        let mut by_family = BTreeMap::<&str, Vec<Member>>::new();
+        for image in &images {
+            by_id.insert(&image.id, image);
+            for name in &image.names {
+                if let Some(family) = self.family_of(name) {
+                    by_family
+                        .entry(family)
+                        .or_default()
+                        .push(Member { name, image });
+                }
             }
         }
-        let by_id = images
-            .iter()
-            .map(|image| (image.id.as_str(), image))
-            .collect();
-        let describe = |(key, mut members): (&str, Vec<(&String, &Image)>)| {
-            members.sort_by_key(|(name, _)| name.ends_with(BASE));
-            let marker = self.marker(key).ok();
-            Family {
-                key: key.into(),
-                images: members.iter().map(|(name, _)| name.to_string()).collect(),
-                bytes: own_size(key, members.iter().map(|(_, image)| *image), &by_id),
-                last_used: marker
-                    .as_ref()
-                    .and_then(|file| file.metadata().ok()?.modified().ok()),
-                in_use: marker.is_none_or(|file| file.try_lock().is_err()),
-            }
-        };
-        let mut families: Vec<_> = by_family.into_iter().map(describe).collect();
+
+        let mut families = Vec::new();
+        for (key, members) in by_family {
+            families.push(self.describe(key, members, &by_id));
+        }
         families.sort_by_key(|family| family.last_used);
         Ok(families)
     }
 
-    /// Says whether it was removed, which it is not if someone has begun to use it.
+    /// Returns whether the family was removed. It is not if someone has begun to use it.
     pub async fn remove(&self, family: &Family) -> Result<bool, Failure> {
-        let Some(_lock) = self
-            .marker(&family.key)
-            .ok()
-            .filter(|file| file.try_lock().is_ok())
-        else {
+        let Some(_lock) = self.lock_if_unused(&family.key) else {
             return Ok(false);
         };
         for name in &family.images {
@@ -144,42 +132,82 @@ impl ImageCache {
         Ok(true)
     }
 
-    fn marker(&self, family: &str) -> std::io::Result<File> {
+    /// `None` for an image that is not this home's.
+    fn family_of<'n>(&self, image_name: &'n str) -> Option<&'n str> {
+        let (family, _key) = image_name.strip_prefix(&self.prefix)?.split_once(':')?;
+        Some(family)
+    }
+
+    fn describe(&self, key: &str, mut members: Vec<Member>, by_id: &ImagesById) -> Family {
+        members.sort_by_key(|member| member.name.ends_with(BASE_TAG));
+        Family {
+            key: key.into(),
+            images: members.iter().map(|member| member.name.into()).collect(),
+            bytes: own_size(key, &members, by_id),
+            last_used: self.last_used(key).ok(),
+            in_use: self.lock_if_unused(key).is_none(),
+        }
+    }
+
+    fn mark_as_in_use(&self, family: &str) -> io::Result<File> {
+        let marker = self.marker(family)?;
+        marker.lock_shared()?;
+        marker.set_modified(SystemTime::now())?;
+        Ok(marker)
+    }
+
+    fn lock_if_unused(&self, family: &str) -> Option<File> {
+        let marker = self.marker(family).ok()?;
+        marker.try_lock().ok()?;
+        Some(marker)
+    }
+
+    fn last_used(&self, family: &str) -> io::Result<SystemTime> {
+        self.marker(family)?.metadata()?.modified()
+    }
+
+    fn marker(&self, family: &str) -> io::Result<File> {
+        let path = self.markers.join(family.replace('/', "-"));
         File::options()
             .read(true)
             .append(true)
             .create(true)
-            .open(self.markers.join(family.replace('/', "-")))
+            .open(path)
     }
 }
 
-/// Adds up each layer once, down to the first image that is not of this family.
-fn own_size<'i>(
-    family: &str,
-    images: impl Iterator<Item = &'i Image> + Clone,
-    by_id: &HashMap<&str, &'i Image>,
-) -> u64 {
-    // An engine need not say what an image was built on.
-    if images
-        .clone()
-        .all(|image| !by_id.contains_key(image.parent.as_str()))
-    {
-        return images.map(|image| image.size).max().unwrap_or(0);
+/// Adds up the family's layers, each one once.
+fn own_size(family: &str, members: &[Member], by_id: &ImagesById) -> u64 {
+    // Some engines do not say what an image was built on. The largest image is then the best guess.
+    let knows_parents = members
+        .iter()
+        .any(|member| by_id.contains_key(member.image.parent.as_str()));
+    if !knows_parents {
+        return members
+            .iter()
+            .map(|member| member.image.size)
+            .max()
+            .unwrap_or(0);
     }
-    let parent = |image: &&'i Image| by_id.get(image.parent.as_str()).copied();
-    let is_ours = |image: &&Image| {
-        let is_of_family =
-            image.names.is_empty() || image.names.iter().any(|name| name.contains(family));
-        is_of_family
-            && image.names.iter().all(|name| name.starts_with("evalk/"))
-            && by_id.contains_key(image.parent.as_str())
-    };
-    let layers =
-        images.flat_map(|image| std::iter::successors(Some(image), parent).take_while(is_ours));
-    let mut seen = HashSet::new();
-    let added = |image: &Image| image.size.saturating_sub(by_id[image.parent.as_str()].size);
-    layers
-        .filter(|image| seen.insert(&image.id))
-        .map(added)
-        .sum()
+
+    let mut counted = HashSet::new();
+    let mut bytes = 0;
+    for member in members {
+        let mut image = member.image;
+        while belongs_to(family, image)
+            && let Some(parent) = by_id.get(image.parent.as_str())
+            && counted.insert(&image.id)
+        {
+            bytes += image.size.saturating_sub(parent.size);
+            image = parent;
+        }
+    }
+    bytes
+}
+
+/// An image with no name is a step of a build. One that the user has named is the user's.
+fn belongs_to(family: &str, image: &Image) -> bool {
+    let is_of_family =
+        image.names.is_empty() || image.names.iter().any(|name| name.contains(family));
+    is_of_family && image.names.iter().all(|name| name.starts_with("evalk/"))
 }

@@ -18,17 +18,19 @@ const RUNNER: &str = "/evalk/runner";
 
 /// Marks the containers of one home, which are the only ones that evalk ever removes.
 pub const HOME_LABEL: &str = "evalk.home";
-/// The process that started a container, and after a slash, its executor.
+/// Says who started a container, as `INSTANCE/EXECUTOR`.
 pub const OWNER_LABEL: &str = "evalk.owner";
 
-/// NCCL and the engines' workers talk through shared memory. Docker's default of 64 MiB crashes them.
+/// NCCL and the engines' workers use shared memory, and crash with Docker's default of 64 MiB.
 const SHARED_MEMORY: i64 = 16 << 30;
 /// Threads count too, and an engine on eight GPUs has a few thousand.
 const PROCESS_LIMIT: i64 = 16_384;
 
 /// What all containers of one executor have in common.
 pub struct Host {
+    /// The value of [`HOME_LABEL`].
     pub home: String,
+    /// The value of [`OWNER_LABEL`].
     pub owner: String,
     pub runner: PathBuf,
     pub data: PathBuf,
@@ -37,37 +39,24 @@ pub struct Host {
     pub can_confine: bool,
 }
 
+/// A container that runs the runner, with its standard streams open to evalk.
 pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
-    let gpus: Vec<_> = request
+    let gpus: Vec<String> = request
         .slot
         .gpus
         .iter()
         .map(|gpu| gpu.uuid.clone())
         .collect();
-    // With NVIDIA's runtime as the default, a CUDA image would otherwise see every GPU.
+    // If NVIDIA's runtime is the default, a CUDA image sees every GPU unless it is told "void".
     let visible = if gpus.is_empty() {
         "void".into()
     } else {
         gpus.join(",")
     };
-    // A runaway patch is killed before the host starts to kill.
-    let memory = host
-        .memory
-        .map(|total| total.min(request.slot.memory.try_into().unwrap_or(total)));
-    // Each model by itself: the rest of the Hub's cache is none of a patch's business.
-    let models = request.models.iter().map(|folder| {
-        read_only(
-            folder,
-            &format!(
-                "{MODELS}/{}",
-                folder.file_name().unwrap_or_default().display()
-            ),
-        )
-    });
-    let mounts = [read_only(&host.runner, RUNNER), read_only(&host.data, DATA)]
-        .into_iter()
-        .chain(models)
-        .collect();
+    let labels = HashMap::from([
+        (HOME_LABEL.into(), host.home.clone()),
+        (OWNER_LABEL.into(), host.owner.clone()),
+    ]);
     ContainerCreateBody {
         image: Some(request.image.0.clone()),
         entrypoint: Some(vec![RUNNER.into()]),
@@ -75,10 +64,7 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         user: Some("0".into()),
         working_dir: Some(TREE.into()),
         env: Some(vec![format!("NVIDIA_VISIBLE_DEVICES={visible}")]),
-        labels: Some(HashMap::from([
-            (HOME_LABEL.into(), host.home.clone()),
-            (OWNER_LABEL.into(), host.owner.clone()),
-        ])),
+        labels: Some(labels),
         healthcheck: Some(HealthConfig {
             test: Some(vec!["NONE".into()]),
             ..Default::default()
@@ -89,31 +75,55 @@ pub fn specify(host: &Host, request: SandboxRequest) -> ContainerCreateBody {
         open_stdin: Some(true),
         // If evalk dies, the runner's input closes, it exits, and the container removes itself.
         stdin_once: Some(true),
-        host_config: Some(HostConfig {
-            auto_remove: Some(true),
-            init: Some(false),
-            network_mode: Some(
-                request
-                    .beside
-                    .map_or("none".into(), |server| format!("container:{}", server.id)),
-            ),
-            device_requests: gpu_request(&gpus).map(|request| vec![request]),
-            mounts: Some(mounts),
-            cap_drop: Some(vec!["ALL".into()]),
-            security_opt: Some(vec!["no-new-privileges".into()]),
-            shm_size: Some(SHARED_MEMORY),
-            pids_limit: Some(PROCESS_LIMIT),
-            cpuset_cpus: host.can_confine.then(|| request.slot.cores.to_string()),
-            memory,
-            memory_swap: memory,
-            log_config: Some(HostConfigLogConfig {
-                typ: Some("none".into()),
-                config: None,
-            }),
-            ..Default::default()
-        }),
+        host_config: Some(confinement(host, request, gpus)),
         ..Default::default()
     }
+}
+
+/// What the container may use of the host.
+fn confinement(host: &Host, request: SandboxRequest, gpus: Vec<String>) -> HostConfig {
+    let network = match request.beside {
+        Some(server) => format!("container:{}", server.id),
+        None => "none".into(),
+    };
+    // With a limit, a runaway patch is killed before the host starts to kill other processes.
+    let slots_memory = i64::try_from(request.slot.memory).unwrap_or(i64::MAX);
+    let memory = host.memory.map(|total| total.min(slots_memory));
+
+    let mut config = HostConfig {
+        auto_remove: Some(true),
+        init: Some(false),
+        network_mode: Some(network),
+        mounts: Some(mounts(host, request.models)),
+        cap_drop: Some(vec!["ALL".into()]),
+        security_opt: Some(vec!["no-new-privileges".into()]),
+        shm_size: Some(SHARED_MEMORY),
+        pids_limit: Some(PROCESS_LIMIT),
+        memory,
+        memory_swap: memory,
+        log_config: Some(HostConfigLogConfig {
+            typ: Some("none".into()),
+            config: None,
+        }),
+        ..Default::default()
+    };
+    if host.can_confine {
+        config.cpuset_cpus = Some(request.slot.cores.to_string());
+    }
+    if !gpus.is_empty() {
+        config.device_requests = Some(vec![gpu_request(gpus)]);
+    }
+    config
+}
+
+fn mounts(host: &Host, models: &[PathBuf]) -> Vec<Mount> {
+    let mut mounts = vec![read_only(&host.runner, RUNNER), read_only(&host.data, DATA)];
+    // Each model is mounted by itself, so that a patch cannot read the rest of the Hub's cache.
+    for folder in models {
+        let name = folder.file_name().unwrap_or_default().display();
+        mounts.push(read_only(folder, &format!("{MODELS}/{name}")));
+    }
+    mounts
 }
 
 pub fn mount_own_files(container: &mut ContainerCreateBody, folder: &Path) {
@@ -125,7 +135,8 @@ pub fn mount_own_files(container: &mut ContainerCreateBody, folder: &Path) {
     mounts.push(read_only(folder, &format!("{ROOT}/{FILES_FOLDER}")));
 }
 
-/// A saved image must not pass its container's owner on to containers that others start from it.
+/// Blanks evalk's labels in a saved image. A container that the user starts from the image would
+/// otherwise inherit them, and `evalk gc` would remove it.
 pub fn image_labels() -> HashMap<String, String> {
     [HOME_LABEL, OWNER_LABEL]
         .map(|label| (label.into(), String::new()))
@@ -133,12 +144,12 @@ pub fn image_labels() -> HashMap<String, String> {
 }
 
 /// The request that `docker run --gpus '"device=0,1"'` makes.
-fn gpu_request(gpus: &[String]) -> Option<DeviceRequest> {
-    (!gpus.is_empty()).then(|| DeviceRequest {
-        device_ids: Some(gpus.to_vec()),
+fn gpu_request(gpus: Vec<String>) -> DeviceRequest {
+    DeviceRequest {
+        device_ids: Some(gpus),
         capabilities: Some(vec![vec!["gpu".into()]]),
         ..Default::default()
-    })
+    }
 }
 
 fn read_only(source: &Path, target: &str) -> Mount {
@@ -162,10 +173,9 @@ mod tests {
     use crate::host::slot::{Cores, Gpu, Slot};
 
     fn sent_to_docker(gpus: &[String]) -> Value {
-        let (home, owner) = ("here".into(), "me".into());
         let host = Host {
-            home,
-            owner,
+            home: "here".into(),
+            owner: "me".into(),
             runner: "/r".into(),
             data: "/d".into(),
             memory: Some(1000),

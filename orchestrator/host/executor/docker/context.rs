@@ -1,9 +1,12 @@
 //! The Dockerfile and the build context of a task's base image.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek};
 use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
 
 use super::archive::Archive;
 use super::container::TREE;
@@ -12,10 +15,11 @@ use crate::input::task::{BUILT_IN_DOCKERFILES, Image, Task};
 use crate::trees::git::Snapshot;
 use crate::trees::patch::MODE_FILE;
 
+/// Checks that a ready-made image holds the parent commit, and points its Python at the tree.
 const ADOPT: &str = include_str!("../../../../docker/adopt.py");
 
-/// All that decides a base image, but for the tree.
-#[derive(serde::Serialize)]
+/// Everything that decides a base image, except the tree. Its hash is part of each result's key.
+#[derive(Serialize)]
 pub struct Recipe {
     dockerfile: String,
     pub args: BTreeMap<String, String>,
@@ -24,65 +28,67 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(task: &Task, from: &ImageId, any_arm_rebuilds: bool) -> io::Result<Self> {
-        let Image {
-            dockerfile,
-            setup,
-            args,
-            ready_made,
-            ..
-        } = &task.image;
-        let mut args = args.clone();
-        let mut text = match dockerfile {
-            // Each step costs a layer's worth of time, and a container names its own user and folder.
-            None if setup.is_empty() && !ready_made => {
-                format!("FROM {}\nCOPY tree {TREE}\n", from.0)
-            }
-            None => format!(
-                "FROM {}\nUSER 0\nCOPY tree {TREE}\nWORKDIR {TREE}\n",
-                from.0
-            ),
+        let image = &task.image;
+        let mut args = image.args.clone();
+        let mut dockerfile = match &image.dockerfile {
             Some(name) => {
-                let native = u8::from(any_arm_rebuilds).to_string();
-                args.extend(
-                    [
-                        ("BASE", from.0.clone()),
-                        ("COMMIT", task.parent_commit.clone()),
-                        ("NATIVE", native),
-                    ]
-                    .map(|(k, v)| (k.into(), v)),
-                );
-                let built_in = BUILT_IN_DOCKERFILES.iter().find(|(known, _)| known == name);
-                built_in.map_or_else(
-                    || std::fs::read_to_string(name),
-                    |(_, text)| Ok(text.to_string()),
-                )? + "\n"
+                args.insert("BASE".into(), from.0.clone());
+                args.insert("COMMIT".into(), task.parent_commit.clone());
+                args.insert("NATIVE".into(), u8::from(any_arm_rebuilds).to_string());
+                read_dockerfile(name)? + "\n"
             }
+            None => default_dockerfile(image, from),
         };
-        // The JSON form carries a command with line breaks or quotes as it was written.
-        let run =
-            |command: &str| format!("RUN {}\n", serde_json::json!(["/bin/sh", "-c", command]));
-        if let Some(module) = task.engine_module.as_ref().filter(|_| *ready_made) {
-            text += "COPY adopt.py /opt/evalk/\n";
-            text += &run(&format!(
+
+        if image.ready_made
+            && let Some(module) = &task.engine_module
+        {
+            dockerfile += "COPY adopt.py /opt/evalk/\n";
+            dockerfile += &run_line(&format!(
                 "{} /opt/evalk/adopt.py {module}",
                 task.interpreter()
             ));
         }
-        text.extend(setup.iter().map(|command| run(command)));
+        for command in &image.setup {
+            dockerfile += &run_line(command);
+        }
         Ok(Self {
-            dockerfile: text,
+            dockerfile,
             args,
             adopt: ADOPT,
         })
     }
 }
 
-/// A tar file of the recipe and the tree, kept in `folder` for as long as it is open.
+fn default_dockerfile(image: &Image, from: &ImageId) -> String {
+    let from = &from.0;
+    if image.setup.is_empty() && !image.ready_made {
+        // Each step takes time. With no command to run here, the user and the folder can be left
+        // to the containers, which set their own.
+        return format!("FROM {from}\nCOPY tree {TREE}\n");
+    }
+    format!("FROM {from}\nUSER 0\nCOPY tree {TREE}\nWORKDIR {TREE}\n")
+}
+
+/// `name` is that of a built-in Dockerfile, or a path.
+fn read_dockerfile(name: &str) -> io::Result<String> {
+    match BUILT_IN_DOCKERFILES
+        .iter()
+        .find(|(known, _)| *known == name)
+    {
+        Some((_, text)) => Ok(text.to_string()),
+        None => fs::read_to_string(name),
+    }
+}
+
+/// The JSON form of `RUN` keeps a command's line breaks and quotes as they were written.
+fn run_line(command: &str) -> String {
+    format!("RUN {}\n", json!(["/bin/sh", "-c", command]))
+}
+
+/// A tar file of the recipe and the tree. It takes room in `folder` until it is closed.
 pub fn archive(recipe: &Recipe, tree: &Snapshot, folder: &Path) -> io::Result<File> {
-    let mut archive = Archive::new(
-        BufWriter::new(tempfile::tempfile_in(folder)?),
-        crate::foundation::clock::LONG_AGO_S,
-    );
+    let mut archive = Archive::new(BufWriter::new(tempfile::tempfile_in(folder)?));
     archive.add_file("Dockerfile", MODE_FILE, recipe.dockerfile.as_bytes())?;
     archive.add_file("adopt.py", MODE_FILE, recipe.adopt.as_bytes())?;
     archive.add_folder("tree")?;
@@ -90,6 +96,7 @@ pub fn archive(recipe: &Recipe, tree: &Snapshot, folder: &Path) -> io::Result<Fi
         let (path, file) = entry.map_err(io::Error::other)?;
         archive.add_file(Path::new("tree").join(path), file.mode, &file.contents)?;
     }
+
     let mut file = archive.finish()?.into_inner()?;
     file.rewind()?;
     Ok(file)

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::foundation::digest;
 use crate::input::task::OwnFiles;
 
 /// Returns the folder that holds them, under `parent`.
 pub fn write(files: &OwnFiles, parent: &Path) -> io::Result<PathBuf> {
-    let folder = parent.join(format!("files-{}", crate::foundation::digest::key(files)));
+    let folder = parent.join(format!("files-{}", digest::key(files)));
     if folder.exists() {
         return Ok(folder);
     }
@@ -21,7 +22,7 @@ pub fn write(files: &OwnFiles, parent: &Path) -> io::Result<PathBuf> {
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
         fs::write(&path, file.bytes())?;
         fs::set_permissions(&path, Permissions::from_mode(file.mode()))?;
-        // A container's root has no capabilities, so it reads these as any other user would.
+        // Root in a container has no capabilities, so the folders must be open to every user.
         for above in Path::new(name).ancestors().skip(1) {
             fs::set_permissions(unfinished.path().join(above), Permissions::from_mode(0o755))?;
         }

@@ -13,20 +13,17 @@ use crate::trees::patch::MODE_FILE;
 const SETUP: &str = "/opt/evalk/install";
 const ENVIRONMENT: &str = "/opt/evalk/environment";
 
-/// The build context, as a tar file that is kept in `folder` for as long as it is open.
+/// The build context, as a tar file. It takes room in `folder` until it is closed.
 ///
-/// The variables of `access` are to be given as build arguments. An index's address may hold a password, and no
-/// container sees those.
+/// The caller gives the variables of `access` as build arguments. An index's address may hold a
+/// password, and no container sees a build's arguments.
 pub fn archive(
     from: &ImageId,
     pins: Pins,
     access: &IndexAccess,
     folder: &Path,
 ) -> io::Result<File> {
-    let mut archive = Archive::new(
-        tempfile::tempfile_in(folder)?,
-        crate::foundation::clock::LONG_AGO_S,
-    );
+    let mut archive = Archive::new(tempfile::tempfile_in(folder)?);
     archive.add_file(
         "Dockerfile",
         MODE_FILE,
@@ -52,24 +49,22 @@ pub fn archive(
 }
 
 fn dockerfile(from: &ImageId, pins: Pins, access: &IndexAccess) -> String {
-    let mut lines = vec![
-        format!("FROM {}", from.0),
-        "USER 0".into(),
-        format!("COPY install {SETUP}"),
-    ];
-    lines.extend(access.variables.keys().map(|name| format!("ARG {name}")));
     let mut variables = vec!["UV_NO_CACHE=1".to_owned()];
     if access.certificates.is_some() {
-        variables.extend(
-            IndexAccess::CERTIFICATE_VARIABLES
-                .map(|name| format!("{name}={SETUP}/certificates.pem")),
-        );
+        for name in IndexAccess::CERTIFICATE_VARIABLES {
+            variables.push(format!("{name}={SETUP}/certificates.pem"));
+        }
     }
-    let install = format!(
-        "/bin/sh {SETUP}/install.sh {ENVIRONMENT} {} {SETUP}/requirements.txt",
-        pins.python
+    let variables = variables.join(" ");
+    let python = pins.python;
+
+    let mut text = format!("FROM {}\nUSER 0\nCOPY install {SETUP}\n", from.0);
+    for name in access.variables.keys() {
+        text += &format!("ARG {name}\n");
+    }
+    text += &format!(
+        "RUN {variables} /bin/sh {SETUP}/install.sh {ENVIRONMENT} {python} {SETUP}/requirements.txt\n"
     );
-    lines.push(format!("RUN {} {install}", variables.join(" ")));
-    lines.push(format!("ENV PATH={ENVIRONMENT}/bin:$PATH"));
-    lines.join("\n") + "\n"
+    text += &format!("ENV PATH={ENVIRONMENT}/bin:$PATH\n");
+    text
 }

@@ -1,10 +1,11 @@
 //! How this host reaches its package index: the address, the proxy and the certificates.
 //!
-//! uv reads none of pip's settings, and an image's build sees none of the host's, so they are gathered here.
+//! uv does not read pip's settings, and an image's build does not see the host's. So they are
+//! gathered here and passed on.
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tokio::process::Command;
@@ -38,7 +39,11 @@ const SYSTEM_CERTIFICATES: [&str; 2] = [
     "/etc/pki/tls/certs/ca-bundle.crt",
 ];
 
+/// By the name that pip gives each.
+type PipSettings = BTreeMap<String, String>;
+
 pub struct IndexAccess {
+    /// The environment variables that give uv and pip the index and the proxy.
     pub variables: BTreeMap<String, String>,
     pub certificates: Option<PathBuf>,
 }
@@ -50,77 +55,84 @@ impl IndexAccess {
     /// Where uv and pip are set up differently, uv's setting wins.
     pub async fn of_this_host() -> Self {
         let pip = pip_settings().await;
-        let mut variables = BTreeMap::new();
-        for (setting, names) in PIP_SETTINGS {
-            if let Some(value) = pip.get(setting) {
-                variables.extend(names.iter().map(|name| (name.to_string(), value.clone())));
-            }
-        }
-        if let Some(index) = uv_index() {
-            variables.extend(INDEX_VARIABLES.map(|name| (name.into(), index.clone())));
-        }
-        variables.extend(
-            VARIABLES
-                .iter()
-                .filter_map(|name| Some((name.to_string(), variable(name)?))),
-        );
-
-        let named = [
-            variable("SSL_CERT_FILE"),
-            pip.get("cert").cloned(),
-            variable("REQUESTS_CA_BUNDLE"),
-        ];
-        let mut candidates = named
-            .into_iter()
-            .flatten()
-            .chain(SYSTEM_CERTIFICATES.map(String::from));
-        let certificates = candidates
-            .find_map(|path| std::path::absolute(path).ok().filter(|path| path.is_file()));
         Self {
-            variables,
-            certificates,
+            variables: variables(&pip),
+            certificates: certificates(&pip),
         }
     }
 }
 
+/// From the weakest source to the strongest: pip's settings, uv's index, the host's variables.
+fn variables(pip: &PipSettings) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    for (setting, names) in PIP_SETTINGS {
+        if let Some(value) = pip.get(setting) {
+            for name in names {
+                variables.insert(name.to_string(), value.clone());
+            }
+        }
+    }
+    if let Some(index) = uv_index() {
+        for name in INDEX_VARIABLES {
+            variables.insert(name.into(), index.clone());
+        }
+    }
+    for name in VARIABLES {
+        if let Some(value) = variable(name) {
+            variables.insert(name.into(), value);
+        }
+    }
+    variables
+}
+
+/// The first file that exists, of those that the host names.
+fn certificates(pip: &PipSettings) -> Option<PathBuf> {
+    let mut candidates = Vec::new();
+    candidates.extend(variable("SSL_CERT_FILE"));
+    candidates.extend(pip.get("cert").cloned());
+    candidates.extend(variable("REQUESTS_CA_BUNDLE"));
+    candidates.extend(SYSTEM_CERTIFICATES.map(String::from));
+    candidates
+        .iter()
+        .filter_map(|path| std::path::absolute(path).ok())
+        .find(|path| path.is_file())
+}
+
+/// A variable that is empty counts as unset.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// By name, from pip's files and then from its variables.
-async fn pip_settings() -> BTreeMap<String, String> {
+/// From pip's files, and then from its variables, which win.
+async fn pip_settings() -> PipSettings {
     let listing = Command::new("python3")
         .args(["-m", "pip", "config", "list"])
         .output()
         .await;
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
-    let mut settings = BTreeMap::new();
-    // A line reads `global.index-url='https://...'`, with `\n` between the values of a list.
-    for (key, value) in String::from_utf8_lossy(&listing)
+    let mut settings: PipSettings = String::from_utf8_lossy(&listing)
         .lines()
-        .filter_map(|line| line.split_once('='))
-    {
-        if let Some(("global" | "install", name)) = key.split_once('.') {
-            settings.insert(
-                name.to_owned(),
-                value
-                    .trim_matches(['\'', '"'])
-                    .replace("\\n", " ")
-                    .trim()
-                    .to_owned(),
-            );
-        }
-    }
-    for name in PIP_SETTINGS
-        .map(|(name, _)| name)
-        .into_iter()
-        .chain(["cert"])
-    {
-        if let Some(value) = variable(&format!("PIP_{}", name.to_uppercase().replace('-', "_"))) {
+        .filter_map(pip_setting)
+        .collect();
+
+    let names = PIP_SETTINGS.map(|(name, _)| name);
+    for name in names.into_iter().chain(["cert"]) {
+        let variable_name = format!("PIP_{}", name.to_uppercase().replace('-', "_"));
+        if let Some(value) = variable(&variable_name) {
             settings.insert(name.into(), value);
         }
     }
     settings
+}
+
+/// Reads a line like `global.index-url='https://...'`. A list has `\n` between its values.
+fn pip_setting(line: &str) -> Option<(String, String)> {
+    let (key, quoted) = line.split_once('=')?;
+    let ("global" | "install", name) = key.split_once('.')? else {
+        return None;
+    };
+    let value = quoted.trim_matches(['\'', '"']).replace("\\n", " ");
+    Some((name.into(), value.trim().into()))
 }
 
 #[derive(Deserialize)]
@@ -143,21 +155,22 @@ fn uv_index() -> Option<String> {
     if let Some(index) = variable("UV_DEFAULT_INDEX").or(variable("UV_INDEX_URL")) {
         return Some(index);
     }
-    let config_home = variable("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .or(env::home_dir().map(|home| home.join(".config")));
-    let files = [
-        variable("UV_CONFIG_FILE").map(PathBuf::from),
-        config_home.map(|folder| folder.join("uv/uv.toml")),
-        Some("/etc/uv/uv.toml".into()),
-    ];
-    files.into_iter().flatten().find_map(|file| {
-        let settings: UvSettings = toml::from_str(&std::fs::read_to_string(file).ok()?).ok()?;
-        settings
-            .index
-            .into_iter()
-            .find(|index| index.default)
-            .map(|index| index.url)
-            .or(settings.index_url)
-    })
+    let config_home = match variable("XDG_CONFIG_HOME") {
+        Some(folder) => Some(PathBuf::from(folder)),
+        None => env::home_dir().map(|home| home.join(".config")),
+    };
+    let mut files = Vec::new();
+    files.extend(variable("UV_CONFIG_FILE").map(PathBuf::from));
+    files.extend(config_home.map(|folder| folder.join("uv/uv.toml")));
+    files.push("/etc/uv/uv.toml".into());
+    files.iter().find_map(|file| index_in_uv_file(file))
+}
+
+fn index_in_uv_file(file: &Path) -> Option<String> {
+    let source = std::fs::read_to_string(file).ok()?;
+    let settings: UvSettings = toml::from_str(&source).ok()?;
+    match settings.index.into_iter().find(|index| index.default) {
+        Some(index) => Some(index.url),
+        None => settings.index_url,
+    }
 }

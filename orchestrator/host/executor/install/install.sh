@@ -5,6 +5,8 @@ folder=$1
 python=$2
 requirements=$3
 
+# One stream keeps the lines in their order.
+exec 2>&1
 # An error then ends on a line that stands by itself.
 export UV_NO_WRAP=1 NO_COLOR=1
 
@@ -19,6 +21,6 @@ fi
 
 uv venv --quiet --no-project --allow-existing --python "$python" "$folder"
 # Without the bytecode, every launch would compile it again.
-uv pip sync --quiet --compile-bytecode --python "$folder" "$requirements"
+uv pip sync --compile-bytecode --python "$folder" "$requirements"
 # Fails if a package needs another that is not pinned.
 uv pip check --python "$folder"

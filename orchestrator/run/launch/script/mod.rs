@@ -19,9 +19,9 @@ use super::session::{Reply, Session};
 use crate::analysis::parse::{Iteration, Timings, WARM_UPS};
 use crate::foundation::digest;
 use crate::foundation::outcome::Failure;
-use crate::host::executor::Executor;
 use crate::host::executor::dialogue::Call;
 use crate::host::executor::protocol::{FileCopy, Request};
+use crate::host::executor::{Executor, SandboxStarter};
 use crate::storage::observation::Role;
 use crate::trees::patch::MODE_FILE;
 
@@ -77,7 +77,7 @@ pub async fn round<E: Executor>(
     let mut answers = Spool::new_in(launcher.scratch)?;
     if let Some(seat) = launcher.seat {
         session.arm.runner.call(&Call::Hold).await?;
-        launcher.executor.set_frozen(&session.arm, true).await?;
+        launcher.executor.sandboxes().freeze(&session.arm).await?;
         seat.report_ready();
     }
     let mut timings = Timings::default();
@@ -97,7 +97,7 @@ pub async fn round<E: Executor>(
     }
     if let Some(seat) = launcher.seat {
         let waited = seat.wait_for_the_others().await;
-        launcher.executor.set_frozen(&session.arm, false).await?;
+        launcher.executor.sandboxes().thaw(&session.arm).await?;
         waited?;
     }
     session.hang_up().await?;
@@ -120,10 +120,10 @@ async fn iterate<E: Executor>(
     };
     let waited = seat.wait_for_turn().await;
     // Also if the turns were called off, so that the sandbox can end.
-    launcher.executor.set_frozen(&session.arm, false).await?;
+    launcher.executor.sandboxes().thaw(&session.arm).await?;
     waited?;
     let reply = session.ask("run", inputs).await?;
-    launcher.executor.set_frozen(&session.arm, true).await?;
+    launcher.executor.sandboxes().freeze(&session.arm).await?;
     seat.end_turn();
     Ok(reply)
 }
