@@ -10,7 +10,7 @@ use crate::foundation::outcome::{Cause, Caveat, Failure};
 use crate::foundation::retry;
 use crate::foundation::text::one_line;
 use crate::host::executor::Executor;
-use crate::run::launch::{Answers, Comparer, Inputs};
+use crate::run::launch::{Answers, Comparer, Inputs, Launched, Products};
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
 
@@ -59,7 +59,7 @@ impl<E: Executor> RealBackend<'_, E> {
             let made = self
                 .outside(async || self.launcher().make_inputs(&parent).await)
                 .await;
-            self.block.inputs = made.map_err(blame_script)?;
+            self.block.inputs = made.map_err(blame_script)?.inputs;
         }
         Ok(())
     }
@@ -157,9 +157,8 @@ impl<E: Executor> RealBackend<'_, E> {
             })
             .await?;
         let mut differences = BTreeMap::new();
-        for (arm, difference) in arms.iter().zip(found) {
-            differences
-                .extend(difference.map(|text| ((*arm).clone(), one_line(&text, DIFFERENCE_WIDTH))));
+        for (position, text) in found.differences {
+            differences.insert(arms[position].clone(), one_line(&text, DIFFERENCE_WIDTH));
         }
         Ok(differences)
     }
@@ -172,14 +171,14 @@ impl<E: Executor> RealBackend<'_, E> {
     }
 
     /// Waits out a passing fault of the host. Only a sandbox that fails is stored, for its log, as a launch of the parent.
-    async fn outside<T>(&self, work: impl AsyncFn() -> (Launch, Option<T>)) -> Result<T, Stop> {
+    async fn outside(&self, work: impl AsyncFn() -> Launched) -> Result<Products, Stop> {
         let evaluation = self.recorder.evaluation;
         let parent = self.parent().expect("the sandbox is made from its image");
         let failed = RefCell::new(Vec::new());
         let attempt = || async {
-            let (launch, result) = work().await;
+            let Launched { launch, products } = work().await;
             let Some(failure) = launch.failure.clone() else {
-                return Ok(result.expect("work that did not fail has a result"));
+                return Ok(products);
             };
             failed.borrow_mut().push(launch);
             Err(failure)

@@ -18,7 +18,7 @@ use crate::foundation::retry;
 use crate::host::executor::protocol::Ending;
 use crate::host::executor::{Executor, FILES_FOLDER, ImageBuilder, ImageId};
 use crate::host::slot::Slot;
-use crate::run::launch::{Launcher, Runnable};
+use crate::run::launch::{ArmBuild, ArmLaunch, Launched, Launcher, Runnable};
 use crate::storage::LaunchId;
 use crate::storage::observation::{Launch, Role};
 use crate::trees::git::TreeId;
@@ -107,7 +107,6 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             executor,
             scratch,
             settings,
-            study,
             ..
         } = self.recorder.evaluation;
         Launcher {
@@ -117,7 +116,6 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             models: &self.prerequisites.assets.model_folders,
             scratch,
             tolerates_disturbance: settings.allow_disturbed,
-            is_study: study.is_some(),
             seat: None,
         }
     }
@@ -151,10 +149,16 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             return Ok(Ok(image));
         }
         self.announce(arm, Phase::Build, 0);
-        let (launch, image) = self
-            .launcher()
-            .build(&self.base, &from, &changes, build, &key)
-            .await;
+        let request = ArmBuild {
+            label: &self.recorder.label(arm),
+            base: &self.base,
+            from: &from,
+            changes: &changes,
+            build,
+            key: &key,
+        };
+        let Launched { launch, products } = self.launcher().build(request).await;
+        let image = products.image;
         self.record(arm, &from, &launch).await?;
         Ok(image.ok_or_else(|| launch.failure.expect("a build without an image has failed")))
     }
@@ -276,10 +280,17 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
             &self.recorder.evaluation.plan.parent,
         );
         let client = self.client.as_ref().unwrap_or(&self.runnable[parent]);
-        let (launch, answers) = self
-            .launcher()
-            .launch(&ours, client, phase, block, &self.block.inputs)
-            .await;
+        let request = ArmLaunch {
+            label: &self.recorder.label(arm),
+            arm: &ours,
+            reference: client,
+            phase,
+            block,
+            inputs: &self.block.inputs,
+            is_study: self.recorder.evaluation.study.is_some(),
+        };
+        let Launched { launch, products } = self.launcher().launch(request).await;
+        let answers = launch.failure.is_none().then_some(products.answers);
         self.block
             .answers
             .extend(answers.map(|answers| (arm.clone(), answers)));

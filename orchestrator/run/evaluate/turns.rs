@@ -10,7 +10,7 @@ use crate::foundation::event::Event;
 use crate::foundation::phase::Phase;
 use crate::host::executor::Executor;
 use crate::host::slot::Slot;
-use crate::run::launch::{Answers, Launcher, Turns};
+use crate::run::launch::{Answers, ArmLaunch, Launched, Launcher, Turns};
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
 
@@ -83,15 +83,17 @@ impl<E: Executor> RealBackend<'_, E> {
                 ..self.launcher()
             };
             let parent = &self.runnable[&plan.parent];
-            let (launch, answers) = launcher
-                .launch(
-                    &self.runnable[arm],
-                    parent,
-                    Phase::Timed,
-                    block,
-                    &self.block.inputs,
-                )
-                .await;
+            let request = ArmLaunch {
+                label: &self.recorder.label(arm),
+                arm: &self.runnable[arm],
+                reference: parent,
+                phase: Phase::Timed,
+                block,
+                inputs: &self.block.inputs,
+                is_study: false,
+            };
+            let Launched { launch, products } = launcher.launch(request).await;
+            let answers = launch.failure.is_none().then_some(products.answers);
             if launch.failure.is_some() {
                 turns.call_off();
             }

@@ -1,110 +1,94 @@
-//! Watches an untimed launch: which of the changed functions run, and who prints the result.
+//! Watches an untimed launch, to see which of the changed functions run and who prints the result.
+//!
+//! `tracer.py` runs inside every Python process, and appends what it sees to one file of hits.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use super::session::Session;
-use crate::analysis::parse::{self, Expected, Reading};
+use super::Runnable;
+use super::session::{Session, Side};
+use crate::analysis::parse::{self, Expected};
 use crate::foundation::outcome::Failure;
-use crate::host::executor::protocol::{FileCopy, Request};
+use crate::host::executor::protocol::Request;
 use crate::storage::observation::Role;
-use crate::trees::patch::MODE_FILE;
-use crate::trees::reach::{Targets, Trace};
+use crate::trees::reach::Trace;
 
 const TRACER: &str = include_str!("tracer.py");
+/// Python imports a module of this name, if it finds one, whenever it starts.
+const HOOK: &str = "sitecustomize.py";
+/// Beside the tree.
 const FOLDER: &str = "trace";
-/// With the shell's built-ins alone, which every image has.
+/// Names the folder to the tracer, which does nothing if this is empty.
+const FOLDER_VARIABLE: &str = "EVALK_TRACE";
+/// Uses only the shell's built-ins, which every image has.
 const READ_HITS: &str =
-    r#"while read -r line; do printf '%s\n' "$line"; done < "$EVALK_TRACE/hits""#;
+    r#"while read -r line; do printf '%s\n' "$line"; done < "$EVALK_TRACE/hits" || true"#;
 
-/// Has every later Python process in the arm's sandbox start the tracer, by way of `sitecustomize`.
-pub async fn start(
-    session: &mut Session<'_>,
-    targets: &Targets,
-    tree_has_hook: bool,
-) -> Result<(), Failure> {
-    let (folder, absolute) = (
-        Path::new("..").join(FOLDER),
-        format!("{}/{FOLDER}", session.arm.root),
-    );
-    let mut files = vec![
-        (folder.join("sitecustomize.py"), TRACER.into()),
-        (
-            folder.join("targets.json"),
-            serde_json::to_vec(targets).expect("plain data"),
-        ),
-        (folder.join("hits"), Vec::new()),
-    ];
-    // For a command that sets PYTHONPATH to the tree itself.
-    files.extend((!tree_has_hook).then(|| ("sitecustomize.py".into(), TRACER.into())));
-    let runner = &mut session.arm.runner;
-    for (path, contents) in files {
-        runner
-            .send(&Request::Put(FileCopy {
-                path,
-                mode: MODE_FILE,
-                modified: 0,
-                contents,
-            }))
+/// Has every later Python process in the arm's sandbox start the tracer.
+pub async fn start(session: &mut Session<'_>, arm: &Runnable) -> Result<(), Failure> {
+    let targets = serde_json::to_vec(&arm.targets).expect("plain data");
+    for (name, contents) in [
+        (HOOK, TRACER.as_bytes()),
+        ("targets.json", &targets),
+        ("hits", &[]),
+    ] {
+        let path = format!("../{FOLDER}/{name}");
+        session.write_file(Side::Arm, &path, contents).await?;
+    }
+    if !arm.has_hook {
+        // A command that sets PYTHONPATH to the tree itself finds only this copy.
+        session
+            .write_file(Side::Arm, HOOK, TRACER.as_bytes())
             .await?;
     }
-    runner
-        .send(&Request::SetEnv {
-            name: "EVALK_TRACE".into(),
-            value: absolute.clone(),
-        })
+
+    let folder = format!("{}/{FOLDER}", session.arm.root);
+    session
+        .set_variable(Side::Arm, FOLDER_VARIABLE, &folder)
         .await?;
-    runner
-        .send(&Request::PrependPath {
-            name: "PYTHONPATH".into(),
-            folder: absolute,
-        })
-        .await
+    let request = Request::PrependPath {
+        name: "PYTHONPATH".into(),
+        folder,
+    };
+    session.arm.runner.send(&request).await
 }
 
-/// What has run so far. Processes that start later are not traced.
-pub async fn finish(session: &mut Session<'_>, targets: &Targets) -> Result<Trace, Failure> {
-    let hits = &session
-        .require(
-            Role::Trace,
-            &format!("{READ_HITS} || true"),
-            "reading the trace",
-        )
-        .await?
-        .answer;
-    let hits = String::from_utf8_lossy(&hits.bytes).into_owned();
+/// Keeps what has run so far in the session. Processes that start later are not traced.
+pub async fn finish(session: &mut Session<'_>, arm: &Runnable) -> Result<(), Failure> {
+    session.run(Role::Trace, READ_HITS, Side::Arm).await?;
+    session.require_success("reading the trace")?;
+    let hits = String::from_utf8_lossy(&session.last().answer.bytes);
     let trace = Trace {
         witnessed: witnessed(session, &hits),
-        ..targets.trace(&hits)
+        ..arm.targets.trace(&hits)
     };
-    session
-        .arm
-        .runner
-        .send(&Request::SetEnv {
-            name: "EVALK_TRACE".into(),
-            value: String::new(),
-        })
-        .await?;
-    Ok(trace)
+
+    session.set_variable(Side::Arm, FOLDER_VARIABLE, "").await?;
+    session.trace = Some(trace);
+    Ok(())
 }
 
-/// The workloads for which the lines that protected code printed give the same figure as the whole log did.
+/// The positions of the workloads whose result was printed by protected code.
+///
+/// The tracer copies each line that protected code prints into the hits. If those lines alone give
+/// the same figure as the whole log, the patch did not print it.
 fn witnessed(session: &Session<'_>, hits: &str) -> BTreeSet<usize> {
-    let printed = hits
+    let protected_lines: Vec<&str> = hits
         .lines()
         .filter_map(|line| line.strip_prefix("> "))
-        .collect::<Vec<_>>()
-        .join("\n");
-    let agrees = |(index, reading): &&(usize, Reading)| {
-        let workload = &session.task.workloads[*index];
-        let own = parse::parse(workload.kind, printed.as_bytes(), &Expected::default()).reading;
-        own.metrics.get(&workload.metric()) == reading.metrics.get(&workload.metric())
-    };
-    session
-        .steps
-        .iter()
-        .filter_map(|step| step.round.as_ref())
-        .filter(agrees)
-        .map(|(index, _)| *index)
-        .collect()
+        .collect();
+    let protected_log = protected_lines.join("\n");
+
+    let mut witnessed = BTreeSet::new();
+    for command in &session.commands {
+        let Some((position, whole)) = &command.round else {
+            continue;
+        };
+        let entry = &session.task.workloads[*position];
+        let protected = parse::parse(entry.kind, protected_log.as_bytes(), &Expected::default());
+        let metric = entry.metric();
+        if protected.reading.metrics.get(&metric) == whole.metrics.get(&metric) {
+            witnessed.insert(*position);
+        }
+    }
+    witnessed
 }

@@ -8,9 +8,10 @@ use std::path::Path;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::text::MIB;
 
-/// For all the messages of one launch together.
+/// The limit for all the messages of one launch together.
 const SIZE_LIMIT: usize = 1024 * MIB;
 
+/// A list of messages in a temporary file.
 pub struct Spool {
     /// It has no name, so it cannot be left behind.
     file: File,
@@ -21,7 +22,7 @@ pub struct Spool {
 impl Spool {
     pub fn new_in(folder: &Path) -> Result<Self, Failure> {
         Ok(Self {
-            file: tempfile::tempfile_in(folder).map_err(unkept)?,
+            file: tempfile::tempfile_in(folder).map_err(cannot_keep)?,
             ends: Vec::new(),
         })
     }
@@ -39,22 +40,32 @@ impl Spool {
             );
             return Err(Failure::new(Cause::NoMetrics, problem));
         }
-        self.file.write_all(message).map_err(unkept)?;
+        self.file.write_all(message).map_err(cannot_keep)?;
         self.ends.push(end);
         Ok(())
     }
 
     pub fn get(&self, index: usize) -> Result<Vec<u8>, Failure> {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
         let mut message = vec![0; self.ends[index] - start];
         self.file
             .read_exact_at(&mut message, start as u64)
-            .map_err(unkept)?;
+            .map_err(cannot_keep)?;
         Ok(message)
+    }
+
+    pub fn are_all_equal(&self) -> Result<bool, Failure> {
+        let first = self.get(0)?;
+        for index in 1..self.len() {
+            if self.get(index)? != first {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
-fn unkept(error: io::Error) -> Failure {
+fn cannot_keep(error: io::Error) -> Failure {
     Failure::new(
         Cause::ExecutorFailed,
         format!("cannot keep a script's inputs and answers: {error}"),

@@ -1,7 +1,8 @@
-//! Lets the arms of a block take turns at each iteration, so that all of them meet the same disturbances of the host.
+//! Lets the arms of a block take turns at each iteration, so that a disturbance of the host hits
+//! all of them alike.
 //!
-//! Each arm is still a launch of its own, in a fresh process. They start side by side, and from then on only the arm whose
-//! turn it is runs: the others are frozen.
+//! Each arm is still a launch of its own, in a fresh process. The arms start side by side. From then
+//! on only the arm whose turn it is runs, and the others are frozen.
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -12,7 +13,7 @@ use crate::foundation::outcome::{Cause, Failure};
 
 pub struct Turns {
     arms: usize,
-    /// Whose turn each is. Every iteration has the arms in an order of its own.
+    /// The number of the seat that has each turn. The arms are shuffled anew for every iteration.
     order: Vec<usize>,
     progress: watch::Sender<Progress>,
 }
@@ -89,12 +90,14 @@ impl Seat<'_> {
     }
 
     pub async fn wait_for_turn(self) -> Result<(), Failure> {
-        let Turns { arms, order, .. } = self.turns;
         self.turns
-            .wait_until(|now| {
-                now.ready == *arms && order.get(now.turns_taken) == Some(&self.number)
-            })
+            .wait_until(|progress| self.has_the_turn(progress))
             .await
+    }
+
+    fn has_the_turn(self, progress: &Progress) -> bool {
+        let all_are_ready = progress.ready == self.turns.arms;
+        all_are_ready && self.turns.order.get(progress.turns_taken) == Some(&self.number)
     }
 
     pub fn end_turn(self) {

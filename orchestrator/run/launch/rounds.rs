@@ -1,0 +1,100 @@
+//! Runs the task's own commands in a launch: the rounds of its benchmarks, and its check.
+
+use super::python_command;
+use super::session::{Session, Side};
+use crate::foundation::outcome::{Cause, Failure};
+use crate::host::executor::protocol::Ending;
+use crate::input::task::{Benchmark, PROBE_PATH};
+use crate::storage::observation::Role;
+
+const PROBE: &str = include_str!("prefix_probe.py");
+/// Sends an empty POST to a route of the server. An image may have no curl, but it has Python.
+const POST: &str = "import http.client, os, sys
+server = http.client.HTTPConnection('127.0.0.1', int(os.environ['EVALK_PORT']))
+server.request('POST', sys.argv[1])
+status = server.getresponse().status
+sys.exit(0 if status < 300 else f'POST {sys.argv[1]} is answered with {status}')";
+/// Prints the result file and empties it. SGLang would append the next round's result to it.
+const TAKE_RESULT_FILE: &str = r#"cat "$EVALK_RESULT" && : > "$EVALK_RESULT""#;
+
+/// One run of a benchmark's command.
+pub struct Round<'t> {
+    pub benchmark: Benchmark<'t>,
+    pub side: Side,
+    /// What the command finds in `$EVALK_ROUND`.
+    pub number: u32,
+    /// The launch goes on if some of the round's requests fail.
+    pub may_lose_requests: bool,
+}
+
+pub async fn run(session: &mut Session<'_>, round: &Round<'_>) -> Result<(), Failure> {
+    let benchmark = round.benchmark;
+    session
+        .set_variable(round.side, "EVALK_ROUND", &round.number.to_string())
+        .await?;
+    session
+        .run(Role::Round, benchmark.command, round.side)
+        .await?;
+
+    let parsed = benchmark.parse(&session.last().log.bytes);
+    let failure = session
+        .require_success("the benchmark")
+        .err()
+        .or(parsed.failure);
+    session.last_command_mut().round = Some((benchmark.position, parsed.reading));
+    if benchmark.has_result_file && session.last().ending == Ending::Exited(0) {
+        keep_result_file(session, round.side).await?;
+    }
+
+    match failure {
+        None => Ok(()),
+        Some(failure) if failure.cause == Cause::RequestsFailed && round.may_lose_requests => {
+            Ok(())
+        }
+        Some(failure) if session.task.workloads.len() > 1 => Err(failure.within(benchmark.name)),
+        Some(failure) => Err(failure),
+    }
+}
+
+/// Keeps the result file as the answer of the round that has just ended.
+async fn keep_result_file(session: &mut Session<'_>, side: Side) -> Result<(), Failure> {
+    let round = session.commands.len() - 1;
+    session.run(Role::Result, TAKE_RESULT_FILE, side).await?;
+    let taking = session.commands.pop().expect("it has just ended");
+    session.commands[round].finished.answer = taking.finished.answer;
+    Ok(())
+}
+
+pub async fn write_probe(session: &mut Session<'_>) -> Result<(), Failure> {
+    session
+        .write_file(Side::Client, PROBE_PATH, PROBE.as_bytes())
+        .await
+}
+
+pub async fn reset_server(session: &mut Session<'_>, route: &str) -> Result<(), Failure> {
+    if !session.is_serving() {
+        return Ok(());
+    }
+    let route = shlex::try_quote(route).expect("routes are checked when a task is loaded");
+    let command = format!("{} {route}", python_command(session.task, POST));
+    session.run(Role::Reset, &command, Side::Client).await?;
+    session.require_success("the reset of the server's cache")
+}
+
+/// A check that exits with an error has given a wrong answer, and the verdict deals with that.
+///
+/// The launch itself fails in two cases: the check hangs, or this arm is the reference, so that the
+/// others have no answer to be compared with.
+pub async fn check(
+    session: &mut Session<'_>,
+    command: &str,
+    side: Side,
+    is_reference: bool,
+) -> Result<(), Failure> {
+    session.run(Role::Check, command, side).await?;
+    match session.require_success("the check") {
+        Err(failure) if failure.cause == Cause::Timeout => Err(failure),
+        Err(failure) if is_reference => Err(Failure::new(Cause::CheckFailed, failure.error)),
+        _ => Ok(()),
+    }
+}

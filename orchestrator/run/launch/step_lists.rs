@@ -1,0 +1,280 @@
+//! Which steps each kind of launch has, and in which order. Nothing here runs anything.
+
+use std::ops::RangeInclusive;
+
+use super::rounds::Round;
+use super::session::Side;
+use super::step::LaunchStep;
+use super::{Answers, ArmBuild, ArmLaunch, Comparer, Runnable, python_command};
+use crate::foundation::phase::Phase;
+use crate::input::task::{Benchmark, Task, Workload};
+
+/// The built-in check, which prints a server's greedy completions of fixed prompts.
+const COMPLETIONS: &str = include_str!("completions.py");
+/// The shell's command that does nothing.
+const NO_BUILD: &str = ":";
+
+/// The steps of an arm's untimed or timed launch.
+pub fn of_arm<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
+    let mut steps = Vec::new();
+    if task.server.is_some() {
+        steps.push(LaunchStep::StartClientSandbox(&launch.reference.image));
+        steps.extend(setting_up(Side::Client, launch.reference, launch.block));
+    }
+    steps.extend(setting_up(Side::Arm, launch.arm, launch.block));
+
+    let is_untimed = launch.phase == Phase::Untimed;
+    if is_untimed {
+        if let Some(module) = &task.engine_module {
+            steps.push(LaunchStep::VerifyImport(module));
+        }
+        // The parent changes nothing, but is traced too, so that tracing slows all arms alike.
+        steps.push(LaunchStep::StartCoverage(launch.arm));
+        steps.extend(workloads(task, launch));
+        steps.push(LaunchStep::FinishCoverage(launch.arm));
+        steps.extend(check(task, launch));
+    } else {
+        steps.extend(workloads(task, launch));
+    }
+
+    if task.server.is_some() || task.check_server().is_some() {
+        steps.push(LaunchStep::StopServer);
+    }
+    if is_untimed {
+        steps.push(LaunchStep::CollectCaches);
+    }
+    steps
+}
+
+/// The steps that make an arm's image.
+pub fn of_build(request: ArmBuild<'_>) -> Vec<LaunchStep<'_>> {
+    // With nothing to build, an empty command still shows that the files were written.
+    let command = request.build.map_or(NO_BUILD, |build| &build.command);
+    vec![
+        LaunchStep::WriteChanges(request.changes),
+        LaunchStep::SetEnvironment {
+            side: Side::Arm,
+            round: 0,
+        },
+        LaunchStep::RunBuild(command),
+        LaunchStep::SaveImage {
+            base: request.base,
+            key: request.key,
+        },
+    ]
+}
+
+/// The steps that make a block's inputs.
+pub fn of_inputs(task: &Task) -> Vec<LaunchStep<'_>> {
+    let mut steps = vec![LaunchStep::SetEnvironment {
+        side: Side::Arm,
+        round: 0,
+    }];
+    steps.extend(task.script_workloads().map(LaunchStep::MakeInputs));
+    steps
+}
+
+/// The steps that judge a block's answers.
+pub fn of_comparison<'a>(
+    task: &'a Task,
+    parent: &'a Runnable,
+    comparer: Comparer<'a>,
+    arms: &'a [&'a Answers],
+) -> Vec<LaunchStep<'a>> {
+    let mut steps = setting_up(Side::Arm, parent, 0);
+    for script in task.script_workloads() {
+        steps.push(LaunchStep::CompareAnswers {
+            script,
+            comparer,
+            arms,
+        });
+    }
+    steps
+}
+
+fn setting_up(side: Side, arm: &Runnable, round: u32) -> Vec<LaunchStep<'_>> {
+    let mut steps = vec![LaunchStep::SetEnvironment { side, round }];
+    if let Some(caches) = arm.caches.get() {
+        steps.push(LaunchStep::RestoreCaches { side, caches });
+    }
+    steps
+}
+
+fn workloads<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
+    let mut workloads: Vec<Workload> = task.loaded_workloads().collect();
+    if launch.is_study && launch.phase == Phase::Untimed {
+        // This launch only warms up.
+        workloads.truncate(1);
+    }
+    // Offline workloads go first, while no server holds the GPU's memory.
+    workloads.sort_by_key(|workload| workload.is_served());
+
+    let mut steps = Vec::new();
+    for workload in workloads {
+        match workload {
+            Workload::Script(script) => {
+                let inputs = &launch.inputs[&script.position];
+                steps.push(LaunchStep::RunScript { script, inputs });
+            }
+            Workload::Offline(benchmark) => {
+                steps.extend(rounds(benchmark, Side::Arm, launch).map(LaunchStep::RunRound));
+            }
+            Workload::Client(benchmark) => steps.extend(served_rounds(task, benchmark, launch)),
+            Workload::Probe(benchmark) => {
+                steps.push(LaunchStep::WriteProbe);
+                steps.extend(served_rounds(task, benchmark, launch));
+            }
+        }
+    }
+    steps
+}
+
+/// A timed round must not find an earlier round's prompts in the server's prefix cache.
+fn served_rounds<'a>(
+    task: &'a Task,
+    benchmark: Benchmark<'a>,
+    launch: ArmLaunch<'a>,
+) -> Vec<LaunchStep<'a>> {
+    let server = task
+        .server
+        .as_ref()
+        .expect("a served workload has a server");
+    let mut steps = Vec::new();
+    for round in rounds(benchmark, Side::Client, launch) {
+        match &server.reset {
+            Some(route) => steps.push(LaunchStep::ResetServer(route)),
+            None if launch.phase == Phase::Untimed => {}
+            None => steps.push(LaunchStep::StopServer),
+        }
+        steps.push(LaunchStep::StartServer(server.clone()));
+        steps.push(LaunchStep::RunRound(round));
+    }
+    steps
+}
+
+fn rounds<'a>(
+    benchmark: Benchmark<'a>,
+    side: Side,
+    launch: ArmLaunch<'a>,
+) -> impl Iterator<Item = Round<'a>> {
+    // A study's report lists lost requests, so they need not end its launch.
+    let may_lose_requests = launch.is_study && launch.phase != Phase::Untimed;
+    round_numbers(benchmark.rounds, launch).map(move |number| Round {
+        benchmark,
+        side,
+        number,
+        may_lose_requests,
+    })
+}
+
+/// The untimed launch has round 0. The timed rounds are numbered on from 1, across the blocks.
+fn round_numbers(per_launch: u32, launch: ArmLaunch) -> RangeInclusive<u32> {
+    if launch.phase == Phase::Untimed {
+        return 0..=0;
+    }
+    // A control launch has no block of its own, and repeats the first one's rounds.
+    let earlier_rounds = launch.block.saturating_sub(1) * per_launch;
+    earlier_rounds + 1..=earlier_rounds + per_launch
+}
+
+fn check<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
+    let Some(check) = &task.check else {
+        return Vec::new();
+    };
+    let mut steps = Vec::new();
+    if let Some(server) = task.check_server() {
+        steps.push(LaunchStep::StartServer(server));
+    }
+    let is_reference = std::ptr::eq(launch.arm, launch.reference);
+    steps.push(match &check.command {
+        // The task's own check may import the engine, and must then get the arm's.
+        Some(command) => LaunchStep::RunCheck {
+            command: command.clone(),
+            side: Side::Arm,
+            is_reference,
+        },
+        None => LaunchStep::RunCheck {
+            command: python_command(task, COMPLETIONS),
+            side: Side::Client,
+            is_reference,
+        },
+    });
+    steps
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::executor::ImageId;
+    use crate::run::launch::Inputs;
+    use crate::trees::reach::Targets;
+
+    const TASK: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
+        engine_module = 'engine'\n\
+        [[workload]]\nname = 'served'\nkind = 'serving'\ncommand = 'ask'\nrounds = 2\n\
+        [[workload]]\nname = 'offline'\nkind = 'latency'\ncommand = 'time'\n\
+        [check]\ncommand = 'check'\n\
+        [server]\ncommand = 'serve'\n";
+
+    /// The steps after the three that set the sandboxes up.
+    fn steps(source: &str, phase: Phase, block: u32) -> Vec<String> {
+        let task: Task = source.parse().unwrap();
+        let arm = Runnable {
+            image: ImageId("image".into()),
+            caches: Default::default(),
+            targets: Targets::default(),
+            has_hook: false,
+        };
+        let launch = ArmLaunch {
+            label: "arm",
+            arm: &arm,
+            reference: &arm,
+            phase,
+            block,
+            inputs: &Inputs::new(),
+            is_study: false,
+        };
+        of_arm(&task, launch)
+            .iter()
+            .skip(3)
+            .map(ToString::to_string)
+            .collect()
+    }
+
+    #[test]
+    fn an_untimed_launch_checks_the_arm_on_one_server() {
+        let expected = [
+            "finding engine",
+            "starting coverage",
+            "running offline, round 0",
+            "waiting for the server",
+            "running served, round 0",
+            "reading coverage",
+            "waiting for the server",
+            "running the check",
+            "stopping the server",
+            "collecting the caches",
+        ];
+        assert_eq!(steps(TASK, Phase::Untimed, 0), expected);
+    }
+
+    #[test]
+    fn each_timed_round_gets_a_fresh_server_or_a_reset_one() {
+        for (reset, cleaning) in [
+            ("", "stopping the server"),
+            ("reset = '/reset'", "resetting the server"),
+        ] {
+            let expected = [
+                "running offline, round 3",
+                cleaning,
+                "waiting for the server",
+                "running served, round 5",
+                cleaning,
+                "waiting for the server",
+                "running served, round 6",
+                "stopping the server",
+            ];
+            assert_eq!(steps(&format!("{TASK}{reset}"), Phase::Timed, 3), expected);
+        }
+    }
+}
