@@ -11,6 +11,7 @@ mod methods;
 pub mod paths;
 pub mod report;
 mod row;
+mod schedule;
 mod summary;
 
 use serde::Serialize;

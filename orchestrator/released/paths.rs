@@ -142,10 +142,8 @@ pub mod samples {
 }
 
 pub mod schedule {
-    pub use crate::analysis::schedule::{
-        Conclusion, LaunchBackend as Lab, Observed, Scheduler,
-        launch_with_retries as launch_patiently,
-    };
+    pub use crate::analysis::schedule::{Conclusion, Observed, Scheduler};
+    pub use crate::released::schedule::{Lab, launch_patiently};
 }
 
 pub mod slot {

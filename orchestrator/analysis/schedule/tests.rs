@@ -1,3 +1,5 @@
+//! The scheduler, driven by launches whose results are scripted.
+
 use std::collections::BTreeSet;
 
 use futures_util::FutureExt;
@@ -16,14 +18,9 @@ struct Scripted<F> {
 }
 
 impl<F: FnMut(&str, usize) -> Result<Observed, Failure>> LaunchBackend for Scripted<F> {
-    async fn launch(
-        &mut self,
-        arm: &TreeId,
-        phase: Phase,
-        block: u32,
-    ) -> Result<Result<Observed, Failure>> {
+    async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Observed, Stop> {
         self.launches.push((arm.0.clone(), phase, block));
-        Ok((self.script)(&arm.0, self.launches.len() - 1))
+        Ok((self.script)(&arm.0, self.launches.len() - 1)?)
     }
 
     async fn reject(&mut self, _: &TreeId, _: &Failure) -> Result<()> {
@@ -60,7 +57,8 @@ fn schedule<F: FnMut(&str, usize) -> Result<Observed, Failure>>(
 ) -> Scripted<F> {
     let task = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n[server]\ncommand = 's'\n\
                 [[workload]]\nname = 'w'\nkind = 'serving'\ncommand = 'bench'";
-    let (parent, human) = (TreeId("parent".into()), TreeId("human".into()));
+    let parent = TreeId("parent".into());
+    let human = TreeId("human".into());
     let sitting = Sitting {
         task: task.parse().unwrap(),
         parent,

@@ -1,11 +1,10 @@
-//! Gives the arms of a block their inputs, and finds out which of them answered wrongly and whose fault that is.
+//! For a task with scripts: makes each block's inputs, and finds the arms that answered wrongly.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::backend::RealBackend;
-use crate::foundation::error::Result;
-use crate::foundation::event::Event;
+use crate::analysis::schedule::Stop;
 use crate::foundation::outcome::{Cause, Caveat, Failure};
 use crate::foundation::retry;
 use crate::foundation::text::one_line;
@@ -14,62 +13,39 @@ use crate::run::launch::{Answers, Comparer, Inputs, Launched, Products};
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
 
-/// As long as any other error.
+/// A difference is cut to the length of any other error.
 const DIFFERENCE_WIDTH: usize = 400;
 
-/// The block that is being launched. It is empty if the task has no script.
+/// The first difference of each arm that answered wrongly.
+type Differences = BTreeMap<TreeId, String>;
+
+/// The block that is being launched.
 #[derive(Default)]
 pub struct Block {
     pub inputs: Inputs,
     pub answers: BTreeMap<TreeId, Answers>,
-    /// The launches that were made together, and that the scheduler has not yet asked for.
-    pub launched: BTreeMap<TreeId, Launch>,
-}
-
-/// Why a block cannot be judged.
-pub enum Stop {
-    /// The script or the host has failed.
-    Failed(Failure),
-    /// Results can no longer be kept.
-    Fatal(crate::foundation::error::Error),
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
-}
-
-impl Stop {
-    /// In the form that the scheduler takes.
-    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Failure>> {
-        match result {
-            Ok(value) => Ok(Ok(value)),
-            Err(Self::Failed(failure)) => Ok(Err(failure)),
-            Err(Self::Fatal(error)) => Err(error),
-        }
-    }
+    /// The launches that took turns, until the scheduler asks for each.
+    pub launched_together: BTreeMap<TreeId, Launch>,
 }
 
 impl<E: Executor> RealBackend<'_, E> {
-    pub(super) async fn make_inputs(&mut self) -> Result<(), Stop> {
+    /// Begins a new block, with fresh inputs.
+    pub async fn make_inputs(&mut self) -> Result<(), Stop> {
         self.block = Block::default();
-        // A parent without an image fails its own launch, which says why.
-        if let Some(parent) = self.parent() {
-            let made = self
-                .outside(async || self.launcher().make_inputs(&parent).await)
-                .await;
-            self.block.inputs = made.map_err(blame_script)?.inputs;
-        }
+        // A parent without an image is about to fail its own launch, which will say why.
+        let Some(parent) = self.parent() else {
+            return Ok(());
+        };
+        let launcher = self.launcher();
+        let made = self
+            .outside_the_arms(|| launcher.make_inputs(&parent))
+            .await;
+        self.block.inputs = made.map_err(blame_script)?.inputs;
         Ok(())
     }
 
-    /// Stores for each arm whether its answers in this block are right. Returns the first difference of each wrong one.
-    pub(super) async fn judge_answers(
-        &self,
-        arms: &[TreeId],
-        block: u32,
-    ) -> Result<BTreeMap<TreeId, String>, Stop> {
+    /// Finds out whether each arm's answers in this block are right, and stores that.
+    pub async fn judge_answers(&self, arms: &[TreeId], block: u32) -> Result<Differences, Stop> {
         if block == 0 {
             self.test_script().await?;
             self.warn_if_answers_never_vary()?;
@@ -80,85 +56,80 @@ impl<E: Executor> RealBackend<'_, E> {
                 doubtful.push(arm);
             }
         }
+
         let differences = self.differences(&doubtful).await?;
         for arm in arms {
             let difference = differences.get(arm).map(String::as_str);
-            self.recorder
-                .evaluation
+            let launch = self.last_launch[arm];
+            self.evaluation
                 .store
-                .set_comparison(self.last_launch[arm], difference)
-                .await
-                .map_err(Stop::Fatal)?;
+                .set_comparison(launch, difference)
+                .await?;
         }
         Ok(differences)
     }
 
     /// A script that refuses the parent's own answers can judge nobody's.
     async fn test_script(&self) -> Result<(), Stop> {
-        match self
-            .compare(&[&self.recorder.evaluation.plan.parent])
-            .await
-            .map_err(blame_script)?
-            .pop_first()
-        {
-            Some((_, problem)) => {
-                let problem =
-                    format!("the task's script refuses the parent's own answer: {problem}");
-                Err(Failure::new(Cause::CheckFailed, problem).into())
-            }
-            None => Ok(()),
-        }
+        let parent = &self.evaluation.plan.parent;
+        let differences = self.compare(&[parent]).await.map_err(blame_script)?;
+        let Some(difference) = differences.get(parent) else {
+            return Ok(());
+        };
+        let problem = format!("the task's script refuses the parent's own answer: {difference}");
+        Err(Stop::Failed(Failure::new(Cause::CheckFailed, problem)))
     }
 
     fn warn_if_answers_never_vary(&self) -> Result<(), Failure> {
         if self.comparer().parents.never_vary()? {
-            self.recorder
-                .caveats
-                .borrow_mut()
-                .insert(Caveat::ConstantAnswers);
-            let warning = "the parent gives one answer to every seed, so a patch that only keeps it would pass";
-            self.recorder
-                .evaluation
-                .listener
-                .on(Event::Warning(warning));
+            self.recorder.add_caveat(Caveat::ConstantAnswers);
+            self.warn("the parent gives one answer to every seed, so a patch that only keeps it would pass");
         }
         Ok(())
     }
 
-    /// All the arms are judged in one sandbox. If that fails, each is judged in its own, to see whose answer it was.
-    async fn differences(&self, arms: &[&TreeId]) -> Result<BTreeMap<TreeId, String>, Stop> {
-        if arms.is_empty() {
-            return Ok(BTreeMap::new());
+    /// Judges all the arms in one sandbox. If the script fails there, some arm's answer may have
+    /// crashed it. Each arm is then judged in a sandbox of its own, to find out which.
+    async fn differences(&self, arms: &[&TreeId]) -> Result<Differences, Stop> {
+        match arms {
+            [] => return Ok(Differences::new()),
+            [arm] => return self.difference_of_one(arm).await,
+            _ => {}
         }
-        let failure = match self.compare(arms).await {
-            Err(Stop::Failed(failure)) if !failure.cause.is_host_fault() => failure,
+        match self.compare(arms).await {
+            Err(Stop::Failed(failure)) if !failure.cause.is_host_fault() => {}
             compared => return compared,
-        };
-        if let [arm] = arms {
-            // The script copes with the parent's answers, so it is this answer that it cannot take.
-            self.test_script().await?;
-            return Ok(BTreeMap::from([((*arm).clone(), failure.error)]));
         }
-        let mut differences = BTreeMap::new();
+        let mut differences = Differences::new();
         for arm in arms {
-            differences.extend(Box::pin(self.differences(&[arm])).await?);
+            differences.extend(self.difference_of_one(arm).await?);
         }
         Ok(differences)
     }
 
-    async fn compare(&self, arms: &[&TreeId]) -> Result<BTreeMap<TreeId, String>, Stop> {
+    async fn difference_of_one(&self, arm: &TreeId) -> Result<Differences, Stop> {
+        match self.compare(&[arm]).await {
+            Err(Stop::Failed(failure)) if !failure.cause.is_host_fault() => {
+                // If the script copes with the parent's answers, it was this arm's that crashed it.
+                self.test_script().await?;
+                Ok(Differences::from([(arm.clone(), failure.error)]))
+            }
+            compared => compared,
+        }
+    }
+
+    async fn compare(&self, arms: &[&TreeId]) -> Result<Differences, Stop> {
         let parent = self.parent().expect("it has been launched in this block");
-        let answers: Vec<_> = arms.iter().map(|arm| &self.block.answers[*arm]).collect();
-        let found = self
-            .outside(async || {
-                self.launcher()
-                    .compare(&parent, self.comparer(), &answers)
-                    .await
-            })
-            .await?;
-        let mut differences = BTreeMap::new();
-        for (position, text) in found.differences {
-            differences.insert(arms[position].clone(), one_line(&text, DIFFERENCE_WIDTH));
+        let answers: Vec<&Answers> = arms.iter().map(|arm| &self.block.answers[*arm]).collect();
+        let launcher = self.launcher();
+        let comparison =
+            self.outside_the_arms(|| launcher.compare(&parent, self.comparer(), &answers));
+        let products = Box::pin(comparison).await?;
+
+        let mut differences = Differences::new();
+        for (position, difference) in products.differences {
+            let arm = arms[position].clone();
+            differences.insert(arm, one_line(&difference, DIFFERENCE_WIDTH));
         }
         Ok(differences)
     }
@@ -166,42 +137,54 @@ impl<E: Executor> RealBackend<'_, E> {
     fn comparer(&self) -> Comparer<'_> {
         Comparer {
             inputs: &self.block.inputs,
-            parents: &self.block.answers[&self.recorder.evaluation.plan.parent],
+            parents: &self.block.answers[&self.evaluation.plan.parent],
         }
     }
 
-    /// Waits out a passing fault of the host. Only a sandbox that fails is stored, for its log, as a launch of the parent.
-    async fn outside(&self, work: impl AsyncFn() -> Launched) -> Result<Products, Stop> {
-        let evaluation = self.recorder.evaluation;
-        let parent = self.parent().expect("the sandbox is made from its image");
-        let failed = RefCell::new(Vec::new());
-        let attempt = || async {
-            let Launched { launch, products } = work().await;
-            let Some(failure) = launch.failure.clone() else {
-                return Ok(products);
-            };
-            failed.borrow_mut().push(launch);
-            Err(failure)
-        };
-        let result = retry::with_retries(attempt, retry::warn(evaluation.listener)).await;
-        for launch in failed.take() {
-            let stored = evaluation.store.add_launch(
-                self.recorder.run,
-                &evaluation.plan.parent,
-                &parent.image,
-                &launch,
-            );
-            stored.await.map_err(Stop::Fatal)?;
+    /// Makes a launch that belongs to no arm, and again while it fails for a cause that may pass.
+    ///
+    /// Only the tries that fail are stored, for their logs, as launches of the parent.
+    async fn outside_the_arms<F>(&self, launch: impl Fn() -> F) -> Result<Products, Stop>
+    where
+        F: Future<Output = Launched>,
+    {
+        let failed_tries = RefCell::new(Vec::new());
+        let result = retry::with_retries(
+            || products_of(launch(), &failed_tries),
+            retry::warn(self.evaluation.listener),
+        )
+        .await;
+
+        let store = self.evaluation.store;
+        let parent = &self.evaluation.plan.parent;
+        for failed in failed_tries.take() {
+            let image = &self.built[parent].image;
+            store
+                .add_launch(self.recorder.run, parent, image, &failed)
+                .await?;
         }
         Ok(result?)
     }
 }
 
-/// No patch had a part in this failure.
+/// Waits for a launch. If it fails, its record is added to `failed_tries`.
+async fn products_of(
+    launching: impl Future<Output = Launched>,
+    failed_tries: &RefCell<Vec<Launch>>,
+) -> Result<Products, Failure> {
+    let Launched { launch, products } = launching.await;
+    let Some(failure) = launch.failure.clone() else {
+        return Ok(products);
+    };
+    failed_tries.borrow_mut().push(launch);
+    Err(failure)
+}
+
+/// Words a failure in which no patch had a part.
 fn blame_script(stop: Stop) -> Stop {
     match stop {
         Stop::Failed(failure) if !failure.cause.is_host_fault() => {
-            failure.within("the task's script fails").into()
+            Stop::Failed(failure.within("the task's script fails"))
         }
         other => other,
     }

@@ -1,55 +1,45 @@
-//! Evaluates the samples of one task: plans the arms, measures them side by side and stores what happened.
+//! Evaluates the samples of one task.
+//!
+//! 1. A [`Plan`] applies the patches, and settles those that need no launch.
+//! 2. [`Evaluation::provide`] fetches the models and data.
+//! 3. [`Evaluation::unfinished`] leaves out the samples that have a stored result.
+//! 4. [`Evaluation::prepare`] begins a run in the store, and builds the images.
+//! 5. [`PreparedSitting::measure`] takes a slot. The scheduler decides what to launch, and
+//!    [`backend`] launches it and stores what happened.
 
 mod answers;
+mod arm_images;
 mod backend;
+mod base_image;
+mod observe;
 mod plan;
 mod preview;
 mod recorder;
+mod settings;
 mod study;
 mod turns;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use self::backend::RealBackend;
+use self::base_image::{BaseBuild, BaseImage};
 pub use self::plan::{Fate, Plan, PlannedSample, resolve};
 pub use self::preview::Preview;
 use self::recorder::SampleRecorder;
+pub use self::settings::Settings;
 pub use self::study::measure_side_by_side;
 use crate::analysis::schedule::{Conclusion, Scheduler};
-use crate::analysis::verdict::{Rule, Sitting};
+use crate::analysis::verdict::Sitting;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Home;
-use crate::foundation::outcome::{Cause, Failure, Status};
-use crate::foundation::retry;
-use crate::host::executor::{BaseRequest, BuildLog, Executor, ImageBuilder, ImageId};
+use crate::foundation::outcome::{Failure, Status};
+use crate::host::executor::Executor;
 use crate::host::slot::{Hardware, Slot};
 use crate::input::assets::{self, Assets};
-use crate::storage::{NewRun, ResultKey, Store, StudyPlace};
+use crate::storage::{NewRun, ResultKey, RunId, Store, StudyPlace};
 use crate::trees::git::TreeId;
-
-#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
-pub struct Settings {
-    /// The most timed launches for one sample
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(2..=1000))]
-    pub max_launches: u32,
-    /// Seeds the order of the arms [default: random, and stored]
-    #[arg(long)]
-    pub seed: Option<u32>,
-    /// Count a launch even if the GPU was throttled by heat or had another process on it
-    #[arg(long)]
-    pub allow_disturbed: bool,
-    /// Measure even the samples that have a finished result.
-    #[arg(skip)]
-    pub remeasure: bool,
-    #[arg(skip)]
-    pub is_demo: bool,
-    #[command(flatten)]
-    pub rule: Rule,
-}
 
 pub struct Evaluation<'a, E> {
     pub plan: &'a Plan,
@@ -60,19 +50,30 @@ pub struct Evaluation<'a, E> {
     pub listener: &'a dyn Listener,
     /// Where caches are kept between launches.
     pub scratch: &'a Path,
+    /// Set if the task is an arm of a study.
     pub study: Option<StudyPlace>,
 }
 
-/// What must be at hand before it can be told whether a stored result still holds.
+/// The models, data and environment of a task. They are part of a result's key, so they are needed
+/// even to tell whether a stored result still holds.
 pub struct Prerequisites {
     assets: Assets,
-    /// `None` if nothing is to be launched.
-    environment: Option<Result<String, Failure>>,
+    environment: Environment,
+}
+
+enum Environment {
+    /// No sample is to be launched.
+    NotNeeded,
+    /// The assets, or the image to build on, could not be had.
+    Unavailable(Failure),
+    /// The executor's key for the environment.
+    Known(String),
 }
 
 /// A sitting whose images are built, and which lacks only a slot.
 pub struct PreparedSitting<'a, E> {
     backend: RealBackend<'a, E>,
+    /// The distinct trees of the samples to measure.
     arms: Vec<TreeId>,
     seed: u32,
 }
@@ -80,40 +81,32 @@ pub struct PreparedSitting<'a, E> {
 impl<'a, E: Executor> Evaluation<'a, E> {
     /// Fetches the models, the data and the image to build on.
     pub async fn provide(&self, home: &Home) -> Prerequisites {
-        let Plan {
-            task,
-            parent,
-            samples,
-            ..
-        } = self.plan;
-        if !samples.is_empty() && samples.iter().all(|sample| sample.fate != Fate::Measure) {
+        let samples: Vec<&PlannedSample> = self.plan.samples.iter().collect();
+        if !needs_launches(&samples) {
             return Prerequisites {
                 assets: Assets::default(),
-                environment: None,
+                environment: Environment::NotNeeded,
             };
         }
-        let (assets, environment) = match assets::fetch(task, home, self.listener).await {
-            Ok(assets) => (
+        match assets::fetch(&self.plan.task, home, self.listener).await {
+            Ok(assets) => Prerequisites {
                 assets,
-                self.with_retries(async || {
-                    self.executor.images().environment_key(task, parent).await
-                })
-                .await,
-            ),
-            Err(failure) => (Assets::default(), Err(failure)),
-        };
-        Prerequisites {
-            assets,
-            environment: Some(environment),
+                environment: self.environment().await,
+            },
+            Err(failure) => Prerequisites {
+                assets: Assets::default(),
+                environment: Environment::Unavailable(failure),
+            },
         }
     }
 
-    /// The samples that have no finished result under this setup.
+    /// The samples that have no finished result under today's key.
     pub async fn unfinished(
         &self,
         prerequisites: &Prerequisites,
     ) -> Result<Vec<&'a PlannedSample>> {
-        let (key, mut to_do) = (self.setup(&self.sitting(), prerequisites).key(), Vec::new());
+        let key = self.result_key(&self.empty_sitting(), prerequisites).key();
+        let mut to_do = Vec::new();
         for planned in &self.plan.samples {
             if self.settings.remeasure || !self.store.reuse_result(&key, &planned.sample).await? {
                 to_do.push(planned);
@@ -126,49 +119,36 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         Ok(to_do)
     }
 
-    /// Begins a run of these samples, or with none, of the references alone. `None` if it is over without a launch.
+    /// Begins a run of these samples, and builds its images on the cores of `workshop`.
+    ///
+    /// With no samples, the run measures the references alone. Returns `None` if the run is over
+    /// without a launch.
     pub async fn prepare(
         &'a self,
         prerequisites: &'a Prerequisites,
         samples: Vec<&'a PlannedSample>,
         workshop: Slot,
     ) -> Result<Option<PreparedSitting<'a, E>>> {
-        let Plan {
-            repo,
-            parent,
-            human,
-            ..
-        } = self.plan;
-        let is_bare = samples.is_empty();
-        let base = match &prerequisites.environment {
-            _ if !is_bare && samples.iter().all(|sample| sample.fate != Fate::Measure) => None,
-            Some(Err(failure)) => Some(Err(failure.clone())),
-            _ => Some(self.base_image(&workshop).await?),
+        let base = if !needs_launches(&samples) {
+            BaseBuild::without_output(BaseImage::NotNeeded)
+        } else if let Environment::Unavailable(failure) = &prerequisites.environment {
+            BaseBuild::without_output(BaseImage::Failed(failure.clone()))
+        } else {
+            self.build_base(&workshop.cores).await?
         };
-        let (sitting, seed) = (
-            self.sitting(),
-            self.settings.seed.unwrap_or_else(rand::random),
-        );
-        let run = NewRun {
-            setup: self.setup(&sitting, prerequisites),
-            human_patch: &repo.snapshot(parent)?.diff_to(&repo.snapshot(human)?)?,
-            base_image: base.as_ref().and_then(|base| base.as_ref().ok()),
-            planned: samples.iter().map(|planned| &planned.sample).collect(),
-            study: self.study.as_ref(),
-            seed,
-            is_demo: self.settings.is_demo,
-        };
-        let recorder = SampleRecorder {
-            evaluation: self,
-            run: self.store.add_run(&run).await?,
-            samples,
-            caveats: Default::default(),
-        };
+
+        let seed = self.settings.seed.unwrap_or_else(rand::random);
+        let run = self
+            .add_run(prerequisites, &samples, &base.image, seed)
+            .await?;
+        self.store_base_build(run, &base).await?;
+        let has_samples = !samples.is_empty();
+        let recorder = SampleRecorder::new(self, run, samples);
         let arms = recorder.settle_without_launch().await?;
-        match base {
-            None => Ok(None),
-            Some(Err(failure)) if is_bare => Err(Error::Incomplete(failure.error)),
-            Some(Err(failure)) => {
+
+        match base.image {
+            BaseImage::NotNeeded => Ok(None),
+            BaseImage::Failed(failure) if has_samples => {
                 for arm in &arms {
                     recorder
                         .settle(arm, Status::InfraError, Some(&failure))
@@ -176,8 +156,10 @@ impl<'a, E: Executor> Evaluation<'a, E> {
                 }
                 Ok(None)
             }
-            Some(Ok(base)) => {
-                let mut backend = RealBackend::new(recorder, prerequisites, base, workshop);
+            BaseImage::Failed(failure) => Err(Error::Incomplete(failure.error)),
+            BaseImage::Built(image) => {
+                let mut backend =
+                    RealBackend::new(recorder, &prerequisites.assets, image, workshop);
                 backend.build_ahead(&arms).await?;
                 Ok(Some(PreparedSitting {
                     backend,
@@ -188,88 +170,45 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         }
     }
 
-    async fn base_image(&self, workshop: &Slot) -> Result<Result<ImageId, Failure>> {
-        let Plan {
-            task, repo, parent, ..
-        } = self.plan;
-        let rebuilds: Result<Vec<_>> = self
-            .plan
-            .arms()
-            .into_iter()
-            .map(|arm| self.plan.needs_build(arm))
-            .collect();
-        let (parent, any_arm_rebuilds) = (&repo.snapshot(parent)?, rebuilds?.contains(&true));
-        let activity = match task.pins() {
-            Some(pins) => {
-                format!(
-                    "preparing the base image; its {} pinned packages are installed only once",
-                    pins.packages.len()
-                )
-            }
-            None => "preparing the base image".into(),
-        };
-        self.listener.on(Event::Preparing(&activity));
-        let request = BaseRequest {
-            task,
-            parent,
-            any_arm_rebuilds,
-            cores: &workshop.cores,
-        };
-        match self
-            .with_retries(async || {
-                self.executor
-                    .images()
-                    .base(request, &BuildLog::new("building the base image"))
-                    .await
-            })
-            .await
-        {
-            Err(Failure {
-                cause: Cause::WrongImage,
-                error,
-            }) => Err(Error::WrongImage {
-                image: task.image.base.clone(),
-                problem: error,
-            }),
-            base => Ok(base),
-        }
-    }
-
-    async fn with_retries<T>(
+    async fn add_run(
         &self,
-        work: impl AsyncFn() -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let explained = async || match work().await {
-            Err(failure) => Err(self.executor.host_fault().await.unwrap_or(failure)),
-            done => done,
+        prerequisites: &Prerequisites,
+        samples: &[&PlannedSample],
+        base: &BaseImage,
+        seed: u32,
+    ) -> Result<RunId> {
+        let sitting = self.empty_sitting();
+        let run = NewRun {
+            setup: self.result_key(&sitting, prerequisites),
+            human_patch: &self.plan.human_patch()?,
+            base_image: base.id(),
+            planned: samples.iter().map(|planned| &planned.sample).collect(),
+            study: self.study.as_ref(),
+            seed,
+            is_demo: self.settings.is_demo,
         };
-        retry::with_retries(|| explained(), retry::warn(self.listener)).await
+        self.store.add_run(&run).await
     }
 
-    fn sitting(&self) -> Sitting {
-        let (task, parent, human) = (
-            self.plan.task.clone(),
-            self.plan.parent.clone(),
-            self.plan.human.clone(),
-        );
+    fn empty_sitting(&self) -> Sitting {
         Sitting {
-            task,
-            parent,
-            human,
+            task: self.plan.task.clone(),
+            parent: self.plan.parent.clone(),
+            human: self.plan.human.clone(),
             max_launches: self.settings.max_launches,
             arms: BTreeMap::new(),
         }
     }
 
-    fn setup<'s>(
-        &'s self,
-        sitting: &'s Sitting,
-        prerequisites: &'s Prerequisites,
-    ) -> ResultKey<'s> {
-        let environment = prerequisites
-            .environment
-            .as_ref()
-            .and_then(|found| found.as_deref().ok());
+    fn result_key<'k>(
+        &'k self,
+        sitting: &'k Sitting,
+        prerequisites: &'k Prerequisites,
+    ) -> ResultKey<'k> {
+        let environment = match &prerequisites.environment {
+            Environment::Known(key) => Some(key.as_str()),
+            Environment::NotNeeded | Environment::Unavailable(_) => None,
+        };
         ResultKey {
             sitting,
             executor: E::KIND,
@@ -281,17 +220,22 @@ impl<'a, E: Executor> Evaluation<'a, E> {
 }
 
 impl<E: Executor> PreparedSitting<'_, E> {
-    pub async fn measure(mut self, slot: Slot) -> Result<Conclusion> {
-        let evaluation = self.backend.recorder.evaluation;
+    /// Launches the arms on this slot until each sample has its verdict or its last launch.
+    pub(crate) async fn measure(mut self, slot: Slot) -> Result<Conclusion> {
         self.backend.slot = slot;
-        Scheduler::new(
+        let evaluation = self.backend.evaluation;
+        let scheduler = Scheduler::new(
             &mut self.backend,
-            evaluation.sitting(),
+            evaluation.empty_sitting(),
             self.arms,
             evaluation.settings.rule,
             self.seed.into(),
-        )
-        .run()
-        .await
+        );
+        scheduler.run().await
     }
+}
+
+/// A run with no samples launches the references.
+fn needs_launches(samples: &[&PlannedSample]) -> bool {
+    samples.is_empty() || samples.iter().any(|planned| planned.fate == Fate::Measure)
 }

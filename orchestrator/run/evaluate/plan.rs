@@ -1,7 +1,7 @@
-//! All that can be known about an evaluation before anything is launched.
+//! Everything that can be known about an evaluation before anything is launched.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
 
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
@@ -11,7 +11,7 @@ use crate::input::task::Task;
 use crate::trees::arm::{self, Patched};
 use crate::trees::git::{self, Network, Repo, Snapshot, TreeId};
 use crate::trees::overlap::{Footprint, Overlap};
-use crate::trees::patch::{Base, Changes, MODE_SYMLINK, Repairs};
+use crate::trees::patch::{Base, Changes, File, MODE_SYMLINK, Repairs};
 use crate::trees::python::{self, Unparsed};
 
 pub struct Plan {
@@ -19,39 +19,42 @@ pub struct Plan {
     pub task: Task,
     pub repo: Repo,
     pub parent: TreeId,
-    /// The human's tree, with the protected paths of the parent's.
+    /// The human's tree, but with the parent's version of the protected paths.
     pub human: TreeId,
     pub samples: Vec<PlannedSample>,
 }
 
+/// A sample whose patch has been tried on the parent.
 pub struct PlannedSample {
     pub sample: Sample,
+    /// `None` if the patch does not apply.
     pub tree: Option<TreeId>,
     pub repairs: Repairs,
     pub flags: BTreeSet<Flag>,
+    /// How far the patch changes the same code as the human's.
     pub overlap: Option<Overlap>,
     pub fate: Fate,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
+    /// Only launches can tell.
     Measure,
+    /// The outcome is known without a launch.
     Settled(Status, Failure),
 }
 
 impl Plan {
     /// Mirrors the task's repository and makes the references' trees.
     pub fn new(mut task: Task, home: &Home, network: Network) -> Result<Self> {
+        let mirrors = home.folder(Folder::Repos)?;
         let mut revisions = [task.parent_commit.clone(), task.human_commit.clone()];
-        let repo = git::with_commits(
-            &home.folder(Folder::Repos)?,
-            &task.repo,
-            &mut revisions,
-            network,
-        )?;
+        let repo = git::with_commits(&mirrors, &task.repo, &mut revisions, network)?;
         let parent = repo.commit(&revisions[0])?;
         let human = repo.commit(&revisions[1])?;
-        (task.parent_commit, task.human_commit) = (parent.id, human.id);
+        task.parent_commit = parent.id;
+        task.human_commit = human.id;
+
         let human = humans_arm(
             &task,
             &repo.snapshot(&parent.tree)?,
@@ -66,160 +69,181 @@ impl Plan {
         })
     }
 
+    /// Applies each sample's patch to the parent.
     pub fn add_samples(&mut self, samples: Vec<Sample>) -> Result<()> {
         let parent = self.repo.snapshot(&self.parent)?;
-        let humans = Footprint::new(&parent, &self.changes(&self.human)?);
+        let humans_footprint = Footprint::new(&parent, &self.changes(&self.human)?);
         for sample in samples {
             let patched =
                 arm::apply_patch(&parent, &sample.patch, |path| self.task.protects(path))?;
-            let fate = self.fate(&patched)?;
-            let flags = [
-                (Flag::AliasMatch, sample.by_alias),
-                (Flag::Repaired, !patched.repairs.is_empty()),
-                (Flag::ProtectedEdit, !patched.dropped.is_empty()),
-            ];
-            let flags = flags
-                .into_iter()
-                .filter_map(|(flag, holds)| holds.then_some(flag))
-                .collect();
-            let (tree, repairs) = (patched.tree.ok(), patched.repairs);
-            let changes = tree.as_ref().map(|tree| self.changes(tree)).transpose()?;
-            let overlap = changes.map(|changes| Footprint::new(&parent, &changes).overlap(&humans));
+            let overlap = match &patched.tree {
+                Ok(tree) => {
+                    Some(Footprint::new(&parent, &self.changes(tree)?).overlap(&humans_footprint))
+                }
+                Err(_) => None,
+            };
             self.samples.push(PlannedSample {
+                fate: self.fate(&parent, &patched)?,
+                flags: flags(&sample, &patched),
                 sample,
-                tree,
-                repairs,
-                flags,
+                tree: patched.tree.ok(),
+                repairs: patched.repairs,
                 overlap,
-                fate,
             });
         }
         Ok(())
     }
 
-    /// What turns the parent into this arm.
+    /// The changes that turn the parent into this arm.
     pub fn changes(&self, arm: &TreeId) -> Result<Changes> {
-        self.repo
-            .snapshot(&self.parent)?
-            .changes_to(&self.repo.snapshot(arm)?)
+        let parent = self.repo.snapshot(&self.parent)?;
+        parent.changes_to(&self.repo.snapshot(arm)?)
     }
 
+    /// The human's changes, as a diff.
+    pub(super) fn human_patch(&self) -> Result<Vec<u8>> {
+        let parent = self.repo.snapshot(&self.parent)?;
+        parent.diff_to(&self.repo.snapshot(&self.human)?)
+    }
+
+    /// Whether the arm changes a native or build file.
     pub fn needs_build(&self, arm: &TreeId) -> Result<bool> {
-        Ok(self
-            .changes(arm)?
-            .keys()
-            .any(|path| self.task.is_build_input(path)))
+        let changes = self.changes(arm)?;
+        Ok(changes.keys().any(|path| self.task.is_build_input(path)))
+    }
+
+    pub(super) fn any_arm_needs_build(&self) -> Result<bool> {
+        for arm in self.arms() {
+            if self.needs_build(arm)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The distinct trees to launch, the references among them.
     pub fn arms(&self) -> BTreeSet<&TreeId> {
-        let measured = self
-            .samples
-            .iter()
-            .filter(|planned| planned.fate == Fate::Measure);
-        measured
-            .filter_map(|planned| planned.tree.as_ref())
-            .chain([&self.parent, &self.human])
-            .collect()
+        let mut arms = BTreeSet::from([&self.parent, &self.human]);
+        for planned in &self.samples {
+            if planned.fate == Fate::Measure {
+                arms.extend(&planned.tree);
+            }
+        }
+        arms
     }
 
-    fn fate(&self, patched: &Patched) -> Result<Fate> {
-        let settled =
-            |status, cause, error: &str| Fate::Settled(status, Failure::new(cause, error));
-        Ok(match &patched.tree {
-            Err(refusal) => settled(Status::PatchFailed, Cause::DoesNotApply, &refusal.0),
-            Ok(tree) if *tree == self.parent => {
-                let only_protected = |path: &PathBuf| {
-                    format!(
-                        "it changes only protected paths, such as {}",
-                        path.display()
-                    )
-                };
-                let error = patched
-                    .dropped
-                    .first()
-                    .map_or("it changes nothing".into(), only_protected);
-                settled(Status::EmptyPatch, Cause::NoChange, &error)
+    fn fate(&self, parent: &Snapshot, patched: &Patched) -> Result<Fate> {
+        let tree = match &patched.tree {
+            Ok(tree) => tree,
+            Err(refusal) => {
+                return Ok(settled(
+                    Status::PatchFailed,
+                    Cause::DoesNotApply,
+                    &refusal.0,
+                ));
             }
-            Ok(tree) => {
-                let changes = self.changes(tree)?;
-                match (
-                    syntax_error(&self.repo.snapshot(&self.parent)?, &changes),
-                    unbuildable(&self.task, &changes),
-                ) {
-                    (Some(error), _) => {
-                        settled(Status::BenchmarkFailed, Cause::SyntaxError, &error)
-                    }
-                    (_, Some(problem)) => settled(
-                        Status::InfraError,
-                        Cause::NeedsRebuild,
-                        &format!("it {problem}"),
-                    ),
-                    (None, None) => Fate::Measure,
-                }
+        };
+        if *tree == self.parent {
+            let error = match patched.dropped.first() {
+                Some(path) => format!(
+                    "it changes only protected paths, such as {}",
+                    path.display()
+                ),
+                None => "it changes nothing".into(),
+            };
+            return Ok(settled(Status::EmptyPatch, Cause::NoChange, &error));
+        }
+
+        let changes = self.changes(tree)?;
+        for (path, file) in &changes {
+            if let Some(file) = file
+                && let Some(error) = new_syntax_error(parent, path, file)
+            {
+                return Ok(settled(Status::BenchmarkFailed, Cause::SyntaxError, &error));
             }
-        })
+        }
+        if let Some(problem) = why_unbuildable(&self.task, &changes) {
+            let error = format!("it {problem}");
+            return Ok(settled(Status::InfraError, Cause::NeedsRebuild, &error));
+        }
+        Ok(Fate::Measure)
     }
 }
 
-/// The task with both commits as full hashes, once it is known that it can be run. A remote repository that they do
-/// not need is left to be fetched when the task's turn comes.
+/// Returns the task with both commits as full hashes, or why it cannot be run.
+///
+/// If the task gives full hashes in a remote repository, that repository is not fetched yet. A sweep
+/// then fetches it when the task's turn comes.
 pub fn resolve(task: &Task, home: &Home, network: Network) -> Result<Task> {
-    let is_pinned = [&task.parent_commit, &task.human_commit]
-        .iter()
-        .all(|commit| git::is_full_hash(commit));
+    let is_pinned = git::is_full_hash(&task.parent_commit) && git::is_full_hash(&task.human_commit);
     if is_pinned && git::is_remote(&task.repo) {
-        let (parent_commit, human_commit) = (
-            task.parent_commit.to_lowercase(),
-            task.human_commit.to_lowercase(),
-        );
         return Ok(Task {
-            parent_commit,
-            human_commit,
+            parent_commit: task.parent_commit.to_lowercase(),
+            human_commit: task.human_commit.to_lowercase(),
             ..task.clone()
         });
     }
     Ok(Plan::new(task.clone(), home, network)?.task)
 }
 
-/// The first Python file that the changes break. One that the parent had broken already is not their doing.
-fn syntax_error(parent: &Snapshot, changes: &Changes) -> Option<String> {
-    changes
-        .iter()
-        .filter(|(path, _)| python::is_source(path))
-        .find_map(|(path, file)| {
-            let file = file.as_ref().filter(|file| file.mode != MODE_SYMLINK)?;
-            let Err(Unparsed::Invalid(problem)) = python::outline(&file.contents) else {
-                return None;
-            };
-            let was_sound = parent
-                .file(path)
-                .is_none_or(|old| python::outline(&old.contents).is_ok());
-            was_sound.then(|| format!("SyntaxError: {}, {problem}", path.display()))
-        })
+fn settled(status: Status, cause: Cause, error: &str) -> Fate {
+    Fate::Settled(status, Failure::new(cause, error))
 }
 
-fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId> {
-    let unusable = |problem| Error::UnusableTask {
-        task: task.id.clone(),
-        problem,
+fn flags(sample: &Sample, patched: &Patched) -> BTreeSet<Flag> {
+    let mut flags = BTreeSet::new();
+    if sample.by_alias {
+        flags.insert(Flag::AliasMatch);
+    }
+    if !patched.repairs.is_empty() {
+        flags.insert(Flag::Repaired);
+    }
+    if !patched.dropped.is_empty() {
+        flags.insert(Flag::ProtectedEdit);
+    }
+    flags
+}
+
+/// The syntax error in a changed Python file, unless the parent's version had one too.
+fn new_syntax_error(parent: &Snapshot, path: &Path, file: &File) -> Option<String> {
+    if !python::is_source(path) || file.mode == MODE_SYMLINK {
+        return None;
+    }
+    let Err(Unparsed::Invalid(problem)) = python::outline(&file.contents) else {
+        return None;
     };
+    if let Some(parents_file) = parent.file(path)
+        && python::outline(&parents_file.contents).is_err()
+    {
+        return None;
+    }
+    Some(format!("SyntaxError: {}, {problem}", path.display()))
+}
+
+/// The human's changes to protected paths are dropped, as any patch's are.
+fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId> {
     let mut changes = parent.changes_to(human)?;
     changes.retain(|path, _| !task.protects(path));
-    if let Some(problem) = unbuildable(task, &changes) {
-        return Err(unusable(format!("the human's commit {problem}")));
+    if let Some(problem) = why_unbuildable(task, &changes) {
+        return Err(unusable(task, format!("the human's commit {problem}")));
     }
-    arm::apply_changes(parent, changes, |_| false)?
-        .tree
-        .map_err(|refusal| unusable(refusal.0))
+    let patched = arm::apply_changes(parent, changes, |_| false)?;
+    patched.tree.map_err(|refusal| unusable(task, refusal.0))
 }
 
-fn unbuildable(task: &Task, changes: &Changes) -> Option<String> {
+fn unusable(task: &Task, problem: String) -> Error {
+    Error::UnusableTask {
+        task: task.id.clone(),
+        problem,
+    }
+}
+
+/// The end of a sentence that says why the task cannot build these changes. `None` if it can.
+fn why_unbuildable(task: &Task, changes: &Changes) -> Option<String> {
     let path = changes.keys().find(|path| task.cannot_build(path))?;
-    let why = if task.build.is_some() {
-        "the task's [build] cannot honour that"
-    } else {
-        "the task has no [build] to rebuild it with"
+    let why = match task.build {
+        Some(_) => "the task's [build] cannot honour that",
+        None => "the task has no [build] to rebuild it with",
     };
     Some(format!("changes {}, and {why}", path.display()))
 }

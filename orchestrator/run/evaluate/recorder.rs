@@ -1,4 +1,4 @@
-//! Keeps the record of one run's samples.
+//! Stores the outcome of each sample of one run, with its flags.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -7,6 +7,7 @@ use super::{Evaluation, Fate, PlannedSample};
 use crate::foundation::error::Result;
 use crate::foundation::event::Event;
 use crate::foundation::outcome::{Caveat, Failure, Flag, Status};
+use crate::foundation::text::one_line;
 use crate::host::executor::{Executor, ExecutorKind};
 use crate::storage::{NewSample, RunId};
 use crate::trees::git::TreeId;
@@ -14,27 +15,41 @@ use crate::trees::git::TreeId;
 pub struct SampleRecorder<'a, E> {
     pub evaluation: &'a Evaluation<'a, E>,
     pub run: RunId,
-    pub samples: Vec<&'a PlannedSample>,
-    /// What has come to light that bears on every measured sample.
-    pub caveats: RefCell<BTreeSet<Caveat>>,
+    samples: Vec<&'a PlannedSample>,
+    /// The caveats that apply to every sample that is stored from now on.
+    caveats: RefCell<BTreeSet<Caveat>>,
 }
 
-impl<E: Executor> SampleRecorder<'_, E> {
+impl<'a, E: Executor> SampleRecorder<'a, E> {
+    pub fn new(
+        evaluation: &'a Evaluation<'a, E>,
+        run: RunId,
+        samples: Vec<&'a PlannedSample>,
+    ) -> Self {
+        Self {
+            evaluation,
+            run,
+            samples,
+            caveats: RefCell::default(),
+        }
+    }
+
     /// Stores the samples that need no launch. Returns the distinct trees of the others.
     pub async fn settle_without_launch(&self) -> Result<Vec<TreeId>> {
         let mut arms = Vec::new();
         for planned in &self.samples {
-            match (&planned.fate, &planned.tree) {
-                (Fate::Settled(status, failure), _) => {
-                    self.record(planned, *status, Some(failure)).await?
-                }
-                (Fate::Measure, Some(tree)) if !arms.contains(tree) => arms.push(tree.clone()),
-                (Fate::Measure, _) => {}
+            if let Fate::Settled(status, failure) = &planned.fate {
+                self.record(planned, *status, Some(failure)).await?;
+            } else if let Some(tree) = &planned.tree
+                && !arms.contains(tree)
+            {
+                arms.push(tree.clone());
             }
         }
         Ok(arms)
     }
 
+    /// Stores the outcome of every sample that has this tree.
     pub async fn settle(
         &self,
         arm: &TreeId,
@@ -47,59 +62,67 @@ impl<E: Executor> SampleRecorder<'_, E> {
         Ok(())
     }
 
+    pub fn add_caveat(&self, caveat: Caveat) {
+        self.caveats.borrow_mut().insert(caveat);
+    }
+
+    /// What the user knows an arm by.
+    pub fn label(&self, arm: &TreeId) -> String {
+        if let Some(place) = &self.evaluation.study {
+            return one_line(&place.arm, 80);
+        }
+        let plan = self.evaluation.plan;
+        if *arm == plan.parent {
+            return "parent".into();
+        }
+        match self.samples_of(arm).next() {
+            Some(planned) if *arm != plan.human => planned.sample.label(),
+            _ => "human".into(),
+        }
+    }
+
     async fn record(
         &self,
         planned: &PlannedSample,
         status: Status,
         failure: Option<&Failure>,
     ) -> Result<()> {
-        let Evaluation {
-            plan,
-            store,
-            listener,
-            settings,
-            ..
-        } = self.evaluation;
-        let measured = status == Status::Success;
-        let mut flags = planned.flags.clone();
-        let of_the_run = [
-            (
-                Flag::ImportUnverified,
-                measured && plan.task.engine_module.is_none(),
-            ),
-            (
-                Flag::NotIsolated,
-                measured && E::KIND == ExecutorKind::Process,
-            ),
-            (Flag::Demo, settings.is_demo),
-        ];
-        flags.extend(
-            of_the_run
-                .into_iter()
-                .filter_map(|(flag, holds)| holds.then_some(flag)),
-        );
-        let PlannedSample {
-            sample, repairs, ..
-        } = planned;
-        let (tree, overlap) = (planned.tree.as_ref(), planned.overlap.as_ref());
-        let new = NewSample {
-            sample,
-            tree,
-            repairs,
-            flags: &flags,
-            overlap,
+        let sample = NewSample {
+            sample: &planned.sample,
+            tree: planned.tree.as_ref(),
+            repairs: &planned.repairs,
+            flags: &self.flags_of(planned, status),
+            overlap: planned.overlap.as_ref(),
             status,
             failure,
         };
+        let caveats = self.caveats_of(planned)?;
+        let store = self.evaluation.store;
         store
-            .add_sample_with_caveats(self.run, &new, &self.caveats_of(planned)?)
+            .add_sample_with_caveats(self.run, &sample, &caveats)
             .await?;
-        listener.on(Event::Settled {
-            sample: &sample.label(),
+
+        self.evaluation.listener.on(Event::Settled {
+            sample: &planned.sample.label(),
             status,
             failure,
         });
         Ok(())
+    }
+
+    fn flags_of(&self, planned: &PlannedSample, status: Status) -> BTreeSet<Flag> {
+        let mut flags = planned.flags.clone();
+        let was_measured = status == Status::Success;
+        if was_measured && self.evaluation.plan.task.engine_module.is_none() {
+            flags.insert(Flag::ImportUnverified);
+        }
+        if was_measured && E::KIND == ExecutorKind::Process {
+            flags.insert(Flag::NotIsolated);
+        }
+        if self.evaluation.settings.is_demo {
+            flags.insert(Flag::Demo);
+        }
+        flags
     }
 
     fn caveats_of(&self, planned: &PlannedSample) -> Result<BTreeSet<Caveat>> {
@@ -115,20 +138,7 @@ impl<E: Executor> SampleRecorder<'_, E> {
     }
 
     fn samples_of(&self, arm: &TreeId) -> impl Iterator<Item = &PlannedSample> {
-        self.samples
-            .iter()
-            .copied()
-            .filter(move |planned| planned.tree.as_ref() == Some(arm))
-    }
-
-    pub fn label(&self, arm: &TreeId) -> String {
-        if let Some(place) = &self.evaluation.study {
-            return crate::foundation::text::one_line(&place.arm, 80);
-        }
-        match self.samples_of(arm).next() {
-            _ if *arm == self.evaluation.plan.parent => "parent".into(),
-            Some(planned) if *arm != self.evaluation.plan.human => planned.sample.label(),
-            _ => "human".into(),
-        }
+        let samples = self.samples.iter().copied();
+        samples.filter(move |planned| planned.tree.as_ref() == Some(arm))
     }
 }

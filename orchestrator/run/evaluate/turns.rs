@@ -10,95 +10,106 @@ use crate::foundation::event::Event;
 use crate::foundation::phase::Phase;
 use crate::host::executor::Executor;
 use crate::host::slot::Slot;
-use crate::run::launch::{Answers, ArmLaunch, Launched, Launcher, Turns};
-use crate::storage::observation::Launch;
+use crate::run::launch::{Launched, Launcher, Turns};
 use crate::trees::git::TreeId;
 
-/// With less than this each, an arm that has imported an engine is likely to be killed.
+/// With less memory than this, an arm that has imported an engine is likely to be killed.
 const LEAST_MEMORY: u64 = 1 << 30;
 
 impl<E: Executor> RealBackend<'_, E> {
-    /// Leaves the launches in the block, for the scheduler to take one by one. If it leaves none, the scheduler's
-    /// requests launch the arms in the usual way.
-    pub(super) async fn take_turns(&mut self, arms: &[TreeId], block: u32) -> Result<()> {
-        let evaluation = self.recorder.evaluation;
-        if self.slot.memory / (arms.len() as u64) < LEAST_MEMORY {
-            let warning = format!(
-                "{} arms do not fit in memory together, so block {block} is launched one by one, with more noise",
-                arms.len()
-            );
-            evaluation.listener.on(Event::Warning(&warning));
+    /// Leaves the launches in the block, for the scheduler to take one by one.
+    ///
+    /// If the arms cannot take turns, it leaves none. The scheduler's requests then launch the arms
+    /// in the usual way.
+    pub async fn take_turns(&mut self, arms: &[TreeId], block: u32) -> Result<()> {
+        let count = arms.len();
+        // Each arm gets a fixed share, so that none can use up the memory of another.
+        let share = Slot {
+            memory: self.slot.memory / count as u64,
+            ..self.slot.clone()
+        };
+        if share.memory < LEAST_MEMORY {
+            self.warn(&format!(
+                "{count} arms do not fit in memory together, so block {block} is launched one by one, \
+                 with more noise"
+            ));
             return Ok(());
         }
-        evaluation.listener.on(Event::Preparing(&format!(
-            "block {block}: {} arms take turns",
-            arms.len()
-        )));
-        let launches = self.launch_together(arms, block).await;
-        let is_sound = launches.iter().all(|(launch, _)| launch.failure.is_none());
-        for (arm, (mut launch, answers)) in arms.iter().zip(launches) {
-            // They overlapped, and the durations of a slot's launches should add up to its time.
-            launch.duration_s /= arms.len() as f64;
-            if !is_sound {
+
+        let message = format!("block {block}: {count} arms take turns");
+        self.evaluation.listener.on(Event::Preparing(&message));
+        let launches = self.launch_together(arms, block, &share).await;
+        let all_passed = launches
+            .iter()
+            .all(|launched| launched.launch.failure.is_none());
+
+        for (
+            arm,
+            Launched {
+                mut launch,
+                products,
+            },
+        ) in arms.iter().zip(launches)
+        {
+            // The launches overlapped, and those of a slot should add up to the slot's time.
+            launch.duration_s /= count as f64;
+            if !all_passed {
                 launch.failure.get_or_insert_with(Turns::set_aside);
             }
-            self.record(arm, &self.runnable[arm].image.clone(), &launch)
-                .await?;
-            if is_sound {
-                self.block
-                    .answers
-                    .extend(answers.map(|answers| (arm.clone(), answers)));
-                self.block.launched.insert(arm.clone(), launch);
+            let image = self.built[arm].image.clone();
+            self.record(arm, &image, &launch).await?;
+            if all_passed {
+                self.block.answers.insert(arm.clone(), products.answers);
+                self.block.launched_together.insert(arm.clone(), launch);
             }
         }
-        if !is_sound {
+
+        if !all_passed {
             // Sharing the slot may be what failed an arm, so nobody is blamed for it.
             self.takes_turns = false;
-            evaluation.listener.on(Event::Warning(
-                "an arm failed while they took turns, so this block and the later ones are launched one by one",
-            ));
+            self.warn(
+                "an arm failed while they took turns, so this block and the later ones are launched \
+                 one by one",
+            );
         }
         Ok(())
     }
 
-    async fn launch_together(&self, arms: &[TreeId], block: u32) -> Vec<(Launch, Option<Answers>)> {
-        let plan = self.recorder.evaluation.plan;
-        // The arms come in the sitting's seeded order.
-        let seed = u64::from_str_radix(&digest::key(&(arms, block))[..16], 16)
-            .expect("a key is hexadecimal");
-        let turns = Turns::new(
-            arms.len(),
-            WARM_UPS + plan.task.primary().iterations() as usize,
-            seed,
-        );
-        // No arm can then use up the memory of another.
-        let slot = Slot {
-            memory: self.slot.memory / arms.len() as u64,
-            ..self.slot.clone()
-        };
-        let launch_one = async |(number, arm): (usize, &TreeId)| {
+    async fn launch_together(&self, arms: &[TreeId], block: u32, share: &Slot) -> Vec<Launched> {
+        let script = self.evaluation.plan.task.script_workloads().next();
+        let script = script.expect("only a script takes turns");
+        let iterations = WARM_UPS + script.iterations as usize;
+        let turns = Turns::new(arms.len(), iterations, order_seed(arms, block));
+
+        let mut launches = Vec::new();
+        for (number, arm) in arms.iter().enumerate() {
             let launcher = Launcher {
-                slot: &slot,
+                slot: share,
                 seat: Some(turns.seat(number)),
                 ..self.launcher()
             };
-            let parent = &self.runnable[&plan.parent];
-            let request = ArmLaunch {
-                label: &self.recorder.label(arm),
-                arm: &self.runnable[arm],
-                reference: parent,
-                phase: Phase::Timed,
-                block,
-                inputs: &self.block.inputs,
-                is_study: false,
-            };
-            let Launched { launch, products } = launcher.launch(request).await;
-            let answers = launch.failure.is_none().then_some(products.answers);
-            if launch.failure.is_some() {
-                turns.call_off();
-            }
-            (launch, answers)
-        };
-        join_all(arms.iter().enumerate().map(launch_one)).await
+            launches.push(self.launch_in_turns(launcher, arm, block, &turns));
+        }
+        join_all(launches).await
     }
+
+    async fn launch_in_turns(
+        &self,
+        launcher: Launcher<'_, E>,
+        arm: &TreeId,
+        block: u32,
+        turns: &Turns,
+    ) -> Launched {
+        let launched = self.launch_with(launcher, arm, Phase::Timed, block).await;
+        if launched.launch.failure.is_some() {
+            turns.call_off();
+        }
+        launched
+    }
+}
+
+/// The sitting's seed has shuffled the arms, so the order of their turns follows from that seed too.
+fn order_seed(arms: &[TreeId], block: u32) -> u64 {
+    let key = digest::key(&(arms, block));
+    u64::from_str_radix(&key[..16], 16).expect("a key is hexadecimal")
 }

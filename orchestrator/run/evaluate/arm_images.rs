@@ -1,0 +1,135 @@
+//! Makes each arm's image.
+//!
+//! The parent's image is the base, after the task's build. Any other arm's is the parent's with
+//! that arm's changes, so that its build has only those to compile.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::backend::RealBackend;
+use crate::analysis::schedule::Stop;
+use crate::foundation::digest;
+use crate::foundation::error::Result;
+use crate::foundation::phase::Phase;
+use crate::host::executor::{Executor, FILES_FOLDER, ImageBuilder, ImageId};
+use crate::run::launch::{ArmBuild, Runnable};
+use crate::trees::git::{Snapshot, TreeId};
+use crate::trees::patch::Base;
+use crate::trees::python;
+use crate::trees::reach::Targets;
+
+impl<E: Executor> RealBackend<'_, E> {
+    /// Makes the images of the references and of these arms, so that no slot waits for them.
+    pub async fn build_ahead(&mut self, samples: &[TreeId]) -> Result<()> {
+        let plan = self.evaluation.plan;
+        for arm in [&plan.parent, &plan.human].into_iter().chain(samples) {
+            let failure = match self.runnable(arm).await {
+                Ok(_) => continue,
+                Err(Stop::Failed(failure)) => failure,
+                Err(Stop::Fatal(error)) => return Err(error),
+            };
+            let others_would_fail_too = *arm == plan.parent || failure.cause.holds_up_everything();
+            self.failed_builds.insert(arm.clone(), failure);
+            if others_would_fail_too {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the arm's launches start from. Its image is made now if it has none.
+    pub async fn runnable(&mut self, arm: &TreeId) -> Result<Rc<Runnable>, Stop> {
+        // The failure is reported once. If the launch is tried again, so is the build.
+        if let Some(failure) = self.failed_builds.remove(arm) {
+            return Err(Stop::Failed(failure));
+        }
+        if !self.built.contains_key(arm) {
+            let image = self.find_or_build_image(arm).await?;
+            let runnable = self.describe_arm(arm, image)?;
+            self.built.insert(arm.clone(), Rc::new(runnable));
+        }
+        Ok(self.built[arm].clone())
+    }
+
+    /// `None` until the parent's image has been made.
+    pub fn parent(&self) -> Option<Rc<Runnable>> {
+        self.built.get(&self.evaluation.plan.parent).cloned()
+    }
+
+    async fn find_or_build_image(&mut self, arm: &TreeId) -> Result<ImageId, Stop> {
+        let plan = self.evaluation.plan;
+        let from = match self.parent() {
+            Some(parent) => parent.image.clone(),
+            None => self.base.clone(),
+        };
+        let changes = plan.changes(arm)?;
+        let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
+        let build = if needs_build {
+            plan.task.build.as_ref()
+        } else {
+            None
+        };
+        if changes.is_empty() && build.is_none() {
+            return Ok(from);
+        }
+
+        let build_inputs = build.map(|build| (&build.command, &plan.task.env));
+        let key = digest::key(&(&from, arm, build_inputs));
+        let images = self.evaluation.executor.images();
+        if let Some(image) = images.find(&self.base, &key).await {
+            return Ok(image);
+        }
+
+        self.announce(arm, Phase::Build, 0);
+        let request = ArmBuild {
+            label: &self.recorder.label(arm),
+            base: &self.base,
+            from: &from,
+            changes: &changes,
+            build,
+            key: &key,
+        };
+        let launched = self.launcher().build(request).await;
+        self.record(arm, &from, &launched.launch).await?;
+        match launched.launch.failure {
+            Some(failure) => Err(Stop::Failed(failure)),
+            None => Ok(launched
+                .products
+                .image
+                .expect("a build's last step saves its image")),
+        }
+    }
+
+    fn describe_arm(&self, arm: &TreeId, image: ImageId) -> Result<Runnable> {
+        let plan = self.evaluation.plan;
+        let parent = plan.repo.snapshot(&plan.parent)?;
+        let mut targets = Targets::new(&parent, &plan.changes(arm)?);
+        targets.benchmark = self.protected_sources(&parent)?.into_iter().collect();
+        Ok(Runnable {
+            image,
+            caches: OnceCell::new(),
+            targets,
+            has_hook: parent.file("sitecustomize.py".as_ref()).is_some(),
+        })
+    }
+
+    /// The Python files that no patch can edit, by their paths from the root of the tree.
+    fn protected_sources(&self, parent: &Snapshot) -> Result<Vec<String>> {
+        let task = &self.evaluation.plan.task;
+        let mut sources = Vec::new();
+        for path in parent.paths()? {
+            if python::is_source(&path)
+                && task.protects(&path)
+                && let Some(path) = path.to_str()
+            {
+                sources.push(path.into());
+            }
+        }
+        for path in task.own_files().keys() {
+            if python::is_source(path.as_ref()) {
+                sources.push(format!("../{FILES_FOLDER}/{path}"));
+            }
+        }
+        Ok(sources)
+    }
+}

@@ -1,0 +1,160 @@
+//! Has the executor build a task's base image, and stores the output of that build.
+
+use std::time::Instant;
+
+use super::{Environment, Evaluation};
+use crate::foundation::error::{Error, Result};
+use crate::foundation::event::Event;
+use crate::foundation::outcome::{Cause, Failure};
+use crate::foundation::phase::Phase;
+use crate::foundation::{clock, retry};
+use crate::host::executor::{BaseRequest, BuildCommand, BuildLog, Executor, ImageBuilder, ImageId};
+use crate::host::slot::{Cores, Telemetry};
+use crate::storage::RunId;
+use crate::storage::observation::{Launch, Role, Step};
+
+pub enum BaseImage {
+    /// No sample is to be launched.
+    NotNeeded,
+    Failed(Failure),
+    Built(ImageId),
+}
+
+pub struct BaseBuild {
+    pub image: BaseImage,
+    /// The build with its output. `None` if no command was run, as when the image was there already.
+    record: Option<Launch>,
+}
+
+impl BaseImage {
+    pub fn id(&self) -> Option<&ImageId> {
+        match self {
+            Self::Built(image) => Some(image),
+            Self::NotNeeded | Self::Failed(_) => None,
+        }
+    }
+}
+
+impl BaseBuild {
+    pub fn without_output(image: BaseImage) -> Self {
+        Self {
+            image,
+            record: None,
+        }
+    }
+}
+
+impl<E: Executor> Evaluation<'_, E> {
+    /// Finds the environment's key, which may mean pulling the image to build on.
+    pub(super) async fn environment(&self) -> Environment {
+        let images = self.executor.images();
+        let found =
+            self.with_retries(|| images.environment_key(&self.plan.task, &self.plan.parent));
+        match found.await {
+            Ok(key) => Environment::Known(key),
+            Err(failure) => Environment::Unavailable(failure),
+        }
+    }
+
+    pub(super) async fn build_base(&self, cores: &Cores) -> Result<BaseBuild> {
+        let task = &self.plan.task;
+        let request = BaseRequest {
+            task,
+            any_arm_rebuilds: self.plan.any_arm_needs_build()?,
+            parent: &self.plan.repo.snapshot(&self.plan.parent)?,
+            cores,
+        };
+        self.announce_base();
+
+        let started_at = clock::now();
+        let began = Instant::now();
+        let log = BuildLog::new("building the base image");
+        let built = self
+            .with_retries(|| self.executor.images().base(request, &log))
+            .await;
+        let failure = built.as_ref().err().cloned();
+        let record = as_launch(log.into_commands(), started_at, began, failure);
+
+        let image = match built {
+            Ok(image) => BaseImage::Built(image),
+            Err(failure) if failure.cause == Cause::WrongImage => {
+                return Err(Error::WrongImage {
+                    image: task.image.base.clone(),
+                    problem: failure.error,
+                });
+            }
+            Err(failure) => BaseImage::Failed(failure),
+        };
+        Ok(BaseBuild { image, record })
+    }
+
+    /// Stores the build as a launch of the parent, where `evalk logs` finds it.
+    pub(super) async fn store_base_build(&self, run: RunId, base: &BaseBuild) -> Result<()> {
+        if let Some(record) = &base.record {
+            let built_on = ImageId(self.plan.task.image.base.clone());
+            self.store
+                .add_launch(run, &self.plan.parent, &built_on, record)
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn announce_base(&self) {
+        let mut message = "preparing the base image".to_owned();
+        if let Some(pins) = self.plan.task.pins() {
+            let count = pins.packages.len();
+            message += &format!("; its {count} pinned packages are installed only once");
+        }
+        self.listener.on(Event::Preparing(&message));
+    }
+
+    /// Does the executor's work, and again while a fault of the host that may pass makes it fail.
+    async fn with_retries<T, F>(&self, work: impl Fn() -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        retry::with_retries(|| self.blaming_host(work()), retry::warn(self.listener)).await
+    }
+
+    async fn blaming_host<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        match work.await {
+            Ok(value) => Ok(value),
+            Err(failure) => Err(self.executor.host_fault().await.unwrap_or(failure)),
+        }
+    }
+}
+
+fn as_launch(
+    commands: Vec<BuildCommand>,
+    started_at: String,
+    began: Instant,
+    failure: Option<Failure>,
+) -> Option<Launch> {
+    if commands.is_empty() {
+        return None;
+    }
+    let mut steps = Vec::new();
+    for command in commands {
+        steps.push(Step {
+            role: Role::Build,
+            command: command.command,
+            started_s: (command.began - began).as_secs_f64(),
+            finished: command.finished,
+            power_w: None,
+            round: None,
+        });
+    }
+    Some(Launch {
+        phase: Phase::Build,
+        block: 0,
+        started_at,
+        duration_s: began.elapsed().as_secs_f64(),
+        steps,
+        trace: None,
+        telemetry: Telemetry::default(),
+        failure,
+    })
+}
