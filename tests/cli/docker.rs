@@ -128,6 +128,45 @@ fn a_base_image_that_does_not_build_is_the_hosts_fault() {
 }
 
 #[test]
+fn a_failed_build_keeps_its_whole_output_and_its_error_quotes_the_lines_that_matter() {
+    let Some(image) = docker_image() else { return };
+    let build = "for n in range(500): print('line', n, flush=True)\n\
+        print('E' + ': no such package', flush=True)\n\
+        for n in range(9): print('tidying', n, flush=True)\n\
+        exit(3)";
+    let setup = format!("setup = [\"\"\"python3 -c \"{build}\" \"\"\"]\n{LATENCY}");
+    let project = Project::with_image(Some(image), &setup);
+    let ran = project.set_patches(&[project.steps(10)]).run().exits(1);
+    let error = "the base image did not build: E: no such package (";
+    assert!(ran.stderr.contains(error), "{}", ran.stderr);
+
+    let every_line: String = (0..500).map(|n| format!("line {n}\n")).collect();
+    for options in [["--failed", "--all"], ["--arm", "parent"]] {
+        let log = project.evalk(&["logs", options[0], options[1]]).exits(0);
+        assert!(log.stdout.contains(&every_line), "{}", log.stdout);
+        assert!(log.stdout.contains("non-zero code: 3"), "{}", log.stdout);
+    }
+}
+
+#[test]
+fn a_base_images_output_is_stored_by_the_run_that_builds_it() {
+    let Some(image) = docker_image() else { return };
+    let setup = format!("setup = ['echo built-$((6 * 7))']\n{LATENCY}");
+    let project = Project::with_image(Some(image), &setup);
+    project.make_unique();
+    project.evaluate(&[project.steps(10)]);
+    let log = project
+        .evalk(&["logs", "--arm", "parent", "--all"])
+        .exits(0);
+    assert!(log.stdout.contains("built-42"), "{}", log.stdout);
+
+    Ran::from(project.run_command().arg("--remeasure")).exits(0);
+    let parents_builds =
+        "launches JOIN runs ON runs.id = run_id WHERE phase = 'build' AND tree = parent_tree";
+    assert_eq!(project.count(parents_builds), 1);
+}
+
+#[test]
 fn the_engine_gets_the_request_for_gpus() {
     let Some(image) = docker_image() else { return };
     let project = Project::with_image(Some(image), LATENCY);
