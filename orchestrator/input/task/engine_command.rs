@@ -1,4 +1,4 @@
-//! Takes a vLLM or SGLang benchmark command apart: which options are the client's, and which start a server.
+//! Splits a vLLM or SGLang benchmark command into the client's options and the server's.
 
 use std::sync::LazyLock;
 
@@ -10,19 +10,26 @@ use crate::foundation::metric::Kind;
 
 const ADDRESS: &str = "--host 127.0.0.1 --port $EVALK_PORT";
 
-/// The benchmarks' own options, as prefixes. They are far fewer than the engines', which are all the rest.
+/// The name under which ShareGPT is published, and by which commands refer to it.
+const SHAREGPT_PUBLISHED_NAME: &str = "ShareGPT_V3_unfiltered_cleaned_split.json";
+
+/// Prefixes of the benchmarks' own options. Every other option is taken to be the engine's, since
+/// the engines have far more.
 #[rustfmt::skip]
 const BENCHMARK_OPTIONS: &[&str] = &[
-    "--append-result", "--backend", "--base-url", "--batch-size", "--best-of", "--burstiness", "--dataset",
-    "--disable-detokenize", "--disable-tqdm", "--endpoint", "--extra-", "--flush-cache", "--goodput", "--gsp-", "--header",
-    "--hf-name", "--hf-output-len", "--hf-split", "--hf-subset", "--ignore-eos", "--input", "--label", "--logprobs",
-    "--lora-name", "--max-concurrency", "--metadata", "--metric-percentiles", "--min-p", "--num-iters", "--num-prompt",
-    "--num-warmups", "--output", "--percentile-metrics", "--prefix-len", "--prefix-repetition-", "--profile", "--ramp-up-",
-    "--random-", "--ready-check", "--repeat-count", "--request-rate", "--result-", "--save-", "--sharegpt-", "--sonnet-",
+    "--append-result", "--backend", "--base-url", "--batch-size", "--best-of", "--burstiness",
+    "--dataset", "--disable-detokenize", "--disable-tqdm", "--endpoint", "--extra-",
+    "--flush-cache", "--goodput", "--gsp-", "--header", "--hf-name", "--hf-output-len",
+    "--hf-split", "--hf-subset", "--ignore-eos", "--input", "--label", "--logprobs", "--lora-name",
+    "--max-concurrency", "--metadata", "--metric-percentiles", "--min-p", "--num-iters",
+    "--num-prompt", "--num-warmups", "--output", "--percentile-metrics", "--prefix-len",
+    "--prefix-repetition-", "--profile", "--ramp-up-", "--random-", "--ready-check",
+    "--repeat-count", "--request-rate", "--result-", "--save-", "--sharegpt-", "--sonnet-",
     "--sort", "--temperature", "--top-", "--use-beam-search", "--warmup-requests",
 ];
-/// What vLLM's client and server both take. Of these, SGLang's client knows only the first.
-const SHARED_OPTIONS: &[&str] = &[
+
+/// The options that vLLM's client and server both take.
+const VLLM_SHARED_OPTIONS: &[&str] = &[
     "--model",
     "--seed",
     "--served-model-name",
@@ -30,145 +37,217 @@ const SHARED_OPTIONS: &[&str] = &[
     "--tokenizer-mode",
     "--trust-remote-code",
 ];
+/// The options that SGLang's client and server both take.
+const SGLANG_SHARED_OPTIONS: &[&str] = &["--model"];
+
+/// A part of a benchmark's name, with the kind that it shows. The first that matches counts.
+const KINDS: [(&str, Kind); 5] = [
+    ("serv", Kind::Serving),
+    ("prefix", Kind::PrefixCaching),
+    ("throughput", Kind::Throughput),
+    ("latency", Kind::Latency),
+    ("one_batch", Kind::Latency),
+];
 
 /// A word of a shell command, with its quotes.
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\S)+"#).unwrap());
 
-/// One simple command, each word as it was written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Engine {
+    Vllm,
+    Sglang,
+}
+
+impl Engine {
+    fn of(command: &str) -> Self {
+        if command.contains("sglang.") {
+            Self::Sglang
+        } else {
+            Self::Vllm
+        }
+    }
+
+    fn server_module(self) -> &'static str {
+        match self {
+            Self::Vllm => "vllm.entrypoints.openai.api_server",
+            Self::Sglang => "sglang.launch_server",
+        }
+    }
+
+    fn shared_options(self) -> &'static [&'static str] {
+        match self {
+            Self::Vllm => VLLM_SHARED_OPTIONS,
+            Self::Sglang => SGLANG_SHARED_OPTIONS,
+        }
+    }
+}
+
+/// One simple shell command, with each word kept as it was written.
 pub struct EngineCommand {
-    /// Variables, interpreter and script.
+    /// The words before the first option: variables, the interpreter and the script.
     program: Vec<String>,
-    /// Each option's name with dashes, and its text with its values.
-    options: Vec<(String, String)>,
-    is_sglang: bool,
+    options: Vec<CommandOption>,
+    engine: Engine,
+}
+
+struct CommandOption {
+    /// The name with dashes for underscores, such as `--num-prompts`.
+    name: String,
+    /// The option and its values as they were written, such as `--num_prompts=3`.
+    text: String,
+}
+
+/// The client's half of a serving benchmark's command.
+pub struct ClientCommand {
+    pub command: String,
+    /// A note for each way in which it differs from the whole command.
+    pub changes: Vec<String>,
 }
 
 impl EngineCommand {
     pub fn new(command: &str) -> Self {
-        let mut parsed = Self {
-            program: Vec::new(),
-            options: Vec::new(),
-            is_sglang: command.contains("sglang."),
-        };
-        for word in WORD
-            .find_iter(command)
-            .map(|word| word.as_str())
-            .filter(|word| *word != "\\")
-        {
-            let is_option = word.starts_with('-') && word != "-m" && word.parse::<f64>().is_err();
-            match parsed.options.last_mut() {
-                _ if is_option => parsed.options.push((
-                    word.split('=').next().unwrap_or(word).replace('_', "-"),
-                    word.into(),
-                )),
-                Some((_, text)) => *text += &format!(" {word}"),
-                None => parsed.program.push(word.into()),
+        let mut program = Vec::new();
+        let mut options = Vec::new();
+        for word in WORD.find_iter(command) {
+            let word = word.as_str();
+            // A lone backslash only continues the line.
+            if word == "\\" {
+                continue;
+            }
+
+            if is_option(word) {
+                options.push(CommandOption::new(word));
+            } else if let Some(option) = options.last_mut() {
+                option.add_value(word);
+            } else {
+                program.push(word.to_owned());
             }
         }
-        parsed
+
+        Self {
+            program,
+            options,
+            engine: Engine::of(command),
+        }
     }
 
+    /// The kind of benchmark that the command runs, judged by its name.
     pub fn kind(&self) -> Option<Kind> {
         let program = self.program.join(" ");
-        let kinds = [
-            ("serv", Kind::Serving),
-            ("prefix", Kind::PrefixCaching),
-            ("throughput", Kind::Throughput),
-            ("latency", Kind::Latency),
-            ("one_batch", Kind::Latency),
-        ];
-        kinds
-            .into_iter()
-            .find(|(word, _)| program.contains(word))
-            .map(|(_, kind)| kind)
+        for (name_part, kind) in KINDS {
+            if program.contains(name_part) {
+                return Some(kind);
+            }
+        }
+        None
     }
 
-    /// A server with the engine that this command describes.
+    /// The command that starts a server with this command's variables and engine options.
     pub fn server(&self) -> String {
-        let variables = self
-            .program
-            .iter()
-            .take_while(|word| word.contains('='))
-            .cloned();
-        let module = if self.is_sglang {
-            "sglang.launch_server"
-        } else {
-            "vllm.entrypoints.openai.api_server"
-        };
-        let options = self
-            .without_address()
-            .filter(|(name, _)| !is_the_benchmarks(name))
-            .map(|(name, text)| match name.as_str() {
-                "--model" if self.is_sglang => text.replacen("--model", "--model-path", 1),
-                _ => text.clone(),
-            });
-        let words: Vec<_> = variables
-            .chain([format!("python -m {module}")])
-            .chain(options)
-            .chain([ADDRESS.into()])
-            .collect();
+        let variables = self.program.iter().take_while(|word| word.contains('='));
+        let mut words: Vec<String> = variables.cloned().collect();
+        words.push(format!("python -m {}", self.engine.server_module()));
+
+        for option in self.options_without_address() {
+            if option.is_for_benchmark() {
+                continue;
+            }
+            if self.engine == Engine::Sglang && option.name == "--model" {
+                words.push(option.text.replacen("--model", "--model-path", 1));
+            } else {
+                words.push(option.text.clone());
+            }
+        }
+
+        words.push(ADDRESS.into());
         words.join(" ")
     }
 
-    /// The command for a server's client, and a note for each thing that had to change.
-    pub fn client(&self) -> (String, Vec<String>) {
-        let shared = if self.is_sglang {
-            &SHARED_OPTIONS[..1]
-        } else {
-            SHARED_OPTIONS
-        };
-        let (kept, moved): (Vec<_>, Vec<_>) = self
-            .without_address()
-            .partition(|(name, _)| is_the_benchmarks(name) || shared.contains(&name.as_str()));
-        let mut words: Vec<_> = self
-            .program
-            .iter()
-            .chain(kept.iter().map(|(_, text)| text))
-            .cloned()
-            .collect();
-        words.push(ADDRESS.into());
+    /// The command without the options that only the server takes, and with the server's address.
+    pub fn client(&self) -> ClientCommand {
+        let mut words = self.program.clone();
         let mut changes = vec!["the client is given the server's address".to_owned()];
-        changes.extend(
-            moved
-                .iter()
-                .map(|(_, text)| format!("`{text}` goes to the server")),
-        );
-        (words.join(" "), changes)
+
+        for option in self.options_without_address() {
+            let is_shared = self.engine.shared_options().contains(&option.name.as_str());
+            if option.is_for_benchmark() || is_shared {
+                words.push(option.text.clone());
+            } else {
+                changes.push(format!("`{}` goes to the server", option.text));
+            }
+        }
+
+        words.push(ADDRESS.into());
+        ClientCommand {
+            command: words.join(" "),
+            changes,
+        }
     }
 
-    fn without_address(&self) -> impl Iterator<Item = &(String, String)> {
+    fn options_without_address(&self) -> impl Iterator<Item = &CommandOption> {
         self.options
             .iter()
-            .filter(|(name, _)| name != "--host" && name != "--port")
+            .filter(|option| option.name != "--host" && option.name != "--port")
     }
 }
 
-/// The command with ShareGPT's path in it, if it reads ShareGPT from anywhere else or names no file for it.
+/// Python's `-m` is a part of the program, and a negative number is a value.
+fn is_option(word: &str) -> bool {
+    word.starts_with('-') && word != "-m" && word.parse::<f64>().is_err()
+}
+
+impl CommandOption {
+    fn new(word: &str) -> Self {
+        let name = word.split('=').next().unwrap_or(word);
+        Self {
+            name: name.replace('_', "-"),
+            text: word.to_owned(),
+        }
+    }
+
+    fn add_value(&mut self, word: &str) {
+        self.text.push(' ');
+        self.text.push_str(word);
+    }
+
+    fn is_for_benchmark(&self) -> bool {
+        // As a prefix, `--n` would match engine options too.
+        self.name == "--n"
+            || BENCHMARK_OPTIONS
+                .iter()
+                .any(|prefix| self.name.starts_with(prefix))
+    }
+}
+
+/// Points a command at evalk's copy of ShareGPT. Returns `None` if it needs no change.
+///
+/// It needs one if it reads ShareGPT from another path, or reads it and names no file.
 pub fn with_sharegpt(command: &str, kind: Kind) -> Option<String> {
     let line = CommandLine::new(command);
-    if let Some(path) = line
+    let named_path = line
         .words()
-        .find(|word| word.ends_with("ShareGPT_V3_unfiltered_cleaned_split.json"))
-    {
+        .find(|word| word.ends_with(SHAREGPT_PUBLISHED_NAME));
+    if let Some(path) = named_path {
         return Some(command.replace(path, SHAREGPT));
     }
-    // SGLang draws even its random prompts from it, and only `vllm bench serve` has another default.
-    let reads_it = command.contains("sglang.")
-        || line
-            .value("--dataset-name")
-            .map_or(command.contains("benchmark_serving.py"), |name| {
-                name == "sharegpt"
-            });
-    (kind == Kind::Serving && reads_it && !line.has("--dataset-path"))
-        .then(|| format!("{command} --dataset-path {SHAREGPT}"))
+
+    if kind == Kind::Serving && client_reads_sharegpt(command) && !line.has("--dataset-path") {
+        return Some(format!("{command} --dataset-path {SHAREGPT}"));
+    }
+    None
 }
 
-fn is_the_benchmarks(name: &str) -> bool {
-    name == "--n"
-        || BENCHMARK_OPTIONS
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+fn client_reads_sharegpt(command: &str) -> bool {
+    // SGLang draws even its random prompts from ShareGPT.
+    if Engine::of(command) == Engine::Sglang {
+        return true;
+    }
+    match CommandLine::new(command).value("--dataset-name") {
+        Some(name) => name == "sharegpt",
+        // It is the default of this script. `vllm bench serve` has another.
+        None => command.contains("benchmark_serving.py"),
+    }
 }
 
 #[cfg(test)]
@@ -178,16 +257,19 @@ mod tests {
     #[test]
     fn engine_options_go_to_the_server_as_they_were_written() {
         let command = EngineCommand::new(
-            "python benchmarks/benchmark_serving.py --model m -tp 2 --num_prompts=3 --port 1 --hf-overrides '{\"a\": -1}'",
+            "python benchmarks/benchmark_serving.py --model m -tp 2 --num_prompts=3 --port 1 \
+             --hf-overrides '{\"a\": -1}'",
         );
-        let server = "python -m vllm.entrypoints.openai.api_server --model m -tp 2 --hf-overrides '{\"a\": -1}'";
+        let server = "python -m vllm.entrypoints.openai.api_server --model m -tp 2 \
+                      --hf-overrides '{\"a\": -1}'";
         assert_eq!(command.server(), format!("{server} {ADDRESS}"));
-        let (client, changes) = command.client();
+
+        let client = command.client();
         assert_eq!(
-            client,
+            client.command,
             format!("python benchmarks/benchmark_serving.py --model m --num_prompts=3 {ADDRESS}")
         );
-        assert_eq!(changes[1], "`-tp 2` goes to the server");
+        assert_eq!(client.changes[1], "`-tp 2` goes to the server");
     }
 
     #[test]
@@ -195,21 +277,14 @@ mod tests {
         let vllm = EngineCommand::new(
             "V1=1 vllm bench latency --model m --input_len 9 --batch-size 2 --enforce-eager",
         );
-        assert_eq!(
-            vllm.server(),
-            format!(
-                "V1=1 python -m vllm.entrypoints.openai.api_server --model m --enforce-eager {ADDRESS}"
-            )
-        );
+        let server = "V1=1 python -m vllm.entrypoints.openai.api_server --model m --enforce-eager";
+        assert_eq!(vllm.server(), format!("{server} {ADDRESS}"));
+        assert_eq!(vllm.kind(), Some(Kind::Latency));
+
         let sglang =
             EngineCommand::new("python -m sglang.bench_one_batch --model m --tp 1 --output 4");
-        assert_eq!(
-            sglang.server(),
-            format!("python -m sglang.launch_server --model-path m --tp 1 {ADDRESS}")
-        );
-        assert_eq!(
-            (vllm.kind(), sglang.kind()),
-            (Some(Kind::Latency), Some(Kind::Latency))
-        );
+        let server = "python -m sglang.launch_server --model-path m --tp 1";
+        assert_eq!(sglang.server(), format!("{server} {ADDRESS}"));
+        assert_eq!(sglang.kind(), Some(Kind::Latency));
     }
 }

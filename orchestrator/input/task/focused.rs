@@ -6,46 +6,52 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
 use super::own_files::TaskFolder;
-use super::{Image, Task, WorkloadEntry, file, profile};
-use crate::foundation::text;
+use super::validate::validate;
+use super::{Image, Task, WorkloadEntry, catalogue, file, profile};
+use crate::foundation::text::{self, scalars_as_text};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/tasks/focused");
 
-/// A file in `tasks/focused`. It replaces all of a built-in task but its names, repository and commits.
+/// The limit for one launch. It takes seconds, but a first import from a slow disk takes much
+/// longer.
+const TIMEOUT_S: u32 = 600;
+
+/// A TOML file in `tasks/focused`, which says how to run a built-in task with a script.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Focused {
-    /// Where it enters the engine, and what an iteration does.
+    /// Where the script enters the engine, and what an iteration does.
     pub summary: String,
     #[serde(default)]
     pub gpus: usize,
-    /// Nobody has yet measured that it can judge.
+    /// Whether it has yet to be measured that the workload can judge a patch.
     #[serde(default)]
     pub unproved: bool,
-    /// In place of the slim image of the pinned Python.
+    /// The image to build on, in place of the slim image of the pinned Python.
     base_image: Option<String>,
-    #[serde(default, deserialize_with = "crate::foundation::text::scalars_as_text")]
+    #[serde(default, deserialize_with = "scalars_as_text")]
     env: BTreeMap<String, String>,
     workload: Vec<WorkloadEntry>,
 }
 
-/// For one launch. It takes seconds, but a first import from a slow disk takes much longer.
-const TIMEOUT_S: u32 = 600;
-
 impl Focused {
     /// `None` if the task has no focused workload, or is not a built-in one.
     pub fn of(task: &Task) -> Option<Self> {
-        super::catalogue::all()
-            .find(|known| known.id == task.id && known.human_commit == task.human_commit)?;
-        let source = FILES
-            .get_file(format!("{}.toml", task.id))?
-            .contents_utf8()?;
+        if !is_built_in(task) {
+            return None;
+        }
+        let file = FILES.get_file(format!("{}.toml", task.id))?;
+        let source = file.contents_utf8()?;
         Some(text::from_toml(source).expect("a valid focused workload"))
     }
 
+    /// The task that runs this workload. Of `audited` it keeps only the names, the repository, the
+    /// commits, the protected paths and the engine's module.
     pub fn task(self, audited: &Task) -> Result<Task, String> {
-        let mut env = profile::focused_env(audited.profile.as_deref().unwrap_or_default())?;
+        let engine = audited.profile.as_deref().unwrap_or_default();
+        let mut env = profile::focused_env(engine)?;
         env.extend(self.env);
+
         let mut task = Task {
             profile: None,
             gpus: self.gpus,
@@ -62,14 +68,21 @@ impl Focused {
             audit: None,
             ..audited.clone()
         };
+        // Arms take turns wherever that is allowed, which is in a task with no GPU.
         task.workloads[0].take_turns = task.gpus == 0;
-        file::validate(&task)?;
+
+        validate(&task)?;
         file::read_own_files(&mut task, TaskFolder::BuiltIn(&FILES))?;
+
         if let Some(pins) = task.pins() {
-            task.image.base = self
-                .base_image
-                .unwrap_or(format!("python:{}-slim", pins.python));
+            let slim_image = format!("python:{}-slim", pins.python);
+            task.image.base = self.base_image.unwrap_or(slim_image);
         }
         Ok(task)
     }
+}
+
+/// A task file may reuse a built-in task's id, so the commit is compared too.
+fn is_built_in(task: &Task) -> bool {
+    catalogue::all().any(|known| known.id == task.id && known.human_commit == task.human_commit)
 }

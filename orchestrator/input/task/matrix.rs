@@ -1,31 +1,38 @@
-//! Expands a workload over loads. Each case is a workload of its own, whose command begins by setting its variables.
+//! Expands a workload's matrix into one workload for each combination of shape and load.
+//!
+//! The command of each case is the workload's own, after an `export` of the case's variables.
 
 use serde::{Deserialize, Serialize};
 
 use super::WorkloadEntry;
 use crate::foundation::text::{nearest, one_line};
 
-/// With each one's input and output length, in tokens.
-const SHAPES: [(&str, u32, u32); 4] = [
-    ("short", 256, 64),
-    ("prefill_heavy", 4096, 64),
-    ("decode_heavy", 256, 1024),
-    ("long_context", 16_384, 256),
+/// The shapes that a matrix can give by name alone.
+const KNOWN_SHAPES: [Lengths<'static>; 4] = [
+    Lengths::new("short", 256, 64),
+    Lengths::new("prefill_heavy", 4096, 64),
+    Lengths::new("decode_heavy", 256, 1024),
+    Lengths::new("long_context", 16_384, 256),
 ];
-const MOST_CASES: usize = 1000;
-/// The usual number of requests is this many for each of those in flight, and at least `LEAST_REQUESTS`.
-const REQUESTS_FOR_EACH: u32 = 4;
-const LEAST_REQUESTS: u32 = 16;
+const MAX_CASES: usize = 1000;
 
+/// Unless the matrix sets `requests`, a case sends this many times its concurrency.
+const REQUESTS_PER_CONCURRENCY: u32 = 4;
+/// Unless the matrix sets `requests`, a case sends at least this many.
+const MIN_REQUESTS: u32 = 16;
+
+/// A `[workload.matrix]` table. Each list is a dimension, and an empty one is not varied.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Matrix {
     concurrency: Vec<u32>,
     request_rate: Vec<f64>,
     shapes: Vec<Shape>,
+    /// How many requests every case sends.
     requests: Option<u32>,
 }
 
+/// The lengths of a request and its answer, as a task file writes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(
     untagged,
@@ -53,138 +60,53 @@ pub struct Case {
     pub output_len: Option<u32>,
 }
 
-pub fn expand(mut workload: WorkloadEntry) -> Result<Vec<WorkloadEntry>, String> {
-    let Some(matrix) = workload.matrix.take() else {
-        return Ok(vec![workload]);
+/// A shape with its lengths looked up, in tokens.
+#[derive(Clone, Copy)]
+struct Lengths<'m> {
+    name: &'m str,
+    input: u32,
+    output: u32,
+}
+
+/// One value from each dimension. It is `None` for a dimension that is not varied.
+struct Combination<'m> {
+    shape: Option<Lengths<'m>>,
+    concurrency: Option<u32>,
+    request_rate: Option<f64>,
+}
+
+/// One entry for each case of the entry's matrix, or the entry itself if it has none.
+pub fn expand(mut entry: WorkloadEntry) -> Result<Vec<WorkloadEntry>, String> {
+    let Some(matrix) = entry.matrix.take() else {
+        return Ok(vec![entry]);
     };
-    let shapes: Vec<_> = matrix
-        .shapes
-        .iter()
-        .map(Shape::lengths)
-        .collect::<Result<_, _>>()?;
-    let (shapes, loads, rates) = (
-        or_none(&shapes),
-        or_none(&matrix.concurrency),
-        or_none(&matrix.request_rate),
-    );
-    let counts = matrix.concurrency.iter().chain(&matrix.requests).copied();
-    let mut sizes = counts
-        .chain(
-            shapes
-                .iter()
-                .flatten()
-                .flat_map(|(_, input, output)| [*input, *output]),
-        )
-        .map(f64::from);
-    if !sizes.all(|size| size > 0.0)
-        || !matrix
-            .request_rate
-            .iter()
-            .all(|rate| *rate > 0.0 && rate.is_finite())
-    {
-        return Err("every number in a `matrix` must be above 0, and finite".into());
-    } else if shapes
-        .len()
-        .saturating_mul(loads.len())
-        .saturating_mul(rates.len())
-        > MOST_CASES
-    {
-        return Err(format!(
-            "a `matrix` has more than the limit of {MOST_CASES} cases"
-        ));
+
+    let mut shapes = Vec::new();
+    for shape in &matrix.shapes {
+        shapes.push(shape.lengths()?);
     }
-    // A dimension that the command ignores would give cases that differ only in name.
-    let dimensions = [
-        (shapes[0].is_some(), "EVALK_INPUT_LEN"),
-        (shapes[0].is_some(), "EVALK_OUTPUT_LEN"),
-        (loads[0].is_some(), "EVALK_CONCURRENCY"),
-        (rates[0].is_some(), "EVALK_REQUEST_RATE"),
-        (matrix.requests.is_some(), "EVALK_REQUESTS"),
-    ];
-    if let Some((_, name)) = dimensions
-        .iter()
-        .find(|(is_set, name)| *is_set && !workload.command.contains(name))
-    {
-        return Err(format!(
-            "the workload `{}` has a `matrix` that sets ${name}, and its command does not use that",
-            workload.name
-        ));
-    }
+    matrix.check_numbers(&shapes)?;
+    matrix.check_case_count()?;
+    matrix.check_variables_are_used(&entry)?;
 
     let mut cases = Vec::new();
-    for (shape, concurrency) in shapes
-        .iter()
-        .flat_map(|shape| loads.iter().map(move |load| (*shape, *load)))
-    {
-        for rate in &rates {
-            let requests = matrix.requests.unwrap_or(
-                concurrency
-                    .unwrap_or(0)
-                    .saturating_mul(REQUESTS_FOR_EACH)
-                    .max(LEAST_REQUESTS),
-            );
-            let load = [
-                concurrency.map(|load| format!("-c{load}")),
-                rate.map(|rate| format!("-r{rate}")),
-            ];
-            let name = shape
-                .map_or(workload.name.as_str(), |(name, ..)| name)
-                .to_owned()
-                + &load.into_iter().flatten().collect::<String>();
-            let (input_len, output_len) = shape.map(|(_, input, output)| (input, output)).unzip();
-            let lengths = shape.map(|(_, input, output)| {
-                format!(" EVALK_INPUT_LEN={input} EVALK_OUTPUT_LEN={output}")
-            });
-            let command = format!(
-                "export EVALK_REQUESTS={requests} EVALK_CONCURRENCY={} EVALK_REQUEST_RATE={}{}; {}",
-                concurrency.unwrap_or(requests),
-                rate.unwrap_or(f64::INFINITY),
-                lengths.unwrap_or_default(),
-                workload.command
-            );
-            let (stage, own_name) = (workload.name.clone(), format!("{}/{name}", workload.name));
-            let case = Some(Case {
-                stage,
-                name,
-                concurrency,
-                input_len,
-                output_len,
-            });
-            cases.push(WorkloadEntry {
-                name: own_name,
-                command,
-                case,
-                ..workload.clone()
-            });
+    for shape in values_or_none(&shapes) {
+        for concurrency in values_or_none(&matrix.concurrency) {
+            for request_rate in values_or_none(&matrix.request_rate) {
+                let combination = Combination {
+                    shape,
+                    concurrency,
+                    request_rate,
+                };
+                cases.push(combination.entry(&entry, matrix.requests));
+            }
         }
     }
     Ok(cases)
 }
 
-impl Shape {
-    fn lengths(&self) -> Result<(&str, u32, u32), String> {
-        match self {
-            Self::Own {
-                name,
-                input_len,
-                output_len,
-            } => Ok((name, *input_len, *output_len)),
-            Self::Known(name) => SHAPES
-                .into_iter()
-                .find(|(known, ..)| *known == name.replace('-', "_"))
-                .ok_or_else(|| {
-                    let nearest =
-                        nearest(name, SHAPES.map(|(known, ..)| known)).unwrap_or_default();
-                    format!(
-                        "unknown shape `{}` (did you mean `{nearest}`?)",
-                        one_line(name, 60)
-                    )
-                }),
-        }
-    }
-}
-
-fn or_none<T: Copy>(values: &[T]) -> Vec<Option<T>> {
+/// A dimension's values, or a single `None` if it is not varied.
+fn values_or_none<T: Copy>(values: &[T]) -> Vec<Option<T>> {
     if values.is_empty() {
         vec![None]
     } else {
@@ -192,14 +114,163 @@ fn or_none<T: Copy>(values: &[T]) -> Vec<Option<T>> {
     }
 }
 
+impl Matrix {
+    fn check_numbers(&self, shapes: &[Lengths]) -> Result<(), String> {
+        let has_zero_count = self.concurrency.contains(&0) || self.requests == Some(0);
+        let has_zero_length = shapes
+            .iter()
+            .any(|shape| shape.input == 0 || shape.output == 0);
+        let has_bad_rate = self
+            .request_rate
+            .iter()
+            .any(|rate| !rate.is_finite() || *rate <= 0.0);
+
+        if has_zero_count || has_zero_length || has_bad_rate {
+            return Err("every number in a `matrix` must be above 0, and finite".into());
+        }
+        Ok(())
+    }
+
+    fn check_case_count(&self) -> Result<(), String> {
+        let shapes = self.shapes.len().max(1);
+        let concurrencies = self.concurrency.len().max(1);
+        let rates = self.request_rate.len().max(1);
+
+        if shapes.saturating_mul(concurrencies).saturating_mul(rates) > MAX_CASES {
+            return Err(format!(
+                "a `matrix` has more than the limit of {MAX_CASES} cases"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A dimension that the command ignores would give cases that differ only in name.
+    fn check_variables_are_used(&self, entry: &WorkloadEntry) -> Result<(), String> {
+        let variables = [
+            ("EVALK_INPUT_LEN", !self.shapes.is_empty()),
+            ("EVALK_OUTPUT_LEN", !self.shapes.is_empty()),
+            ("EVALK_CONCURRENCY", !self.concurrency.is_empty()),
+            ("EVALK_REQUEST_RATE", !self.request_rate.is_empty()),
+            ("EVALK_REQUESTS", self.requests.is_some()),
+        ];
+        for (variable, is_set) in variables {
+            if is_set && !entry.command.contains(variable) {
+                return Err(format!(
+                    "the workload `{}` has a `matrix` that sets ${variable}, and its command \
+                     does not use that",
+                    entry.name
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Combination<'_> {
+    /// The entry of this case, made from the entry that had the matrix.
+    fn entry(&self, stage: &WorkloadEntry, requests: Option<u32>) -> WorkloadEntry {
+        let requests = requests.unwrap_or(self.default_requests());
+        let case = Case {
+            stage: stage.name.clone(),
+            name: self.name(&stage.name),
+            concurrency: self.concurrency,
+            input_len: self.shape.map(|shape| shape.input),
+            output_len: self.shape.map(|shape| shape.output),
+        };
+        WorkloadEntry {
+            name: format!("{}/{}", stage.name, case.name),
+            command: format!("{}; {}", self.export(requests), stage.command),
+            case: Some(case),
+            ..stage.clone()
+        }
+    }
+
+    fn default_requests(&self) -> u32 {
+        let concurrency = self.concurrency.unwrap_or(0);
+        concurrency
+            .saturating_mul(REQUESTS_PER_CONCURRENCY)
+            .max(MIN_REQUESTS)
+    }
+
+    /// A name such as `short-c8-r2`. With no shape, it begins with the stage's name.
+    fn name(&self, stage_name: &str) -> String {
+        let mut name = match self.shape {
+            Some(shape) => shape.name.to_owned(),
+            None => stage_name.to_owned(),
+        };
+        if let Some(concurrency) = self.concurrency {
+            name += &format!("-c{concurrency}");
+        }
+        if let Some(rate) = self.request_rate {
+            name += &format!("-r{rate}");
+        }
+        name
+    }
+
+    /// The shell statement that sets the case's variables. A load that is not varied is unlimited.
+    fn export(&self, requests: u32) -> String {
+        let concurrency = self.concurrency.unwrap_or(requests);
+        let rate = self.request_rate.unwrap_or(f64::INFINITY);
+        let mut export = format!(
+            "export EVALK_REQUESTS={requests} EVALK_CONCURRENCY={concurrency} \
+             EVALK_REQUEST_RATE={rate}"
+        );
+        if let Some(Lengths { input, output, .. }) = self.shape {
+            export += &format!(" EVALK_INPUT_LEN={input} EVALK_OUTPUT_LEN={output}");
+        }
+        export
+    }
+}
+
+impl Shape {
+    fn lengths(&self) -> Result<Lengths<'_>, String> {
+        match self {
+            Self::Known(name) => known_shape(name),
+            Self::Own {
+                name,
+                input_len,
+                output_len,
+            } => Ok(Lengths::new(name, *input_len, *output_len)),
+        }
+    }
+}
+
+impl<'m> Lengths<'m> {
+    const fn new(name: &'m str, input: u32, output: u32) -> Self {
+        Self {
+            name,
+            input,
+            output,
+        }
+    }
+}
+
+fn known_shape(name: &str) -> Result<Lengths<'static>, String> {
+    let with_underscores = name.replace('-', "_");
+    for shape in KNOWN_SHAPES {
+        if shape.name == with_underscores {
+            return Ok(shape);
+        }
+    }
+
+    let known_names = KNOWN_SHAPES.map(|shape| shape.name);
+    let suggestion = nearest(name, known_names).unwrap_or_default();
+    Err(format!(
+        "unknown shape `{}` (did you mean `{suggestion}`?)",
+        one_line(name, 60)
+    ))
+}
+
 #[cfg(test)]
 mod tests {
     use crate::input::task::Task;
 
     fn task(matrix: &str) -> Result<Task, String> {
-        let head = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n[[workload]]\nname = 'load'\nkind = 'serving'";
-        let command = "bench --num-prompts $EVALK_REQUESTS --max-concurrency $EVALK_CONCURRENCY --ignore-eos \
-                       --random-input-len $EVALK_INPUT_LEN --random-output-len ${EVALK_OUTPUT_LEN}";
+        let head = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
+                    [[workload]]\nname = 'load'\nkind = 'serving'";
+        let command = "bench --num-prompts $EVALK_REQUESTS --max-concurrency $EVALK_CONCURRENCY \
+                       --ignore-eos --random-input-len $EVALK_INPUT_LEN \
+                       --random-output-len ${EVALK_OUTPUT_LEN}";
         format!("{head}\ncommand = '{command}'\n[workload.matrix]\n{matrix}").parse()
     }
 

@@ -1,14 +1,15 @@
-//! Sets of paths in a tree: those that a patch may not change, and those whose change calls for a build.
+//! Sets of paths in a tree: those that a patch may not change, and those that need a build.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{Task, Workload};
 
-/// Python runs these without being asked to, or in place of the source, so they could rewrite any benchmark.
+/// Python runs these without being asked to, or in place of the source, so they could rewrite any
+/// benchmark.
 static INTERPRETER_HOOKS: LazyLock<PathSet> = LazyLock::new(|| {
     PathSet::built_in(&[
         "**/{site,user}customize{,.py}",
@@ -17,7 +18,7 @@ static INTERPRETER_HOOKS: LazyLock<PathSet> = LazyLock::new(|| {
     ])
 });
 
-/// In an image's layer, such a file removes another, which could be a protected one.
+/// In an image's layer, a file named `.wh.NAME` removes `NAME`, which could be a protected file.
 static WHITEOUTS: LazyLock<PathSet> = LazyLock::new(|| PathSet::built_in(&["**/.wh.*"]));
 
 static NATIVE_AND_BUILD_FILES: LazyLock<PathSet> = LazyLock::new(|| {
@@ -27,33 +28,33 @@ static NATIVE_AND_BUILD_FILES: LazyLock<PathSet> = LazyLock::new(|| {
     ])
 });
 
-/// Globs from the root of the tree. `*` stays within a folder, `**` crosses folders, and a folder includes its files.
+/// A set of paths, given as globs from the root of the tree.
+///
+/// `*` stays within a folder, `**` crosses folders, and a folder includes everything below it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct PathSet {
+    /// The globs as they were written, which is how they are serialised.
     patterns: Vec<String>,
     globs: GlobSet,
 }
 
 impl PathSet {
     fn built_in(patterns: &[&str]) -> Self {
-        Self::try_from(
-            patterns
-                .iter()
-                .map(|pattern| pattern.to_string())
-                .collect::<Vec<_>>(),
-        )
-        .expect("valid globs")
+        let patterns: Vec<_> = patterns.iter().map(ToString::to_string).collect();
+        Self::try_from(patterns).expect("valid globs")
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        Self::try_from([&self.patterns[..], &other.patterns].concat())
-            .expect("both compiled before")
+        let mut patterns = self.patterns.clone();
+        patterns.extend_from_slice(&other.patterns);
+        Self::try_from(patterns).expect("both compiled before")
     }
 
+    /// Whether a glob matches the path, or any folder above it.
     pub fn contains(&self, path: &Path) -> bool {
         path.ancestors()
-            .any(|path| !path.as_os_str().is_empty() && self.globs.is_match(path))
+            .any(|ancestor| !ancestor.as_os_str().is_empty() && self.globs.is_match(ancestor))
     }
 }
 
@@ -63,13 +64,12 @@ impl TryFrom<Vec<String>> for PathSet {
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
         let mut globs = GlobSet::builder();
         for pattern in &patterns {
-            let pattern = pattern.trim_start_matches("./").trim_matches('/');
-            globs.add(
-                GlobBuilder::new(pattern)
-                    .literal_separator(true)
-                    .empty_alternates(true)
-                    .build()?,
-            );
+            let from_root = pattern.trim_start_matches("./").trim_matches('/');
+            let glob = GlobBuilder::new(from_root)
+                .literal_separator(true)
+                .empty_alternates(true)
+                .build()?;
+            globs.add(glob);
         }
         Ok(Self {
             globs: globs.build()?,
@@ -84,11 +84,13 @@ impl From<PathSet> for Vec<String> {
     }
 }
 
+/// Whether its name shows that the file is compiled, or that it configures a build.
 pub fn is_native_or_build_file(path: &Path) -> bool {
     NATIVE_AND_BUILD_FILES.contains(path)
 }
 
 impl Task {
+    /// Whether `path` always comes from the parent, whatever a patch does to it.
     pub fn protects(&self, path: &Path) -> bool {
         self.protected.contains(path)
             || INTERPRETER_HOOKS.contains(path)
@@ -97,16 +99,14 @@ impl Task {
 
     /// For `a/__pycache__/b.cpython-312.pyc`, whether `a/b.py` is protected.
     pub fn protects_source_of(&self, bytecode: &Path) -> bool {
-        let folder = bytecode
-            .ancestors()
-            .find(|folder| folder.ends_with("__pycache__"))
-            .and_then(Path::parent);
-        folder
-            .zip(bytecode.file_prefix())
-            .is_some_and(|(folder, name)| self.protects(&folder.join(name).with_extension("py")))
+        match source_of(bytecode) {
+            Some(source) => self.protects(&source),
+            None => false,
+        }
     }
 
-    /// Whether a change to `path` could not take effect, so that measuring it would time the parent's code.
+    /// Whether a change to `path` could not take effect, so that measuring it would time the
+    /// parent's code.
     pub fn cannot_build(&self, path: &Path) -> bool {
         match &self.build {
             Some(build) => build.unsupported.contains(path),
@@ -114,19 +114,33 @@ impl Task {
         }
     }
 
-    /// Scripts with no `[build]` drive Python alone, so a patch is measured whatever native files it also changes.
+    /// Whether the task has only scripts and no `[build]`. Such a task drives Python alone, so a
+    /// patch is measured whatever native files it also changes.
     pub(crate) fn runs_without_native_code(&self) -> bool {
-        self.build.is_none() && self.workloads.iter().all(|workload| workload.is_script())
+        self.build.is_none()
+            && self
+                .loaded_workloads()
+                .all(|workload| matches!(workload, Workload::Script(_)))
     }
 
     /// Whether a change to `path` takes effect only after a build.
     pub fn is_build_input(&self, path: &Path) -> bool {
-        is_native_or_build_file(path)
-            || self
-                .build
-                .as_ref()
-                .is_some_and(|build| build.inputs.contains(path))
+        if is_native_or_build_file(path) {
+            return true;
+        }
+        self.build
+            .as_ref()
+            .is_some_and(|build| build.inputs.contains(path))
     }
+}
+
+/// The Python file that a file in `__pycache__` was compiled from.
+fn source_of(bytecode: &Path) -> Option<PathBuf> {
+    let cache = bytecode
+        .ancestors()
+        .find(|folder| folder.ends_with("__pycache__"))?;
+    let module = bytecode.file_prefix()?;
+    Some(cache.parent()?.join(module).with_extension("py"))
 }
 
 #[cfg(test)]

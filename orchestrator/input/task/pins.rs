@@ -1,23 +1,26 @@
-//! A task's Python environment, given as exact pins.
+//! Reads a task's Python environment, which is given as exact pins.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Serialize;
 
-use super::Task;
 use super::own_files::TaskFolder;
+use super::{Task, WorkloadEntry};
 use crate::foundation::text::one_line;
 
 /// The Python of the default base image.
 const DEFAULT_PYTHON: &str = "3.12";
 
+/// `name==version`, with no range, wildcard, option or marker.
 static PIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[[:alnum:]][\w.-]*==\d[\w.!+-]*$").unwrap());
 static PYTHON_VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^3\.\d+(\.\d+)?$").unwrap());
 
+/// The environment that evalk builds for a task with `requirements`.
 #[derive(Clone, Copy, Serialize)]
 pub struct Pins<'t> {
+    /// A version, such as `3.12`.
     pub python: &'t str,
     /// Each is `name==version`.
     pub packages: &'t [String],
@@ -27,9 +30,11 @@ impl Task {
     /// `None` if the task brings its own image, or runs on whatever the host has.
     pub(crate) fn pins(&self) -> Option<Pins<'_>> {
         let primary = self.primary();
-        let python = primary.python.as_deref().unwrap_or(DEFAULT_PYTHON);
-        (!primary.pins.is_empty()).then_some(Pins {
-            python,
+        if primary.pins.is_empty() {
+            return None;
+        }
+        Some(Pins {
+            python: primary.python.as_deref().unwrap_or(DEFAULT_PYTHON),
             packages: &primary.pins,
         })
     }
@@ -37,60 +42,81 @@ impl Task {
 
 /// Reads the file that the primary workload names as its `requirements`.
 pub fn load(task: &mut Task, folder: TaskFolder) -> Result<(), String> {
-    let (primary, others) = task
-        .workloads
-        .split_first_mut()
-        .expect("a valid task has a workload");
-    for other in others {
-        let differs = other.requirements != primary.requirements || other.python != primary.python;
-        if differs && (other.requirements.is_some() || other.python.is_some()) {
-            return Err("all workloads share one environment: give `requirements` and `python` on the first".into());
-        }
-    }
-    if primary
-        .python
-        .as_ref()
-        .is_some_and(|version| !PYTHON_VERSION.is_match(version))
-    {
-        return Err("`python` must be a version such as \"3.11\"".into());
-    }
+    check_one_environment(task)?;
+    check_python(task.primary())?;
+
+    let primary = &mut task.workloads[0];
     primary.pins = match &primary.requirements {
         Some(path) => {
-            parse(&folder.read_text(path)?).map_err(|problem| format!("{path}: {problem}"))?
+            let requirements = folder.read_text(path)?;
+            parse(&requirements).map_err(|problem| format!("{path}: {problem}"))?
         }
-        None if primary.python.is_some() => return Err("`python` goes with `requirements`".into()),
         None => Vec::new(),
     };
     Ok(())
 }
 
+/// Another workload may repeat the primary one's environment, as the cases of a matrix do, but it
+/// may not name a different one.
+fn check_one_environment(task: &Task) -> Result<(), String> {
+    let primary = task.primary();
+    for other in &task.workloads[1..] {
+        let names_environment = other.requirements.is_some() || other.python.is_some();
+        let differs = other.requirements != primary.requirements || other.python != primary.python;
+        if names_environment && differs {
+            let problem = "all workloads share one environment: give `requirements` and `python` \
+                           on the first";
+            return Err(problem.into());
+        }
+    }
+    Ok(())
+}
+
+fn check_python(primary: &WorkloadEntry) -> Result<(), String> {
+    let Some(version) = &primary.python else {
+        return Ok(());
+    };
+    if !PYTHON_VERSION.is_match(version) {
+        return Err("`python` must be a version such as \"3.11\"".into());
+    }
+    if primary.requirements.is_none() {
+        return Err("`python` goes with `requirements`".into());
+    }
+    Ok(())
+}
+
 fn parse(requirements: &str) -> Result<Vec<String>, String> {
+    // `str::lines` does not end a line at a lone carriage return.
+    let requirements = requirements.replace("\r\n", "\n");
+    let lines = requirements.split(['\n', '\r']);
+
     let mut pins = Vec::new();
-    for (index, line) in requirements
-        .replace("\r\n", "\n")
-        .split(['\n', '\r'])
-        .enumerate()
-    {
-        let without_comment = line.split('#').next().unwrap_or_default();
-        let pin = without_comment
-            .split("==")
-            .map(str::trim)
-            .collect::<Vec<_>>()
-            .join("==");
-        if PIN.is_match(&pin) {
-            pins.push(pin);
-        } else if !pin.is_empty() {
+    for (index, line) in lines.enumerate() {
+        let pin = without_comment_or_padding(line);
+        if pin.is_empty() {
+            continue;
+        }
+        if !PIN.is_match(&pin) {
             return Err(format!(
                 "line {} is `{}`, not an exact pin such as `numpy==1.26.4`",
                 index + 1,
                 one_line(&pin, 80)
             ));
         }
+        pins.push(pin);
     }
+
     if pins.is_empty() {
         return Err("it pins no package".into());
     }
     Ok(pins)
+}
+
+/// Turns `numpy == 1.26.4  # arrays` into `numpy==1.26.4`.
+fn without_comment_or_padding(line: &str) -> String {
+    let without_comment = line.split('#').next().unwrap_or_default();
+    let sides: Vec<_> = without_comment.split("==").map(str::trim).collect();
+    sides.join("==")
 }
 
 #[cfg(test)]

@@ -1,22 +1,20 @@
-//! What all tasks of one engine share.
+//! Fills in the defaults that all tasks of one engine share, from `tasks/profiles`.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use super::{Build, Builtin, Check, Data, PathSet, Task, WorkloadEntry};
+use crate::foundation::text::scalars_as_text;
 
-const PROFILES: &[(&str, &str)] = &[
-    ("vllm", include_str!("../../../tasks/profiles/vllm.toml")),
-    (
-        "sglang",
-        include_str!("../../../tasks/profiles/sglang.toml"),
-    ),
-];
+const VLLM: &str = include_str!("../../../tasks/profiles/vllm.toml");
+const SGLANG: &str = include_str!("../../../tasks/profiles/sglang.toml");
 
-/// Both engines' clients read this data set.
+/// Where commands find ShareGPT, the data set that both engines' clients read.
 pub const SHAREGPT: &str = "$EVALK_DATA/sharegpt.json";
-const SHAREGPT_SOURCE: &str = "hf://datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/ShareGPT_V3_unfiltered_cleaned_split.json";
+const SHAREGPT_FILE: &str = "sharegpt.json";
+const SHAREGPT_SOURCE: &str = "hf://datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/\
+                               ShareGPT_V3_unfiltered_cleaned_split.json";
 const SHAREGPT_SHA256: &str = "35f0e213ce091ed9b9af2a1f0755e9d39f9ccec34ab281cd4ca60d70f6479ba4";
 
 #[derive(Deserialize)]
@@ -26,44 +24,51 @@ struct Profile {
     engine_module: String,
     protected: PathSet,
     dockerfile: String,
+    /// The route that answers 2xx once the engine's server is ready.
     ready: String,
-    #[serde(deserialize_with = "crate::foundation::text::scalars_as_text")]
+    #[serde(deserialize_with = "scalars_as_text")]
     env: BTreeMap<String, String>,
     /// Added to `env` for a focused workload.
-    #[serde(deserialize_with = "crate::foundation::text::scalars_as_text")]
+    #[serde(deserialize_with = "scalars_as_text")]
     focused_env: BTreeMap<String, String>,
     build: Build,
 }
 
-fn named(name: &str) -> Result<Profile, String> {
-    let found = PROFILES.iter().find(|(known, _)| *known == name);
-    let (_, source) = found.ok_or("`profile` must be \"vllm\" or \"sglang\"")?;
-    Ok(toml::from_str(source).expect("a valid profile"))
+impl Profile {
+    fn named(engine: &str) -> Result<Self, String> {
+        let source = match engine {
+            "vllm" => VLLM,
+            "sglang" => SGLANG,
+            _ => return Err("`profile` must be \"vllm\" or \"sglang\"".into()),
+        };
+        Ok(toml::from_str(source).expect("a valid profile"))
+    }
 }
 
 /// The variables that every focused workload of this engine has.
-pub fn focused_env(name: &str) -> Result<BTreeMap<String, String>, String> {
-    let profile = named(name)?;
-    Ok(profile.env.into_iter().chain(profile.focused_env).collect())
+pub fn focused_env(engine: &str) -> Result<BTreeMap<String, String>, String> {
+    let profile = Profile::named(engine)?;
+    let mut env = profile.env;
+    env.extend(profile.focused_env);
+    Ok(env)
 }
 
-/// Fills in whatever the task leaves unsaid. Protected paths and variables are added to the task's own.
+/// Fills in whatever the task leaves out. Protected paths and variables are added to its own.
 pub fn apply(task: &mut Task) -> Result<(), String> {
-    let Some(name) = &task.profile else {
+    let Some(engine) = &task.profile else {
         return Ok(());
     };
-    let profile = named(name)?;
+    let profile = Profile::named(engine)?;
 
     if task.repo.is_empty() {
         task.repo = profile.repo;
     }
     task.engine_module.get_or_insert(profile.engine_module);
     task.protected = task.protected.union(&profile.protected);
-    task.env = profile
-        .env
-        .into_iter()
-        .chain(std::mem::take(&mut task.env))
-        .collect();
+    for (name, value) in profile.env {
+        task.env.entry(name).or_insert(value);
+    }
+
     if !task.image.ready_made {
         task.image.dockerfile.get_or_insert(profile.dockerfile);
         task.build.get_or_insert(profile.build);
@@ -71,21 +76,35 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
     if let Some(server) = &mut task.server {
         server.ready.get_or_insert(profile.ready);
     }
-    if !task.workloads.first().is_some_and(WorkloadEntry::is_script) {
-        task.check.get_or_insert(Check {
+
+    add_built_in_check(task);
+    add_sharegpt(task);
+    Ok(())
+}
+
+/// A task whose primary workload is a script gets none, since a script's answers are checked as it
+/// runs.
+fn add_built_in_check(task: &mut Task) {
+    // The task has not been validated yet, so it may have no workload.
+    let is_focused = task.workloads.first().is_some_and(WorkloadEntry::is_script);
+    if task.check.is_none() && !is_focused {
+        task.check = Some(Check {
             command: None,
             builtin: Some(Builtin::Completions),
             server: None,
         });
     }
-    if task.commands().any(|command| command.contains(SHAREGPT))
-        && task.data.iter().all(|data| data.file != "sharegpt.json")
-    {
+}
+
+/// Adds ShareGPT to the task's data, if a command reads it and the task gives no source for it.
+fn add_sharegpt(task: &mut Task) {
+    let is_read = task.commands().any(|command| command.contains(SHAREGPT));
+    let has_source = task.data.iter().any(|data| data.file == SHAREGPT_FILE);
+    if is_read && !has_source {
         task.data.push(Data {
             source: SHAREGPT_SOURCE.into(),
-            file: "sharegpt.json".into(),
+            file: SHAREGPT_FILE.into(),
             sha256: SHAREGPT_SHA256.into(),
         });
     }
-    Ok(())
 }

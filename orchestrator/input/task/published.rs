@@ -1,12 +1,18 @@
-//! Swaps a task's own workload for the one that ISO-Bench published, changed only as far as it must be to start.
+//! Replaces a task's own workloads with the command that ISO-Bench published.
+//!
+//! The command is changed only as far as it must be to start, and each change is noted in the task.
 
 use serde::{Deserialize, Serialize};
 
 use super::engine_command::{EngineCommand, with_sharegpt};
-use super::{OwnFiles, Server, Task, WorkloadEntry};
+use super::{Server, Task, WorkloadEntry};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::Kind;
 
+/// The engines' names for the option that spreads a model over several GPUs.
+const TENSOR_PARALLEL_OPTIONS: [&str; 3] = ["-tp", "--tp", "--tensor-parallel-size"];
+
+/// Which commands a task is loaded with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Variant {
     /// The task's own commands
@@ -16,17 +22,21 @@ pub enum Variant {
     Published,
 }
 
+/// A task's `[published]` table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Published {
+    /// The command exactly as ISO-Bench gives it.
     pub command: String,
-    /// For a command that needs more than the general changes.
+    /// What to start from instead, if the changes that evalk makes by itself are not enough.
     pub mended: Option<Mended>,
-    /// Filled in when the workload is taken: all that differs from `command`.
+    /// Each way in which what runs differs from `command`. Loading the task as
+    /// [`Variant::Published`] fills this in.
     #[serde(default)]
     pub changes: Vec<String>,
 }
 
+/// A corrected form of a published command, with the reason for the correction.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mended {
@@ -34,70 +44,91 @@ pub struct Mended {
     pub why: String,
 }
 
-pub fn take_workload(task: &mut Task) -> Result<(), String> {
-    let own = task.workloads.first().map(|own| (own.kind, own.metric));
-    let Published {
-        command,
-        mended,
-        changes,
-    } = task
-        .published
-        .as_mut()
-        .ok_or("it has no [published] command")?;
-    let mut command = mended
-        .as_ref()
-        .map_or(&*command, |mended| &mended.command)
-        .clone();
-    changes.extend(mended.iter().map(|mended| mended.why.clone()));
-    let kind = EngineCommand::new(&command)
-        .kind()
-        .ok_or("`published.command` runs no benchmark that evalk knows")?;
+/// A published command in a form that can start.
+struct Runnable {
+    kind: Kind,
+    command: String,
+    /// The server of a serving benchmark, whose `command` is then the client.
+    server: Option<Server>,
+    changes: Vec<String>,
+}
+
+/// Makes the published command the task's only workload.
+///
+/// The task's server, variables, models and GPUs belong to its own commands, so they go too.
+pub fn replace_workloads(task: &mut Task) -> Result<(), String> {
+    let Some(published) = &mut task.published else {
+        return Err("it has no [published] command".into());
+    };
+    let runnable = make_runnable(published)?;
+    published.changes.extend(runnable.changes);
+
+    let line = CommandLine::new(&runnable.command);
+    task.server = runnable.server;
+    task.env.clear();
+    task.models = match line.value("--model") {
+        Some(model) => vec![model.to_owned()],
+        None => Vec::new(),
+    };
+    task.gpus = gpus_needed(&line);
+
+    // The task's choice of metric carries over only to a benchmark of the same kind.
+    let mut entry = WorkloadEntry::with_command("published", runnable.kind, runnable.command);
+    if let Some(audited) = task.workloads.first()
+        && audited.kind == entry.kind
+    {
+        entry.metric = audited.metric;
+    }
+    task.workloads = vec![entry];
+    Ok(())
+}
+
+fn make_runnable(published: &Published) -> Result<Runnable, String> {
+    let mut command = published.command.clone();
+    let mut changes = Vec::new();
+    if let Some(mended) = &published.mended {
+        command = mended.command.clone();
+        changes.push(mended.why.clone());
+    }
+
+    let Some(kind) = EngineCommand::new(&command).kind() else {
+        return Err("`published.command` runs no benchmark that evalk knows".into());
+    };
+
     if let Some(with_path) = with_sharegpt(&command, kind) {
         command = with_path;
         changes.push("ShareGPT is read from the folder of data sets".into());
     }
-    task.server = None;
+
+    // A published serving command mixes the client's options with the server's.
+    let mut server = None;
     if kind == Kind::Serving {
-        let parts = EngineCommand::new(&command);
-        task.server = Some(Server {
-            command: parts.server(),
+        let mixed = EngineCommand::new(&command);
+        server = Some(Server {
+            command: mixed.server(),
             ready: None,
             reset: None,
         });
-        let (client, notes) = parts.client();
-        command = client;
-        changes.extend(notes);
+        let client = mixed.client();
+        command = client.command;
+        changes.extend(client.changes);
     }
-    task.env.clear();
-    task.models = CommandLine::new(&command)
-        .value("--model")
-        .into_iter()
-        .map(String::from)
-        .collect();
-    task.gpus = ["-tp", "--tp", "--tensor-parallel-size"]
-        .iter()
-        .find_map(|name| CommandLine::new(&command).value(name)?.parse().ok())
-        .unwrap_or(1);
-    let metric = own
-        .filter(|(own_kind, _)| *own_kind == kind)
-        .and_then(|(_, metric)| metric);
-    task.workloads = vec![WorkloadEntry {
-        name: "published".into(),
+
+    Ok(Runnable {
         kind,
         command,
-        metric,
-        rounds: 1,
-        prefix_probe: None,
-        matrix: None,
-        case: None,
-        script: None,
-        iterations: None,
-        take_turns: false,
-        files: Vec::new(),
-        requirements: None,
-        python: None,
-        own_files: OwnFiles::new(),
-        pins: Vec::new(),
-    }];
-    Ok(())
+        server,
+        changes,
+    })
+}
+
+fn gpus_needed(line: &CommandLine) -> usize {
+    for option in TENSOR_PARALLEL_OPTIONS {
+        if let Some(value) = line.value(option)
+            && let Ok(gpus) = value.parse()
+        {
+            return gpus;
+        }
+    }
+    1
 }

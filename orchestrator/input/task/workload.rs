@@ -7,9 +7,11 @@
 use super::{Task, WorkloadEntry};
 use crate::foundation::metric::{Kind, Metric};
 
+/// One workload of a loaded task.
 #[derive(Clone, Copy, Debug)]
 pub enum Workload<'t> {
-    /// Sends requests to the arm's server. It runs from the parent's tree, out of the patch's reach.
+    /// Sends requests to the arm's server. It runs from the parent's tree, out of the patch's
+    /// reach.
     Client(Benchmark<'t>),
     /// Imports the engine and times itself. It runs in the arm.
     Offline(Benchmark<'t>),
@@ -22,7 +24,7 @@ pub enum Workload<'t> {
 /// A shell command that prints its own figures.
 #[derive(Clone, Copy, Debug)]
 pub struct Benchmark<'t> {
-    /// Among the task's workloads. The primary one has 0.
+    /// Its index among the task's workloads. The primary one has 0.
     pub position: usize,
     pub name: &'t str,
     pub kind: Kind,
@@ -30,19 +32,20 @@ pub struct Benchmark<'t> {
     pub command: &'t str,
     /// How often it runs in a timed launch.
     pub rounds: u32,
-    /// It writes each request's figures to `$EVALK_RESULT`.
+    /// Whether it writes each request's figures to `$EVALK_RESULT`.
     pub has_result_file: bool,
 }
 
+/// A Python file with the functions `inputs`, `prepare` and `run`.
 #[derive(Clone, Copy, Debug)]
 pub struct Script<'t> {
-    /// Among the task's workloads. The primary one has 0.
+    /// Its index among the task's workloads. The primary one has 0.
     pub position: usize,
-    /// Among the task's own files.
+    /// Its path among the task's own files.
     pub path: &'t str,
-    /// The timed ones in a launch.
+    /// How many timed iterations a launch has.
     pub iterations: u32,
-    /// The arms of a timed block are alive together, and alternate at each iteration.
+    /// Whether the arms of a timed block are alive together, and alternate at each iteration.
     pub takes_turns: bool,
 }
 
@@ -54,7 +57,7 @@ impl Workload<'_> {
 }
 
 impl Task {
-    /// In the task's order, so the primary one comes first.
+    /// The workloads in the task's order, so the primary one comes first.
     pub(crate) fn loaded_workloads(&self) -> impl Iterator<Item = Workload<'_>> {
         (0..self.workloads.len()).map(|position| self.workload(position))
     }
@@ -64,6 +67,7 @@ impl Task {
         self.workload(0)
     }
 
+    /// What the entry at `position` is.
     pub(crate) fn workload(&self, position: usize) -> Workload<'_> {
         let entry = &self.workloads[position];
         if let Some(path) = &entry.script {
@@ -93,6 +97,7 @@ impl Task {
         }
     }
 
+    /// The workloads that are scripts, in the task's order.
     pub(crate) fn script_workloads(&self) -> impl Iterator<Item = Script<'_>> {
         self.loaded_workloads()
             .filter_map(|workload| match workload {
@@ -103,7 +108,8 @@ impl Task {
 
     /// Whether an entry is a client of the task's server.
     ///
-    /// A `serving` workload is. If the task has a server and no such workload, all its commands are.
+    /// A `serving` workload is. If the task has a server and no such workload, all its commands
+    /// are.
     pub fn is_served(&self, entry: &WorkloadEntry) -> bool {
         if self.server.is_none() || entry.script.is_some() {
             return false;

@@ -1,0 +1,110 @@
+//! Finds all the tasks that a list of names, folders and globs stands for.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{WorkloadChoice, all, bad_name, choose, looks_like_path, names_of, workloads};
+use crate::foundation::digest;
+use crate::foundation::error::Result;
+use crate::foundation::text::{Pattern, one_line};
+use crate::input::task::file::bad_task;
+use crate::input::task::{Task, Variant};
+
+/// The tasks that these names, folders and globs stand for, each once. No names at all stand for
+/// every built-in task.
+pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
+    let workload = match variant {
+        Variant::Audited => WorkloadChoice::Audited,
+        Variant::Published => WorkloadChoice::Published,
+    };
+    choose_all(names, workload)
+}
+
+/// Like [`find_all`], but it can also choose the focused workloads. A glob leaves out the built-in
+/// tasks that lack the chosen workload.
+pub(crate) fn choose_all(names: &[PathBuf], workload: WorkloadChoice) -> Result<Vec<Task>> {
+    let everything = [PathBuf::from("*")];
+    let names = if names.is_empty() { &everything } else { names };
+
+    let mut tasks = Vec::new();
+    for name in names {
+        for task_name in expand(name, workload)? {
+            let task = choose(&task_name, workload)?;
+            add_once(&mut tasks, task).map_err(|problem| bad_task(&task_name, problem))?;
+        }
+    }
+    Ok(tasks)
+}
+
+/// Adds a task unless it is there already. Two different tasks may not share an id.
+fn add_once(tasks: &mut Vec<Task>, task: Task) -> Result<(), String> {
+    let Some(earlier) = tasks.iter().find(|earlier| earlier.id == task.id) else {
+        tasks.push(task);
+        return Ok(());
+    };
+    if digest::key(earlier) != digest::key(&task) {
+        let id = one_line(&task.id, 80);
+        return Err(format!("another task has the id `{id}` too"));
+    }
+    Ok(())
+}
+
+/// Turns a folder or a glob into names of one task each. Any other name stands for itself.
+fn expand(name: &Path, workload: WorkloadChoice) -> Result<Vec<PathBuf>> {
+    let text = name.to_string_lossy();
+    let is_glob = text.contains(['*', '?', '[', '{']) && !name.exists();
+
+    let found = if name.is_dir() {
+        matching_files(name, "*.toml")
+    } else if !is_glob {
+        vec![name.into()]
+    } else if looks_like_path(&text) {
+        let folder = name.parent().unwrap_or(name);
+        let glob = name.file_name().unwrap_or_default().to_string_lossy();
+        matching_files(folder, &glob)
+    } else {
+        matching_built_in_ids(&text, workload)
+    };
+
+    if found.is_empty() {
+        let problem = format!("no task matches `{}`", one_line(&text, 200));
+        return Err(bad_name(problem));
+    }
+    Ok(found)
+}
+
+/// The paths in `folder` whose names match, sorted. A folder that cannot be read has none.
+fn matching_files(folder: &Path, glob: &str) -> Vec<PathBuf> {
+    // The folder of a bare `*.toml` is the empty path, which `read_dir` does not take.
+    let entries = match fs::read_dir(Path::new(".").join(folder)) {
+        Ok(entries) => entries,
+        Err(error) => {
+            tracing::debug!("cannot look for tasks in {}: {error}", folder.display());
+            return Vec::new();
+        }
+    };
+
+    let pattern = Pattern::new(glob);
+    let mut paths = Vec::new();
+    for entry in entries.flatten() {
+        let name = entry.file_name();
+        if pattern.matches(&name.to_string_lossy()) {
+            paths.push(folder.join(name));
+        }
+    }
+    paths.sort();
+    paths
+}
+
+/// The ids of the built-in tasks that have a matching name, and that offer the workload.
+fn matching_built_in_ids(glob: &str, workload: WorkloadChoice) -> Vec<PathBuf> {
+    let pattern = Pattern::new(&glob.to_lowercase());
+    let mut ids = Vec::new();
+    for task in all() {
+        let matches = names_of(task).any(|name| pattern.matches(name));
+        if matches && workloads(task).contains(&workload) {
+            ids.push(PathBuf::from(&task.id));
+        }
+    }
+    ids
+}

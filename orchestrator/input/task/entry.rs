@@ -1,0 +1,105 @@
+//! A workload as a task file writes it: one table, most of whose keys are optional.
+
+use serde::{Deserialize, Serialize};
+
+use super::matrix::Matrix;
+use super::{Case, OwnFiles};
+use crate::foundation::metric::{Kind, Metric};
+
+const DEFAULT_ITERATIONS: u32 = 20;
+
+/// One `[[workload]]` table. [`super::Workload`] says what it means once the task is loaded.
+///
+/// Its serialised form is hashed into every result's key, as [`super::Task`] explains. That is why
+/// the fields from `script` on are skipped unless a task uses them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WorkloadEntry {
+    pub name: String,
+    pub kind: Kind,
+    /// Empty for a script. Loading writes the command of a prefix probe here.
+    #[serde(default)]
+    pub command: String,
+    pub(super) metric: Option<Metric>,
+    /// How often the command runs in a timed launch.
+    #[serde(default = "default_rounds")]
+    pub rounds: u32,
+    /// Instead of a command: the built-in probe of the prefix cache, at these context lengths.
+    pub prefix_probe: Option<Vec<u32>>,
+    /// Loading replaces an entry that has a matrix with one entry for each case.
+    pub(super) matrix: Option<Matrix>,
+    /// The case of a matrix that this entry was made from.
+    pub case: Option<Case>,
+    /// Instead of a command: a Python file beside the task file, which evalk calls and times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) script: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) iterations: Option<u32>,
+    /// Whether the arms of a timed block are alive together, and alternate at each of the script's
+    /// iterations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) take_turns: bool,
+    /// Globs for the task's own files, besides its scripts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) files: Vec<String>,
+    /// A file of exact pins, from which evalk builds the environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) requirements: Option<String>,
+    /// The version of Python in that environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) python: Option<String>,
+    /// The contents of every workload's script and `files`. Loading fills this in, on the primary
+    /// entry only.
+    #[serde(default, skip_serializing_if = "OwnFiles::is_empty")]
+    pub(super) own_files: OwnFiles,
+    /// The lines of `requirements`. Loading fills this in, on the primary entry only.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) pins: Vec<String>,
+}
+
+fn default_rounds() -> u32 {
+    1
+}
+
+impl WorkloadEntry {
+    /// The entry of a table that has only these three keys.
+    pub(super) fn with_command(name: &str, kind: Kind, command: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            command,
+            metric: None,
+            rounds: default_rounds(),
+            prefix_probe: None,
+            matrix: None,
+            case: None,
+            script: None,
+            iterations: None,
+            take_turns: false,
+            files: Vec::new(),
+            requirements: None,
+            python: None,
+            own_files: OwnFiles::new(),
+            pins: Vec::new(),
+        }
+    }
+
+    /// Whether the command writes each request's figures to `$EVALK_RESULT`.
+    pub fn has_result_file(&self) -> bool {
+        self.command.contains("EVALK_RESULT")
+    }
+
+    /// The metric that the entry names, or else the default of its kind.
+    pub fn metric(&self) -> Metric {
+        self.metric.unwrap_or(self.kind.default_metric())
+    }
+
+    pub(crate) fn is_script(&self) -> bool {
+        self.script.is_some()
+    }
+
+    /// How many timed iterations a script has in a launch.
+    pub(crate) fn iterations(&self) -> u32 {
+        self.iterations.unwrap_or(DEFAULT_ITERATIONS)
+    }
+}
