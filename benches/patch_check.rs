@@ -1,4 +1,6 @@
-//! `evalk patch check` against `git apply --cached` with `git write-tree`, in turns, on a repository of 5,000 files.
+//! Times `evalk patch check` against `git apply --cached` followed by `git write-tree`.
+//!
+//! The two take turns on a repository of 5,000 files, with a patch that changes ten of them.
 
 use std::fs;
 use std::path::Path;
@@ -6,87 +8,93 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 const FILES: usize = 5000;
+/// The patch changes one file in this many.
 const CHANGED_EVERY: usize = 500;
 const TURNS: usize = 41;
+/// evalk must take less than this many times as long as git.
 const TARGET: f64 = 2.0;
-
-fn run(repo: &Path, program: &str, arguments: &[&str]) -> String {
-    let output = Command::new(program)
-        .args(arguments)
-        .current_dir(repo)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
-}
+/// Where the patch is kept, so that it is no part of the tree.
+const PATCH: &str = ".git/patch";
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     let repo = folder.path();
-    let git = |arguments: &[&str]| {
-        run(
-            repo,
-            "git",
-            &[
-                &["-c", "user.name=b", "-c", "user.email=b@localhost"],
-                arguments,
-            ]
-            .concat(),
-        )
-    };
-    let write = |file: usize, middle: &str| {
-        let path = repo.join(format!(
-            "package{}/part{}/module{file}.py",
-            file % 20,
-            file % 13
-        ));
-        let lines: String = (0..100)
-            .map(|line| format!("value_{line} = {file}\n"))
-            .collect();
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(
-            path,
-            format!("{lines}{middle}{}", lines.replace("value", "other")),
-        )
-        .unwrap();
-    };
-    (0..FILES).for_each(|file| write(file, ""));
-    for arguments in [
-        &["init", "-q"][..],
-        &["add", "."],
-        &["commit", "-qm", "base"],
-        &["gc", "-q"],
-    ] {
-        git(arguments);
-    }
-    (0..FILES)
-        .step_by(CHANGED_EVERY)
-        .for_each(|file| write(file, "faster = True\n"));
-    fs::write(repo.join(".git/patch"), git(&["diff"])).unwrap();
+    create_repository(repo);
+    create_patch(repo);
 
-    let (mut ours, mut gits) = (Vec::new(), Vec::new());
+    let mut git_times = Vec::new();
+    let mut evalk_times = Vec::new();
     for _ in 0..TURNS {
-        git(&["read-tree", "HEAD"]);
+        git(repo, &["read-tree", "HEAD"]);
+
         let started = Instant::now();
-        git(&["apply", "--cached", ".git/patch"]);
-        let tree = git(&["write-tree"]);
-        gits.push(started.elapsed());
+        git(repo, &["apply", "--cached", PATCH]);
+        let tree = git(repo, &["write-tree"]);
+        git_times.push(started.elapsed());
+
         let started = Instant::now();
-        let checked = run(
-            repo,
-            env!("CARGO_BIN_EXE_evalk"),
-            &["patch", "check", "--repo", ".", ".git/patch"],
-        );
-        ours.push(started.elapsed());
-        assert!(checked.contains(tree.trim()));
+        let report = evalk(repo, &["patch", "check", "--repo", ".", PATCH]);
+        evalk_times.push(started.elapsed());
+
+        assert!(report.contains(tree.trim()));
     }
-    let median = |mut times: Vec<Duration>| *times.select_nth_unstable(TURNS / 2).1;
-    let (ours, gits) = (median(ours), median(gits));
-    let ratio = ours.div_duration_f64(gits);
-    println!("evalk {ours:.1?}, git {gits:.1?}: {ratio:.2}x (target: under {TARGET}x)");
+
+    let git_time = median(git_times);
+    let evalk_time = median(evalk_times);
+    let ratio = evalk_time.div_duration_f64(git_time);
+    println!("evalk {evalk_time:.1?}, git {git_time:.1?}: {ratio:.2}x (target: under {TARGET}x)");
     assert!(ratio < TARGET);
+}
+
+fn create_repository(repo: &Path) {
+    for number in 0..FILES {
+        write_module(repo, number, "");
+    }
+    git(repo, &["init", "-q"]);
+    git(repo, &["add", "."]);
+    git(repo, &["commit", "-qm", "base"]);
+    git(repo, &["gc", "-q"]);
+}
+
+fn create_patch(repo: &Path) {
+    for number in (0..FILES).step_by(CHANGED_EVERY) {
+        write_module(repo, number, "faster = True\n");
+    }
+    fs::write(repo.join(PATCH), git(repo, &["diff"])).unwrap();
+}
+
+/// Writes a Python file of 200 lines, with `middle` between its halves.
+fn write_module(repo: &Path, number: usize, middle: &str) {
+    let folder = repo.join(format!("package{}/part{}", number % 20, number % 13));
+    fs::create_dir_all(&folder).unwrap();
+
+    let first_half: String = (0..100)
+        .map(|line| format!("value_{line} = {number}\n"))
+        .collect();
+    let second_half = first_half.replace("value", "other");
+    let source = format!("{first_half}{middle}{second_half}");
+    fs::write(folder.join(format!("module{number}.py")), source).unwrap();
+}
+
+fn git(repo: &Path, arguments: &[&str]) -> String {
+    let mut command = Command::new("git");
+    command.args(["-c", "user.name=b", "-c", "user.email=b@localhost"]);
+    stdout_of(command.args(arguments).current_dir(repo))
+}
+
+fn evalk(repo: &Path, arguments: &[&str]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
+    stdout_of(command.args(arguments).current_dir(repo))
+}
+
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }

@@ -1,23 +1,18 @@
 //! The built-in tasks, with no network, GPU or Docker.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
 #[test]
 fn a_dry_run_prints_all_that_would_happen() {
     let project = Project::new(LATENCY);
-    let patches = fixture("parquet");
-    let mut command = project.command(&[
-        "run",
-        "--task",
-        "vllm_core-0004",
-        "--samples",
-        "8",
-        "--dry-run",
-        "--patches",
-    ]);
-    let ran = Ran::from(command.arg(patches).env("DOCKER_HOST", "unix:///nowhere")).exits(0);
+    let mut command = project.command(&["run", "--task", "vllm_core-0004", "--samples", "8"]);
+    command.arg("--dry-run");
+    command.arg("--patches").arg(fixture("parquet"));
+    command.env("DOCKER_HOST", "unix:///nowhere");
+
+    let ran = Ran::from(&mut command).exits(0);
     insta::assert_snapshot!(ran.stdout);
     assert!(!project.path("home/evalk.db").exists());
 }
@@ -26,52 +21,44 @@ fn a_dry_run_prints_all_that_would_happen() {
 fn every_task_has_a_dry_run_and_a_published_variant() {
     let project = Project::new(LATENCY);
     let tasks = project.evalk(&["tasks", "list", "--json"]).json();
+
     let mut published = String::new();
     for task in tasks.as_array().unwrap() {
-        let row = json!({"human_commit": task["human_commit"], "sample_index": 0, "agent_name": "a", "model_patch": "x"});
-        write(&project.path("one.jsonl"), row.to_string());
-        let id = task["id"].as_str().unwrap();
-        let preview = project
-            .evalk(&[
-                "run",
-                "--dry-run",
-                "--json",
-                "--patches",
-                "one.jsonl",
-                "--workload",
-                "published",
-                "--task",
-                id,
-            ])
-            .json();
+        let preview = preview_published(&project, task);
         assert_eq!(
             preview["launches"],
             json!({"arms": 3, "untimed": 3, "timed_if_clear": 6, "timed_at_limit": 18})
         );
-        let commands = [
-            &preview["task"]["server"]["command"],
-            &preview["task"]["workload"][0]["command"],
-        ];
-        published.extend(
-            commands
-                .iter()
-                .filter_map(|command| Some(format!("{id}: {}\n", command.as_str()?))),
-        );
+
+        let id = task["id"].as_str().unwrap();
+        for table in [&preview["task"]["server"], &preview["task"]["workload"][0]] {
+            if let Some(command) = table["command"].as_str() {
+                published += &format!("{id}: {command}\n");
+            }
+        }
     }
     insta::assert_snapshot!(published);
-    assert!(
-        project
-            .evalk(&["tasks", "list"])
-            .stdout
-            .contains("33 published commands never reach")
-    );
-    assert!(
-        !project
-            .evalk(&["tasks", "check"])
-            .exits(0)
-            .stdout
-            .contains("warning")
-    );
+
+    let listed = project.evalk(&["tasks", "list"]);
+    assert!(listed.stdout.contains("33 published commands never reach"));
+    let checked = project.evalk(&["tasks", "check"]).exits(0);
+    assert!(!checked.stdout.contains("warning"));
+}
+
+/// The dry run of one patch on the published command of a task that `tasks list` gave.
+fn preview_published(project: &Project, task: &Value) -> Value {
+    let row = json!({
+        "human_commit": task["human_commit"],
+        "sample_index": 0,
+        "agent_name": "a",
+        "model_patch": "x",
+    });
+    write(&project.path("one.jsonl"), row.to_string());
+
+    let mut command = project.command(&["run", "--dry-run", "--json", "--patches", "one.jsonl"]);
+    command.args(["--workload", "published"]);
+    command.args(["--task", task["id"].as_str().unwrap()]);
+    Ran::from(&mut command).json()
 }
 
 #[test]
@@ -83,13 +70,10 @@ fn a_local_dry_run_tries_the_patches() {
         project.append(CORE, "def f(:"),
         "prose".into(),
     ]);
+
     let preview = Ran::from(project.run_command().args(["--dry-run", "--json"])).json();
-    let statuses: Vec<_> = preview["samples"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|sample| &sample["status"])
-        .collect();
+    let samples = preview["samples"].as_array().unwrap();
+    let statuses: Vec<_> = samples.iter().map(|sample| &sample["status"]).collect();
     assert_eq!(
         json!(statuses),
         json!([null, null, "benchmark_failed", "patch_failed"])
@@ -100,40 +84,37 @@ fn a_local_dry_run_tries_the_patches() {
 #[test]
 fn check_finds_mistakes_and_weaknesses() {
     let project = Project::new(LATENCY);
+    let check = ["tasks", "check", "task.toml"];
+
     project.edit_task("bench/**", "other");
-    let warnings = project
-        .evalk(&["tasks", "check", "task.toml"])
-        .exits(0)
-        .stdout;
-    assert!(
-        warnings.contains("no [check]") && warnings.contains("bench/latency.py is not `protected`"),
-        "{warnings}"
-    );
-    project
-        .edit_task("'main'", "'gone'")
-        .evalk(&["tasks", "check", "task.toml"])
-        .assert_refused("has no commit `gone`");
+    let warnings = project.evalk(&check).exits(0).stdout;
+    for warning in ["no [check]", "bench/latency.py is not `protected`"] {
+        assert!(warnings.contains(warning), "{warnings}");
+    }
+
+    project.edit_task("'main'", "'gone'");
+    project.evalk(&check).assert_refused("has no commit `gone`");
 }
 
 #[test]
 fn the_doctor_names_all_that_a_task_lacks_with_a_remedy() {
     let project = Project::new(LATENCY);
     let mut command = project.command(&["doctor", "--task", "vllm-310aca88", "--json"]);
-    let ran = Ran::from(
-        command
-            .env("DOCKER_HOST", "unix:///nowhere")
-            .env("CUDA_VISIBLE_DEVICES", "")
-            .env("PATH", ""),
-    )
-    .exits(1);
-    let found: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
-    let missing = found["checks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|check| check["remedy"].is_string() && check["check"] != "disk");
+    command.env("DOCKER_HOST", "unix:///nowhere");
+    command.env("CUDA_VISIBLE_DEVICES", "");
+    command.env("PATH", "");
+
+    let ran = Ran::from(&mut command).exits(1);
+    let report: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let mut missing = Vec::new();
+    for finding in report["checks"].as_array().unwrap() {
+        // Whether the disk has room depends on the host that runs the test.
+        if finding["remedy"].is_string() && finding["check"] != "disk" {
+            missing.push(&finding["check"]);
+        }
+    }
     assert_eq!(
-        json!(missing.map(|check| &check["check"]).collect::<Vec<_>>()),
-        json!(["gpus", "docker", "nvidia runtime", "token", "gated model"])
+        missing,
+        ["gpus", "docker", "nvidia runtime", "token", "gated model"]
     );
 }
