@@ -1,7 +1,8 @@
-//! Released methods whose working ones have another name or other arguments.
+//! Released methods and functions whose working ones have another name or other arguments.
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::path::PathBuf;
 
 use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::Result;
@@ -9,7 +10,19 @@ use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::docker::{Client, ImageBuild};
 use crate::host::executor::{BuildLog, Executor, ImageId};
 use crate::host::slot::{Cores, Slot};
+use crate::input::task::catalogue::{self, WorkloadChoice};
+use crate::input::task::{Task, Variant};
 use crate::run::evaluate::PreparedSitting;
+
+/// The tasks that these names, folders and globs stand for, each once. No names at all stand for
+/// every built-in task.
+pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
+    let workload = match variant {
+        Variant::Audited => WorkloadChoice::Audited,
+        Variant::Published => WorkloadChoice::Published,
+    };
+    catalogue::choose_all(names, workload)
+}
 
 impl Cause {
     #[doc(hidden)]

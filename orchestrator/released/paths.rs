@@ -212,8 +212,9 @@ pub mod task {
 
     pub mod catalogue {
         pub use crate::input::task::catalogue::{
-            AUDIT_CAVEAT, Audit, Measurable, PATCHES, Reaches, all, find, find_all, looks_like_path,
+            AUDIT_CAVEAT, Audit, Measurable, PATCHES, Reaches, all, find, looks_like_path,
         };
+        pub use crate::released::methods::find_all;
     }
 }
 

@@ -7,21 +7,11 @@ use super::{WorkloadChoice, all, bad_name, choose, looks_like_path, names_of, wo
 use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::text::{Pattern, one_line};
+use crate::input::task::Task;
 use crate::input::task::file::bad_task;
-use crate::input::task::{Task, Variant};
 
 /// The tasks that these names, folders and globs stand for, each once. No names at all stand for
-/// every built-in task.
-pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
-    let workload = match variant {
-        Variant::Audited => WorkloadChoice::Audited,
-        Variant::Published => WorkloadChoice::Published,
-    };
-    choose_all(names, workload)
-}
-
-/// Like [`find_all`], but it can also choose the focused workloads. A glob leaves out the built-in
-/// tasks that lack the chosen workload.
+/// every built-in task. A glob leaves out the built-in tasks that lack the chosen workload.
 pub(crate) fn choose_all(names: &[PathBuf], workload: WorkloadChoice) -> Result<Vec<Task>> {
     let everything = [PathBuf::from("*")];
     let names = if names.is_empty() { &everything } else { names };

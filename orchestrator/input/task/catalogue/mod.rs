@@ -12,7 +12,6 @@ use serde::Serialize;
 
 pub use self::audit::{AUDIT_CAVEAT, Audit, Measurable, Reaches};
 pub(crate) use self::expand::choose_all;
-pub use self::expand::find_all;
 pub(crate) use self::lookup::choose;
 pub use self::lookup::{find, looks_like_path};
 use super::{Focused, Task};
