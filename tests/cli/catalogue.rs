@@ -97,6 +97,38 @@ fn check_finds_mistakes_and_weaknesses() {
 }
 
 #[test]
+fn a_task_with_no_usable_published_command_says_what_to_do() {
+    let project = Project::new(LATENCY);
+    let show = ["tasks", "show", "task.toml", "--workload", "published"];
+    project
+        .evalk(&show)
+        .assert_refused("leave out `--workload published`");
+
+    project.edit_task("[[workload]]", "[published]\ncommand = 'x'\n[[workload]]");
+    project
+        .evalk(&show)
+        .assert_refused("give one such as `benchmark_serving.py`");
+}
+
+#[test]
+fn a_folder_of_tasks_that_cannot_be_swept_says_what_to_do() {
+    let project = Project::new(LATENCY);
+    let sweep = ["sweep", "--dry-run", "--task", "tasks"];
+    let task = std::fs::read_to_string(project.path("task.toml")).unwrap();
+
+    write(&project.path("tasks/deeper/a.toml"), &task);
+    let ran = project.evalk(&sweep);
+    assert!(ran.stderr.contains("hint: name the folder that holds"));
+    ran.assert_refused("no task matches `tasks/*.toml`");
+
+    write(&project.path("tasks/a.toml"), &task);
+    write(&project.path("tasks/b.toml"), task.replace("bench/**", "x"));
+    project
+        .evalk(&sweep)
+        .assert_refused("change the `id` of one of them");
+}
+
+#[test]
 fn the_doctor_names_all_that_a_task_lacks_with_a_remedy() {
     let project = Project::new(LATENCY);
     let mut command = project.command(&["doctor", "--task", "vllm-310aca88", "--json"]);

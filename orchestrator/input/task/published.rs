@@ -58,7 +58,7 @@ struct Runnable {
 /// The task's server, variables, models and GPUs belong to its own commands, so they go too.
 pub fn replace_workloads(task: &mut Task) -> Result<(), String> {
     let Some(published) = &mut task.published else {
-        return Err("it has no [published] command".into());
+        return Err("it has no [published] command, so leave out `--workload published`".into());
     };
     let runnable = make_runnable(published)?;
     published.changes.extend(runnable.changes);
@@ -92,7 +92,9 @@ fn make_runnable(published: &Published) -> Result<Runnable, String> {
     }
 
     let Some(kind) = EngineCommand::new(&command).kind() else {
-        return Err("`published.command` runs no benchmark that evalk knows".into());
+        let problem = "`published.command` runs no benchmark that evalk knows; give one such as \
+                       `benchmark_serving.py` or `vllm bench latency`";
+        return Err(problem.into());
     };
 
     if let Some(with_path) = with_sharegpt(&command, kind) {

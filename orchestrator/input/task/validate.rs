@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Server, Task};
+use super::{Data, Server, Task};
 use crate::foundation::text::one_line;
 use crate::input::hub::DATASET_SCHEME;
 
@@ -22,12 +22,14 @@ pub fn validate(task: &Task) -> Result<(), String> {
     check_ready_made_image(task)?;
     check_correctness_check(task)?;
     check_models(task)?;
-    check_data(task)?;
+    for data in &task.data {
+        check_data(data)?;
+    }
     check_env(task)?;
     check_has_workload(task)?;
     check_take_turns(task)?;
     check_rounds_and_names(task)?;
-    check_routes(task)
+    check_servers(task)
 }
 
 fn check_required_texts(task: &Task) -> Result<(), String> {
@@ -40,8 +42,12 @@ fn check_required_texts(task: &Task) -> Result<(), String> {
     for entry in &task.workloads {
         check_text("workload.name", &entry.name)?;
     }
-    for command in task.commands() {
-        check_text("command", command)?;
+    if let Some(server) = &task.server {
+        check_text("server.command", &server.command)?;
+    }
+    for benchmark in task.benchmarks() {
+        check_text("command", benchmark.command)
+            .map_err(|problem| format!("{problem} in the workload `{}`", benchmark.name))?;
     }
     if let Some(check) = &task.check
         && let Some(command) = &check.command
@@ -65,9 +71,13 @@ fn check_text(key: &str, value: &str) -> Result<(), String> {
 }
 
 fn check_timeouts(task: &Task) -> Result<(), String> {
-    let build_timeout_s = task.build.as_ref().map(|build| build.timeout_s);
-    if task.timeout_s == 0 || build_timeout_s == Some(0) {
+    if task.timeout_s == 0 {
         return Err("`timeout_s` must be at least 1".into());
+    }
+    if let Some(build) = &task.build
+        && build.timeout_s == 0
+    {
+        return Err("`build.timeout_s` must be at least 1".into());
     }
     Ok(())
 }
@@ -109,7 +119,8 @@ fn check_correctness_check(task: &Task) -> Result<(), String> {
     };
     match (&check.command, check.builtin) {
         (Some(_), None) | (None, Some(_)) => Ok(()),
-        _ => Err("[check] needs either `command` or `builtin`".into()),
+        (None, None) => Err("[check] needs either `command` or `builtin`".into()),
+        (Some(_), Some(_)) => Err("[check] has both `command` and `builtin`; remove one".into()),
     }
 }
 
@@ -125,25 +136,36 @@ fn check_models(task: &Task) -> Result<(), String> {
     Ok(())
 }
 
-fn check_data(task: &Task) -> Result<(), String> {
-    for data in &task.data {
-        if !is_file_name(&data.file) {
-            return Err("`data.file` must be a plain file name".into());
-        }
-        if !is_sha256(&data.sha256) {
-            return Err("`data.sha256` must be 64 hex digits".into());
-        }
-        if data.source.contains("://") && !data.source.starts_with(DATASET_SCHEME) {
-            return Err("`data.source` must be hf://datasets/OWNER/NAME/PATH or a path".into());
-        }
+fn check_data(data: &Data) -> Result<(), String> {
+    let file = one_line(&data.file, 80);
+    if !is_file_name(&data.file) {
+        return Err(format!(
+            "`data.file` is `{file}`, not a plain file name such as `prompts.json`"
+        ));
+    }
+    if !is_sha256(&data.sha256) {
+        return Err(format!(
+            "`data.sha256` of {file} must be the 64 hex digits that `sha256sum` prints"
+        ));
+    }
+    if data.source.contains("://") && !data.source.starts_with(DATASET_SCHEME) {
+        return Err(format!(
+            "`data.source` of {file} must be hf://datasets/OWNER/NAME/PATH or a path"
+        ));
     }
     Ok(())
 }
 
 fn check_env(task: &Task) -> Result<(), String> {
     for (name, value) in &task.env {
-        if !is_identifier(name) || value.contains('\0') {
-            return Err(format!("`env.{name}` cannot be set in a shell"));
+        if !is_identifier(name) {
+            return Err(format!(
+                "`env.{name}` cannot be set in a shell; use letters, digits and `_`, and no \
+                 digit first"
+            ));
+        }
+        if value.contains('\0') {
+            return Err(format!("`env.{name}` holds a NUL character"));
         }
         if RESERVED_VARIABLES.contains(&name.as_str()) {
             return Err(format!("`env.{name}` is set by evalk"));
@@ -184,26 +206,32 @@ fn check_rounds_and_names(task: &Task) -> Result<(), String> {
     Ok(())
 }
 
-fn check_routes(task: &Task) -> Result<(), String> {
-    let mut servers: Vec<&Server> = Vec::new();
-    servers.extend(&task.server);
-    if let Some(check) = &task.check {
-        servers.extend(&check.server);
+fn check_servers(task: &Task) -> Result<(), String> {
+    if let Some(server) = &task.server {
+        check_routes("server", server)?;
     }
+    if let Some(check) = &task.check
+        && let Some(server) = &check.server
+    {
+        check_routes("check.server", server)?;
+    }
+    Ok(())
+}
 
-    for server in &servers {
-        if let Some(route) = &server.ready
-            && !is_route(route)
-        {
-            return Err("`server.ready` must be a route such as \"/health\"".into());
-        }
+fn check_routes(table: &str, server: &Server) -> Result<(), String> {
+    if let Some(route) = &server.ready
+        && !is_route(route)
+    {
+        return Err(format!(
+            "`{table}.ready` must be a route such as \"/health\""
+        ));
     }
-    for server in &servers {
-        if let Some(route) = &server.reset
-            && !is_route(route)
-        {
-            return Err("`server.reset` must be a route such as \"/flush_cache\"".into());
-        }
+    if let Some(route) = &server.reset
+        && !is_route(route)
+    {
+        return Err(format!(
+            "`{table}.reset` must be a route such as \"/flush_cache\""
+        ));
     }
     Ok(())
 }
@@ -242,4 +270,63 @@ fn is_sha256(digits: &str) -> bool {
 
 fn is_route(route: &str) -> bool {
     route.starts_with('/') && route.chars().all(|c| c.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TASK: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
+                        [[workload]]\nname = 'main'\nkind = 'latency'\ncommand = 'bench'\n";
+
+    #[track_caller]
+    fn assert_refused(more_tables: &str, expected: &str) {
+        let problem = format!("{TASK}{more_tables}").parse::<Task>().unwrap_err();
+        assert!(problem.contains(expected), "{problem}");
+    }
+
+    #[test]
+    fn a_key_that_several_tables_have_is_named_with_its_table() {
+        assert_refused(
+            "[[workload]]\nname = 'second'\nkind = 'latency'",
+            "`command` is missing or empty in the workload `second`",
+        );
+        assert_refused("[server]\ncommand = ''", "`server.command` is missing");
+        assert_refused(
+            "[build]\ncommand = 'make'\ntimeout_s = 0",
+            "`build.timeout_s` must be",
+        );
+        assert_refused(
+            "[check]\ncommand = 'c'\nserver = { command = 's', reset = 'flush' }",
+            "`check.server.reset` must be",
+        );
+    }
+
+    #[test]
+    fn a_fault_in_data_names_the_file() {
+        let hash = "0".repeat(64);
+        assert_refused(
+            &format!("[[data]]\nsource = 's'\nfile = 'a/b'\nsha256 = '{hash}'"),
+            "`data.file` is `a/b`",
+        );
+        assert_refused(
+            "[[data]]\nsource = 's'\nfile = 'a'\nsha256 = '0'",
+            "`data.sha256` of a must be",
+        );
+        assert_refused(
+            &format!("[[data]]\nsource = 'ftp://s'\nfile = 'a'\nsha256 = '{hash}'"),
+            "`data.source` of a must be",
+        );
+    }
+
+    #[test]
+    fn each_cause_has_a_message_of_its_own() {
+        assert_refused("[check]", "needs either");
+        assert_refused(
+            "[check]\ncommand = 'c'\nbuiltin = 'completions'",
+            "remove one",
+        );
+        assert_refused("[env]\na-b = 1", "use letters, digits and `_`");
+        assert_refused("[env]\na = \"\\u0000\"", "`env.a` holds a NUL character");
+    }
 }

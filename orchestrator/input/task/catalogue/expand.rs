@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{WorkloadChoice, all, bad_name, choose, looks_like_path, names_of, workloads};
 use crate::foundation::digest;
-use crate::foundation::error::Result;
+use crate::foundation::error::{Error, Result};
 use crate::foundation::text::{Pattern, one_line};
 use crate::input::task::Task;
 use crate::input::task::file::bad_task;
@@ -34,33 +34,52 @@ fn add_once(tasks: &mut Vec<Task>, task: Task) -> Result<(), String> {
     };
     if digest::key(earlier) != digest::key(&task) {
         let id = one_line(&task.id, 80);
-        return Err(format!("another task has the id `{id}` too"));
+        return Err(format!(
+            "another task has the id `{id}` too; change the `id` of one of them"
+        ));
     }
     Ok(())
 }
 
 /// Turns a folder or a glob into names of one task each. Any other name stands for itself.
 fn expand(name: &Path, workload: WorkloadChoice) -> Result<Vec<PathBuf>> {
+    if name.is_dir() {
+        return task_files(name, "*.toml");
+    }
+
     let text = name.to_string_lossy();
     let is_glob = text.contains(['*', '?', '[', '{']) && !name.exists();
+    if !is_glob {
+        return Ok(vec![name.into()]);
+    }
 
-    let found = if name.is_dir() {
-        matching_files(name, "*.toml")
-    } else if !is_glob {
-        vec![name.into()]
-    } else if looks_like_path(&text) {
+    if looks_like_path(&text) {
         let folder = name.parent().unwrap_or(name);
         let glob = name.file_name().unwrap_or_default().to_string_lossy();
-        matching_files(folder, &glob)
-    } else {
-        matching_built_in_ids(&text, workload)
-    };
+        return task_files(folder, &glob);
+    }
 
-    if found.is_empty() {
+    let ids = matching_built_in_ids(&text, workload);
+    if ids.is_empty() {
         let problem = format!("no task matches `{}`", one_line(&text, 200));
         return Err(bad_name(problem));
     }
-    Ok(found)
+    Ok(ids)
+}
+
+/// Like [`matching_files`], but it is an error if there are none.
+fn task_files(folder: &Path, glob: &str) -> Result<Vec<PathBuf>> {
+    let paths = matching_files(folder, glob);
+    if paths.is_empty() {
+        let searched = one_line(&folder.join(glob).to_string_lossy(), 200);
+        let hint = "name the folder that holds the task files; the folders below it are not \
+                    searched";
+        return Err(Error::Usage {
+            problem: format!("no task matches `{searched}`"),
+            hint: hint.into(),
+        });
+    }
+    Ok(paths)
 }
 
 /// The paths in `folder` whose names match, sorted. A folder that cannot be read has none.
