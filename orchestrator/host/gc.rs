@@ -1,15 +1,15 @@
-//! Frees the disk of what can be made again: a home's images, and what killed processes left behind.
+//! Frees disk space by removing a home's unused images, and the containers of killed processes.
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
-use crate::foundation::outcome::Failure;
 use crate::host::disk;
 use crate::host::executor::docker::{Client, Family, ImageCache, abandoned_containers};
 
-/// Room is kept for this many more images like the largest: those being built, and their builds' own layers.
+/// By default, room is kept for this many more images like the largest. That covers the images
+/// being built and the intermediate layers of their builds.
 const IMAGES_TO_COME: u64 = 3;
 const LEAST_KEPT_FREE: ByteSize = ByteSize::gb(1);
 
@@ -24,6 +24,7 @@ pub struct DiskLimits {
     pub keep_free: Option<ByteSize>,
 }
 
+/// What [`collect`] removed, or would remove in a dry run, and the images that it kept.
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
     pub containers: Vec<String>,
@@ -31,52 +32,79 @@ pub struct Collected {
     pub kept: Vec<Family>,
 }
 
-/// Removes the home's abandoned containers, and its unused images as far as `limits` call for.
+/// Removes the home's abandoned containers, and as many of its unused images as `limits` call for.
 pub async fn collect(
     client: &Client,
     home: &Home,
     limits: DiskLimits,
     dry_run: bool,
 ) -> Result<Collected> {
-    let mut collected = Collected {
-        containers: abandoned_containers(client, home).await,
-        ..Collected::default()
-    };
-    for id in collected.containers.iter().filter(|_| !dry_run) {
-        client.remove(id).await;
-    }
-    let failed = |failure: Failure| Error::NoDocker(failure.error);
-    let cache = ImageCache::new(client.clone(), home)?;
-    let families = cache.families().await.map_err(failed)?;
-    let taken: u64 = families.iter().map(|family| family.bytes).sum();
-    let usual = families
-        .iter()
-        .map(|family| family.bytes * IMAGES_TO_COME)
-        .fold(LEAST_KEPT_FREE.0, u64::max);
-    let lacking = client
-        .engine()
-        .root_folder
-        .as_deref()
-        .and_then(disk::free)
-        .map_or(0, |free| {
-            limits
-                .keep_free
-                .map_or(usual, |size| size.0)
-                .saturating_sub(free)
-        });
-    let mut excess = limits
-        .disk_budget
-        .map_or(0, |budget| taken.saturating_sub(budget.0))
-        .max(lacking);
-    for family in families {
-        let is_due = !family.in_use && (excess > 0 || limits.disk_budget == Some(ByteSize(0)));
-        // An image that someone's own container rests on cannot be removed, and is kept like one in use.
-        if is_due && (dry_run || cache.remove(&family).await.unwrap_or(false)) {
-            excess = excess.saturating_sub(family.bytes);
-            collected.removed.push(family);
-        } else {
-            collected.kept.push(family);
+    let containers = abandoned_containers(client, home).await;
+    if !dry_run {
+        for id in &containers {
+            client.remove(id).await;
         }
     }
-    Ok(collected)
+
+    let cache = ImageCache::new(client.clone(), home)?;
+    let families = cache
+        .families()
+        .await
+        .map_err(|failure| Error::NoDocker(failure.error))?;
+    let over_budget = limits.bytes_over_budget(&families);
+    let short_of_free = limits.bytes_short_of_free(&families, client);
+    let mut excess = over_budget.max(short_of_free);
+    // A budget of 0 also takes the images that add no bytes to the one they were built on.
+    let removes_all = limits.disk_budget == Some(ByteSize(0));
+
+    let mut removed = Vec::new();
+    let mut kept = Vec::new();
+    for family in families {
+        let is_due = !family.in_use && (excess > 0 || removes_all);
+        if is_due && (dry_run || try_to_remove(&cache, &family).await) {
+            excess = excess.saturating_sub(family.bytes);
+            removed.push(family);
+        } else {
+            kept.push(family);
+        }
+    }
+    Ok(Collected {
+        containers,
+        removed,
+        kept,
+    })
+}
+
+/// Docker refuses to remove an image that somebody else's container rests on. Such an image is
+/// kept, like one that is in use.
+async fn try_to_remove(cache: &ImageCache, family: &Family) -> bool {
+    cache.remove(family).await.unwrap_or(false)
+}
+
+impl DiskLimits {
+    fn bytes_over_budget(self, families: &[Family]) -> u64 {
+        let Some(budget) = self.disk_budget else {
+            return 0;
+        };
+        let taken: u64 = families.iter().map(|family| family.bytes).sum();
+        taken.saturating_sub(budget.0)
+    }
+
+    /// This is 0 if the free space on Docker's disk is unknown.
+    fn bytes_short_of_free(self, families: &[Family], client: &Client) -> u64 {
+        let docker_folder = client.engine().root_folder.as_deref();
+        let Some(free) = docker_folder.and_then(disk::free) else {
+            return 0;
+        };
+        let wanted = match self.keep_free {
+            Some(size) => size.0,
+            None => default_keep_free(families),
+        };
+        wanted.saturating_sub(free)
+    }
+}
+
+fn default_keep_free(families: &[Family]) -> u64 {
+    let largest = families.iter().map(|family| family.bytes).max();
+    (largest.unwrap_or(0) * IMAGES_TO_COME).max(LEAST_KEPT_FREE.0)
 }

@@ -1,7 +1,9 @@
 //! The machine that launches run on: its images, sandboxes, GPUs, cores and disk.
 //!
 //! An [`executor`] makes images and starts sandboxes, and a new one goes there. [`slot`] shares out
-//! the GPUs and cores. [`instance`] and [`gc`] find and remove what a killed evalk left behind.
+//! the GPUs and cores, and watches them during a launch. [`instance`] tells running evalk processes
+//! from killed ones, [`gc`] removes unused images and abandoned containers, and [`disk`] measures
+//! the free space.
 
 pub mod disk;
 pub mod executor;

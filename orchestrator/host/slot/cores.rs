@@ -1,7 +1,7 @@
-//! Sets of CPU cores, as Linux numbers them.
+//! Sets of CPU cores, as Linux numbers them: each hardware thread counts as a core.
 
-use std::collections::BTreeSet;
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, fs, io};
 
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -10,38 +10,42 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 pub struct Cores(pub BTreeSet<usize>);
 
 impl Cores {
-    /// Keeps a process on these cores, with all that it starts from now on. `None` is the calling thread.
+    /// Keeps a process on these cores, and all that it starts later. `None` is the calling thread.
     pub fn confine(&self, process: Option<u32>) -> io::Result<()> {
         let mut set = CpuSet::new();
-        self.0.iter().for_each(|core| set.set(*core));
-        Ok(sched_setaffinity(
-            process.and_then(|id| Pid::from_raw(id as i32)),
-            &set,
-        )?)
+        for core in &self.0 {
+            set.set(*core);
+        }
+        let pid = process.and_then(|id| Pid::from_raw(id as i32));
+        Ok(sched_setaffinity(pid, &set)?)
     }
 }
 
-/// The cores that evalk may use, with the hardware threads of each physical core together.
+/// The cores that evalk may use, in one list for each physical core.
 pub fn physical_cores() -> Vec<Vec<usize>> {
-    let allowed = sched_getaffinity(None).ok();
-    let is_allowed = |core: &usize| allowed.as_ref().map_or(*core == 0, |set| set.is_set(*core));
-    let first_sibling = |core: usize| {
-        let list = std::fs::read_to_string(format!(
-            "/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list"
-        ));
-        list.ok()
-            .and_then(|list| list.trim().split([',', '-']).next()?.parse().ok())
-            .unwrap_or(core)
+    let mut by_first_sibling = BTreeMap::<usize, Vec<usize>>::new();
+    for core in allowed_cores() {
+        let first = first_sibling(core).unwrap_or(core);
+        by_first_sibling.entry(first).or_default().push(core);
+    }
+    by_first_sibling.into_values().collect()
+}
+
+fn allowed_cores() -> Vec<usize> {
+    let Ok(allowed) = sched_getaffinity(None) else {
+        return vec![0];
     };
-    let mut cores: Vec<_> = (0..CpuSet::MAX_CPU)
-        .filter(is_allowed)
-        .map(|core| (first_sibling(core), core))
-        .collect();
-    cores.sort();
-    cores
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|threads| threads.iter().map(|(_, core)| *core).collect())
+    (0..CpuSet::MAX_CPU)
+        .filter(|core| allowed.is_set(*core))
         .collect()
+}
+
+/// The lowest-numbered hardware thread of the physical core that `core` belongs to.
+fn first_sibling(core: usize) -> Option<usize> {
+    let path = format!("/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list");
+    let siblings = fs::read_to_string(path).ok()?;
+    let first = siblings.trim().split([',', '-']).next()?;
+    first.parse().ok()
 }
 
 impl FromIterator<usize> for Cores {
@@ -51,19 +55,16 @@ impl FromIterator<usize> for Cores {
 }
 
 /// As a cpuset: `0-3,8`.
-impl std::fmt::Display for Cores {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let cores: Vec<_> = self.0.iter().collect();
-        let range = |run: &[&usize]| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        };
-        f.write_str(
-            &cores
-                .chunk_by(|a, b| *a + 1 == **b)
-                .map(range)
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+impl fmt::Display for Cores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cores: Vec<usize> = self.0.iter().copied().collect();
+        let mut ranges = Vec::new();
+        for consecutive in cores.chunk_by(|core, next| core + 1 == *next) {
+            ranges.push(match consecutive {
+                [first, .., last] => format!("{first}-{last}"),
+                _ => consecutive[0].to_string(),
+            });
+        }
+        f.write_str(&ranges.join(","))
     }
 }

@@ -1,21 +1,24 @@
 //! Shares a host's cores and memory out among its GPUs.
 //!
-//! The layout does not depend on the tasks, so that a task gets the same slot size from every command, and its stored
-//! results keep their key.
+//! The layout does not depend on the tasks. So a task gets the same size of slot from every
+//! command, and its stored results keep their key.
 
 use std::num::NonZeroUsize;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+use super::cores::physical_cores;
 use super::nvml::in_slurm_job;
-use super::{Cores, Gpu, Gpus, Hardware, Slot, cores};
+use super::{Cores, Gpu, Gpus, Hardware, Slot, procfs};
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::input::task::Task;
 
-/// One core in this many is kept for evalk and its builds, on a host that has at least four.
+/// By default, one core in this many is spare: it is kept for evalk and its builds.
 const SPARE_SHARE: usize = 8;
+/// By default, a host with fewer cores than this has no spare ones.
+const LEAST_CORES_TO_SPARE: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Slots")]
@@ -26,18 +29,22 @@ pub struct SlotOptions {
     /// Split the cores into this many slots [default: one for each of the host's GPUs, or 1]
     #[arg(long, value_name = "N")]
     pub slots: Option<NonZeroUsize>,
-    /// Cores that no slot gets, on which the next task is built [default: an eighth, or 0 below four]
+    /// Cores that no slot gets, on which the next task is built [default: an eighth, or 0 below
+    /// four]
     #[arg(long, value_name = "N")]
     pub spare_cores: Option<usize>,
-    /// A container's memory for each slot, such as 64GB [default: an equal share of 90% of the host's]
+    /// A container's memory for each slot, such as 64GB [default: an equal share of 90% of the
+    /// host's]
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<ByteSize>,
 }
 
+/// The slots of a host.
 #[derive(Clone, Debug)]
 pub struct Layout {
-    /// Each has at most one GPU. A task that needs several joins as many slots.
+    /// Each has at most one GPU. A task that needs several GPUs joins as many slots.
     pub slots: Vec<Slot>,
+    /// The cores that no slot has. evalk itself runs on them, and builds the next tasks there.
     pub spare: Cores,
     driver: Option<String>,
 }
@@ -48,166 +55,219 @@ pub struct Requirements {
     pub hardware: Hardware,
 }
 
+/// How a host is to be divided.
+struct Division {
+    slots: usize,
+    spare_cores: usize,
+    /// For each slot, in bytes.
+    memory: u64,
+}
+
 impl Layout {
-    pub fn detect(split: &SlotOptions) -> Result<Self> {
+    /// Finds this host's GPUs and cores, and divides them as the options ask.
+    pub fn detect(options: &SlotOptions) -> Result<Self> {
         let host = Gpus::detect();
-        let (offered, cores) = (host.offered(&split.gpus), cores::physical_cores());
-        // Two evalk processes with different GPUs must come to different cores, so all GPUs count in the sharing.
-        let shares_host = split.slots.is_none() && !in_slurm_job();
-        let mut gpus = if shares_host {
-            host.devices
-        } else {
-            Vec::new()
-        };
-        gpus.extend(
-            offered
-                .iter()
-                .filter(|gpu| !gpus.contains(gpu))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-        if offered.is_empty() {
-            gpus.clear();
-        }
-        let total = cores.concat().len();
-        let usual_spare = if total < 4 || in_slurm_job() {
-            0
-        } else {
-            (total / SPARE_SHARE).max(1)
-        };
-        let (count, spare) = (
-            split.slots.map_or(gpus.len().max(1), usize::from),
-            split.spare_cores.unwrap_or(usual_spare),
-        );
-        if spare >= total || split.slots.is_some() && count > total - spare {
-            let problem =
-                format!("{total} core(s) cannot make {count} slot(s) and leave {spare} spare");
-            return Err(Error::Usage {
-                problem,
-                hint: "lower --slots or --spare-cores".into(),
-            });
-        }
-        let memory = split
-            .memory
-            .map_or(host_memory() / 10 * 9 / count as u64, |size| size.as_u64());
-        let mut layout = Self {
-            driver: host.driver,
-            ..Self::share(&gpus, count, &cores, spare, memory)
-        };
+        let offered = host.offered(&options.gpus);
+        let gpus = gpus_that_get_a_share(&host, &offered, options);
+        let cores = physical_cores();
+        let division = Division::new(options, gpus.len(), cores.concat().len())?;
+
+        let mut layout = Self::share(&gpus, &cores, &division);
+        layout.driver = host.driver;
         layout
             .slots
             .retain(|slot| slot.gpus.iter().all(|gpu| offered.contains(gpu)));
         Ok(layout)
     }
 
-    /// Gives every slot as many whole cores, near its GPU as far as those last. With too few, slots share them.
-    fn share(gpus: &[Gpu], count: usize, cores: &[Vec<usize>], spare: usize, memory: u64) -> Self {
-        let (threads, all) = (cores[0].len(), cores.concat());
-        let each = ((all.len() - spare) / count).max(1);
-        let each = if each > threads {
-            each - each % threads
-        } else {
-            each
-        };
-        let slot = |at: usize| Slot {
-            gpus: gpus.get(at).cloned().into_iter().collect(),
-            memory,
-            ..Slot::default()
-        };
-        let (mut slots, mut free): (Vec<_>, _) = ((0..count).map(slot).collect(), all.clone());
-        for anywhere in [false, true] {
-            for slot in &mut slots {
-                let suits = |core: &mut usize| {
-                    anywhere || slot.gpus.iter().any(|gpu| gpu.near.0.contains(core))
-                };
-                let lacking = each - slot.cores.0.len();
-                slot.cores
-                    .0
-                    .extend(free.extract_if(.., suits).take(lacking));
+    /// Gives every slot equally many cores, near its GPU as far as those last.
+    fn share(gpus: &[Gpu], physical_cores: &[Vec<usize>], division: &Division) -> Self {
+        let mut slots = Vec::new();
+        for position in 0..division.slots {
+            slots.push(Slot {
+                gpus: Vec::from_iter(gpus.get(position).cloned()),
+                cores: Cores::default(),
+                memory: division.memory,
+            });
+        }
+
+        // Every slot gets its near cores before any takes distant ones, which are near another.
+        let size = division.cores_for_each_slot(physical_cores);
+        let all = physical_cores.concat();
+        let mut free = all.clone();
+        for slot in &mut slots {
+            let near = free.extract_if(.., |core| is_near(*core, &slot.gpus));
+            slot.cores.0.extend(near.take(size));
+        }
+        for slot in &mut slots {
+            let lacking = size - slot.cores.0.len();
+            slot.cores.0.extend(free.drain(..lacking.min(free.len())));
+        }
+
+        // With fewer cores than slots, some slots have to share one.
+        for (position, slot) in slots.iter_mut().enumerate() {
+            if slot.cores.0.is_empty() {
+                slot.cores.0.insert(all[position % all.len()]);
             }
         }
-        for (at, slot) in slots
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, slot)| slot.cores.0.is_empty())
-        {
-            slot.cores.0.insert(all[at % all.len()]);
+
+        // What the rounding leaves over is spare too, unless there are to be no spare cores.
+        if division.spare_cores == 0 {
+            free.clear();
         }
         Self {
             slots,
-            spare: free.into_iter().filter(|_| spare > 0).collect(),
+            spare: Cores::from_iter(free),
             driver: None,
         }
     }
 
-    /// On a host with several models of GPU, a task always goes to the same one.
+    /// The hardware that a task gets here. It is an error if the host has too few GPUs for it.
     pub fn need(&self, task: &Task) -> Result<Requirements> {
-        let models: Vec<_> = self
-            .slots
-            .iter()
-            .flat_map(|slot| &slot.gpus)
-            .map(|gpu| &gpu.model)
-            .collect();
-        let count = |model: &&String| models.iter().filter(|other| *other == model).count();
-        let fitting: Vec<_> = models
-            .iter()
-            .filter(|model| count(model) >= task.gpus)
-            .collect();
-        let choice = usize::from_str_radix(&digest::key(&task.id)[..8], 16).unwrap_or(0);
-        let gpus = match fitting.get(choice % fitting.len().max(1)) {
-            Some(model) => vec![model.to_string(); task.gpus],
-            None if task.gpus == 0 => Vec::new(),
-            None => {
-                return Err(Error::TooFewGpus {
-                    needed: task.gpus,
-                    offered: models.iter().map(count).max().unwrap_or(0),
-                });
-            }
-        };
-        let hardware = Hardware {
-            cpu: cpu_model().unwrap_or_else(|| "unknown".into()),
+        let mut hardware = Hardware {
+            cpu: procfs::cpu_model().unwrap_or_else(|| "unknown".into()),
             cores: self.slots[0].cores.0.len() * task.gpus.max(1),
-            driver: self.driver.clone().filter(|_| task.gpus > 0),
-            gpus,
+            gpus: Vec::new(),
+            driver: None,
         };
+        if task.gpus > 0 {
+            let model = self.gpu_model_for(task)?;
+            hardware.gpus = vec![model.to_owned(); task.gpus];
+            hardware.driver = self.driver.clone();
+        }
         Ok(Requirements { hardware })
+    }
+
+    /// On a host with several models of GPU, a hash of the task's id chooses among them. So a task
+    /// always goes to the same model, and each model gets tasks in proportion to its GPUs.
+    fn gpu_model_for(&self, task: &Task) -> Result<&str> {
+        let candidates: Vec<&Gpu> = self
+            .gpus()
+            .filter(|gpu| self.count_like(gpu) >= task.gpus)
+            .collect();
+        if candidates.is_empty() {
+            let most_alike = self.gpus().map(|gpu| self.count_like(gpu)).max();
+            return Err(Error::TooFewGpus {
+                needed: task.gpus,
+                offered: most_alike.unwrap_or(0),
+            });
+        }
+
+        let hash = usize::from_str_radix(&digest::key(&task.id)[..8], 16).unwrap_or(0);
+        Ok(&candidates[hash % candidates.len()].model)
+    }
+
+    fn gpus(&self) -> impl Iterator<Item = &Gpu> {
+        self.slots.iter().flat_map(|slot| &slot.gpus)
+    }
+
+    /// How many GPUs are of this one's model.
+    fn count_like(&self, gpu: &Gpu) -> usize {
+        self.gpus().filter(|other| other.model == gpu.model).count()
     }
 }
 
 impl Requirements {
+    /// How many of the layout's slots the task joins.
     pub fn slots(&self) -> usize {
         self.hardware.gpus.len().max(1)
     }
 
+    pub(super) fn needs_gpus(&self) -> bool {
+        !self.hardware.gpus.is_empty()
+    }
+
+    /// Whether this slot of the layout can be one of the task's.
     pub(super) fn is_met_by(&self, slot: &Slot) -> bool {
-        self.hardware
-            .gpus
-            .first()
-            .is_none_or(|model| slot.gpus.iter().any(|gpu| gpu.model == *model))
+        match self.hardware.gpus.first() {
+            Some(model) => slot.gpus.iter().any(|gpu| gpu.model == *model),
+            None => true,
+        }
     }
 }
 
-/// In a Slurm job, the job's: a container is outside the job's own limits.
-fn host_memory() -> u64 {
-    let of_job = std::env::var("SLURM_MEM_PER_NODE")
-        .ok()
-        .and_then(|mebibytes| mebibytes.parse::<u64>().ok());
-    let host = rustix::system::sysinfo();
-    of_job
-        .filter(|size| *size > 0)
-        .map_or(host.totalram * u64::from(host.mem_unit), |size| size << 20)
+impl Division {
+    /// Fills in the defaults of the options, for a host with this many GPUs and cores.
+    fn new(options: &SlotOptions, gpus: usize, cores: usize) -> Result<Self> {
+        let slots = options.slots.map_or(gpus.max(1), usize::from);
+        let spare_cores = options.spare_cores.unwrap_or(default_spare_cores(cores));
+
+        // Only a number of slots that the user gave is refused. Otherwise slots may share cores.
+        let asks_too_many = options.slots.is_some() && slots > cores.saturating_sub(spare_cores);
+        if spare_cores >= cores || asks_too_many {
+            return Err(Error::Usage {
+                problem: format!(
+                    "{cores} core(s) cannot make {slots} slot(s) and leave {spare_cores} spare"
+                ),
+                hint: "lower --slots or --spare-cores".into(),
+            });
+        }
+
+        let memory = match options.memory {
+            Some(size) => size.as_u64(),
+            None => host_memory() / 10 * 9 / slots as u64,
+        };
+        Ok(Self {
+            slots,
+            spare_cores,
+            memory,
+        })
+    }
+
+    /// It is rounded down to whole physical cores, unless a slot gets less than one.
+    fn cores_for_each_slot(&self, physical_cores: &[Vec<usize>]) -> usize {
+        let threads_per_core = physical_cores[0].len();
+        let usable = physical_cores.concat().len() - self.spare_cores;
+        let share = (usable / self.slots).max(1);
+        if share > threads_per_core {
+            share - share % threads_per_core
+        } else {
+            share
+        }
+    }
 }
 
-fn cpu_model() -> Option<String> {
-    let info = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    Some(
-        info.lines()
-            .find(|line| line.starts_with("model name"))?
-            .split_once(':')?
-            .1
-            .trim()
-            .into(),
-    )
+/// The GPUs that the cores are shared out among.
+///
+/// Two evalk processes with different GPUs must end up on different cores, so even the GPUs that
+/// are not offered get a share. That does not hold with `--slots`, or in a Slurm job, whose cores
+/// are all its own.
+fn gpus_that_get_a_share(host: &Gpus, offered: &[Gpu], options: &SlotOptions) -> Vec<Gpu> {
+    if offered.is_empty() || options.slots.is_some() || in_slurm_job() {
+        return offered.to_vec();
+    }
+    let mut gpus = host.devices.clone();
+    for gpu in offered {
+        if !gpus.contains(gpu) {
+            gpus.push(gpu.clone());
+        }
+    }
+    gpus
+}
+
+fn default_spare_cores(cores: usize) -> usize {
+    if cores < LEAST_CORES_TO_SPARE || in_slurm_job() {
+        0
+    } else {
+        (cores / SPARE_SHARE).max(1)
+    }
+}
+
+fn is_near(core: usize, gpus: &[Gpu]) -> bool {
+    gpus.iter().any(|gpu| gpu.near.0.contains(&core))
+}
+
+/// In bytes. In a Slurm job it is the job's memory, since Slurm's own limit does not reach a
+/// container.
+fn host_memory() -> u64 {
+    if let Ok(text) = std::env::var("SLURM_MEM_PER_NODE")
+        && let Ok(mebibytes) = text.parse::<u64>()
+        && mebibytes > 0
+    {
+        return mebibytes << 20;
+    }
+    let host = rustix::system::sysinfo();
+    host.totalram * u64::from(host.mem_unit)
 }
 
 #[cfg(test)]
@@ -223,24 +283,42 @@ mod tests {
         }
     }
 
+    fn one_slot_for_each(gpus: &[Gpu], cores: &[Vec<usize>], spare_cores: usize) -> Layout {
+        let division = Division {
+            slots: gpus.len(),
+            spare_cores,
+            memory: 0,
+        };
+        Layout::share(gpus, cores, &division)
+    }
+
+    /// Each slot, and then the spare cores.
     fn shown(layout: &Layout) -> Vec<String> {
-        layout
-            .slots
-            .iter()
-            .map(Slot::to_string)
-            .chain([layout.spare.to_string()])
-            .collect()
+        let mut lines: Vec<_> = layout.slots.iter().map(Slot::to_string).collect();
+        lines.push(layout.spare.to_string());
+        lines
+    }
+
+    fn task_with_gpus(gpus: usize) -> Task {
+        let source = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
+                      [[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'c'";
+        Task {
+            gpus,
+            ..source.parse().unwrap()
+        }
     }
 
     #[test]
     fn slots_get_whole_cores_on_their_gpus_node() {
         let cores: Vec<_> = (0..16).map(|core| vec![core, core + 16]).collect();
-        let node = |node: usize| (node * 8..node * 8 + 8).flat_map(|core| [core, core + 16]);
-        let gpus = [1, 1, 0, 0]
-            .iter()
-            .enumerate()
-            .map(|(index, at)| gpu(index, "H100", node(*at)))
-            .collect::<Vec<_>>();
+        let first_node = cores[..8].concat();
+        let second_node = cores[8..].concat();
+        let gpus = [
+            gpu(0, "H100", second_node.clone()),
+            gpu(1, "H100", second_node),
+            gpu(2, "H100", first_node.clone()),
+            gpu(3, "H100", first_node),
+        ];
         let expected = [
             "GPU 0, cores 8-10,24-26",
             "GPU 1, cores 11-13,27-29",
@@ -248,7 +326,7 @@ mod tests {
             "GPU 3, cores 3-5,19-21",
             "6-7,14-15,22-23,30-31",
         ];
-        assert_eq!(shown(&Layout::share(&gpus, 4, &cores, 4, 0)), expected);
+        assert_eq!(shown(&one_slot_for_each(&gpus, &cores, 4)), expected);
     }
 
     #[test]
@@ -256,11 +334,11 @@ mod tests {
         let cores: Vec<_> = (0..4).map(|core| vec![core]).collect();
         let gpus = [gpu(0, "H100", [2, 3]), gpu(1, "H100", [2, 3])];
         assert_eq!(
-            shown(&Layout::share(&gpus, 2, &cores, 0, 0)),
+            shown(&one_slot_for_each(&gpus, &cores, 0)),
             ["GPU 0, cores 2-3", "GPU 1, cores 0-1", ""]
         );
         assert_eq!(
-            shown(&Layout::share(&gpus, 2, &cores[..1], 0, 0)),
+            shown(&one_slot_for_each(&gpus, &cores[..1], 0)),
             ["GPU 0, cores 0", "GPU 1, cores 0", ""]
         );
     }
@@ -268,19 +346,14 @@ mod tests {
     #[test]
     fn a_task_gets_gpus_of_one_model() {
         let gpus = [gpu(0, "A100", []), gpu(1, "H100", []), gpu(2, "H100", [])];
-        let layout = Layout::share(&gpus, 3, &[vec![0], vec![1], vec![2]], 0, 0);
-        let task = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
-                    [[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'c'";
-        let need = |gpus| {
-            layout.need(&Task {
-                gpus,
-                ..task.parse().unwrap()
-            })
-        };
-        assert_eq!(need(2).unwrap().hardware.gpus, ["H100", "H100"]);
-        assert_eq!(need(0).unwrap().hardware.cores, 1);
+        let layout = one_slot_for_each(&gpus, &[vec![0], vec![1], vec![2]], 0);
+
+        let with_two = layout.need(&task_with_gpus(2)).unwrap();
+        assert_eq!(with_two.hardware.gpus, ["H100", "H100"]);
+        let with_none = layout.need(&task_with_gpus(0)).unwrap();
+        assert_eq!(with_none.hardware.cores, 1);
         assert!(matches!(
-            need(3),
+            layout.need(&task_with_gpus(3)),
             Err(Error::TooFewGpus {
                 needed: 3,
                 offered: 2

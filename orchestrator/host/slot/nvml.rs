@@ -1,5 +1,8 @@
-//! All talk with NVML. It is loaded at run time, and a host without it has no GPUs.
+//! Finds GPUs and reads their gauges. This is the only code that talks to NVML.
+//!
+//! The library is loaded at run time, and a host without it has no GPUs.
 
+use std::env;
 use std::sync::LazyLock;
 
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
@@ -16,20 +19,21 @@ const AFFINITY_WORDS: usize = 16;
 pub struct Gpu {
     /// NVML's number for it. Many vLLM releases cannot read a UUID in `CUDA_VISIBLE_DEVICES`.
     pub index: String,
-    /// What Docker is given, since Slurm may number the devices differently inside a job.
+    /// Docker is given this, since Slurm may number the devices differently inside a job.
     pub uuid: String,
     pub model: String,
     /// The cores of its NUMA node, if they are known.
     pub near: Cores,
 }
 
+/// All the GPUs of the host, whether or not evalk may use them.
 #[derive(Debug, Default)]
 pub struct Gpus {
     pub devices: Vec<Gpu>,
     pub driver: Option<String>,
 }
 
-/// One look at one GPU. A device need not support every figure.
+/// The state of one GPU at one moment. A device need not support every figure.
 #[derive(Clone, Debug, Default)]
 pub struct Gauges {
     pub utilisation_percent: Option<f64>,
@@ -49,21 +53,9 @@ impl Gpus {
         let Some(nvml) = &*NVML else {
             return Self::default();
         };
-        let describe = |index: u32| {
-            let device = nvml.device_by_index(index).ok()?;
-            let mask = device.cpu_affinity(AFFINITY_WORDS).unwrap_or_default();
-            let near = (0..mask.len() * 64)
-                .filter(|core| mask[core / 64] >> (core % 64) & 1 == 1)
-                .collect();
-            Some(Gpu {
-                index: index.to_string(),
-                uuid: device.uuid().ok()?,
-                model: device.name().ok()?,
-                near,
-            })
-        };
-        let devices = (0..nvml.device_count().unwrap_or(0))
-            .filter_map(describe)
+        let count = nvml.device_count().unwrap_or(0);
+        let devices = (0..count)
+            .filter_map(|index| Gpu::at(nvml, index))
             .collect();
         Self {
             devices,
@@ -71,83 +63,116 @@ impl Gpus {
         }
     }
 
-    /// The devices that evalk may use: those `named`, else those in `CUDA_VISIBLE_DEVICES`, else all. In a Slurm job,
-    /// never one that the job was not given.
+    /// The devices that evalk may use: those `named`, or with no names, all the visible ones.
+    ///
+    /// In a Slurm job, a name never reaches a device that the job was not given.
     pub fn offered(&self, named: &[String]) -> Vec<Gpu> {
-        let visible = match std::env::var("CUDA_VISIBLE_DEVICES") {
-            Ok(visible) => visible
+        let visible = self.visible();
+        if named.is_empty() {
+            return without_repeats(visible);
+        }
+
+        let mut chosen = Vec::new();
+        for id in named {
+            chosen.push(self.find(id).unwrap_or_else(|| Gpu::unknown(id)));
+        }
+        if in_slurm_job() {
+            chosen.retain(|gpu| visible.contains(gpu));
+        }
+        without_repeats(chosen)
+    }
+
+    /// Those in `CUDA_VISIBLE_DEVICES`. Without it that is all of them, or none in a Slurm job.
+    fn visible(&self) -> Vec<Gpu> {
+        match env::var("CUDA_VISIBLE_DEVICES") {
+            Ok(ids) => ids
                 .split(',')
                 .filter_map(|id| self.find(id.trim()))
                 .collect(),
             Err(_) if in_slurm_job() => Vec::new(),
             Err(_) => self.devices.clone(),
-        };
-        let unknown = |id: &String| Gpu {
-            index: id.clone(),
-            uuid: id.clone(),
-            model: "unknown".into(),
-            near: Cores::default(),
-        };
-        let chosen = named
-            .iter()
-            .map(|id| self.find(id).unwrap_or_else(|| unknown(id)));
-        let chosen: Vec<_> = chosen
-            .filter(|gpu| !in_slurm_job() || visible.contains(gpu))
-            .collect();
-        let mut offered = Vec::new();
-        for gpu in if named.is_empty() { visible } else { chosen } {
-            if !offered.contains(&gpu) {
-                offered.push(gpu);
-            }
         }
-        offered
     }
 
     fn find(&self, id: &str) -> Option<Gpu> {
-        self.devices
-            .iter()
-            .find(|gpu| gpu.index == id || (id.starts_with("GPU-") && gpu.uuid.starts_with(id)))
-            .cloned()
+        self.devices.iter().find(|gpu| gpu.has_id(id)).cloned()
     }
 }
 
 impl Gpu {
+    /// `None` if NVML does not know the device.
     pub fn gauges(&self) -> Option<Gauges> {
-        let device: Device = NVML.as_ref()?.device_by_uuid(self.uuid.as_str()).ok()?;
-        let reasons = device
-            .current_throttle_reasons()
-            .into_iter()
-            .flat_map(|reasons| reasons.iter_names());
+        let device = NVML.as_ref()?.device_by_uuid(self.uuid.as_str()).ok()?;
+        let utilisation = device.utilization_rates().ok();
+        let memory = device.memory_info().ok();
+        let power_mw = device.power_usage().ok();
+        let temperature_c = device.temperature(TemperatureSensor::Gpu).ok();
+        let processes = device.running_compute_processes().unwrap_or_default();
         Some(Gauges {
-            utilisation_percent: device
-                .utilization_rates()
-                .ok()
-                .map(|rates| rates.gpu.into()),
-            memory: device
-                .memory_info()
-                .ok()
-                .map(|memory| (memory.used, memory.total)),
-            power_w: device
-                .power_usage()
-                .ok()
-                .map(|milliwatts| f64::from(milliwatts) / 1000.0),
-            temperature_c: device
-                .temperature(TemperatureSensor::Gpu)
-                .ok()
-                .map(f64::from),
+            utilisation_percent: utilisation.map(|rates| f64::from(rates.gpu)),
+            memory: memory.map(|memory| (memory.used, memory.total)),
+            power_w: power_mw.map(|milliwatts| f64::from(milliwatts) / 1000.0),
+            temperature_c: temperature_c.map(f64::from),
             sm_clock_mhz: device.clock_info(Clock::SM).ok().map(f64::from),
             memory_clock_mhz: device.clock_info(Clock::Memory).ok().map(f64::from),
-            throttle_reasons: reasons.map(|(name, _)| name.to_lowercase()).collect(),
-            processes: device
-                .running_compute_processes()
-                .into_iter()
-                .flatten()
-                .map(|process| process.pid)
-                .collect(),
+            throttle_reasons: throttle_reasons(&device),
+            processes: processes.iter().map(|process| process.pid).collect(),
         })
+    }
+
+    fn at(nvml: &Nvml, index: u32) -> Option<Self> {
+        let device = nvml.device_by_index(index).ok()?;
+        Some(Self {
+            index: index.to_string(),
+            uuid: device.uuid().ok()?,
+            model: device.name().ok()?,
+            near: near_cores(&device),
+        })
+    }
+
+    /// A device that the user named and NVML does not list. The user is taken at their word.
+    fn unknown(id: &str) -> Self {
+        Self {
+            index: id.into(),
+            uuid: id.into(),
+            model: "unknown".into(),
+            near: Cores::default(),
+        }
+    }
+
+    /// Whether `id` is its index, or the beginning of its UUID.
+    fn has_id(&self, id: &str) -> bool {
+        self.index == id || (id.starts_with("GPU-") && self.uuid.starts_with(id))
     }
 }
 
 pub fn in_slurm_job() -> bool {
-    std::env::var_os("SLURM_JOB_ID").is_some()
+    env::var_os("SLURM_JOB_ID").is_some()
+}
+
+fn near_cores(device: &Device) -> Cores {
+    let mask = device.cpu_affinity(AFFINITY_WORDS).unwrap_or_default();
+    (0..mask.len() * 64)
+        .filter(|core| (mask[core / 64] >> (core % 64)) & 1 == 1)
+        .collect()
+}
+
+fn throttle_reasons(device: &Device) -> Vec<String> {
+    let Ok(reasons) = device.current_throttle_reasons() else {
+        return Vec::new();
+    };
+    reasons
+        .iter_names()
+        .map(|(name, _)| name.to_lowercase())
+        .collect()
+}
+
+fn without_repeats(gpus: Vec<Gpu>) -> Vec<Gpu> {
+    let mut distinct = Vec::new();
+    for gpu in gpus {
+        if !distinct.contains(&gpu) {
+            distinct.push(gpu);
+        }
+    }
+    distinct
 }

@@ -1,4 +1,7 @@
-//! Hands slots to tasks, and keeps two evalk processes off one GPU.
+//! Lends slots to tasks, and keeps two evalk processes off one GPU.
+//!
+//! While all slots are busy, a few more tasks are let in to be built ahead on the spare cores, so
+//! that a slot does not stand idle during the next task's build.
 
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -8,12 +11,14 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::{Gpu, Layout, Requirements, Slot};
+use crate::foundation::digest;
 
-/// Nothing tells evalk when another process gives up a GPU.
+/// Nothing tells evalk when another process gives up a GPU, so a waiting task tries this often.
 const POLL: Duration = Duration::from_millis(250);
-/// One task is built ahead for this many slots: a build takes minutes, and a sitting hours.
+/// One task is built ahead for this many slots, since a build takes minutes and a sitting hours.
 const SLOTS_FOR_EACH_AHEAD: usize = 4;
 
+/// The slots of a layout, and which of them are lent out.
 pub struct Pool<'l> {
     layout: &'l Layout,
     state: Mutex<State>,
@@ -21,22 +26,36 @@ pub struct Pool<'l> {
 }
 
 struct State {
+    /// For each slot of the layout, whether a task of this process holds it.
     taken: Vec<bool>,
     /// For each task that is being built ahead, how many slots it will want.
     ahead: Vec<usize>,
 }
 
-/// Where a task is: on the spare cores until it has a slot, and then on that slot until this is dropped.
+/// A task's hold on the host: room on the spare cores until it has a slot, and then that slot.
+///
+/// Dropping it gives either back.
 pub struct SlotLease<'p> {
     pool: &'p Pool<'p>,
-    need: &'p Requirements,
+    requirements: &'p Requirements,
+    /// `None` while the task is being built ahead.
     claim: Option<Claim>,
 }
 
+/// The slots that one task holds.
+#[derive(Default)]
 struct Claim {
     positions: Vec<usize>,
+    /// All of them, joined into one.
     slot: Slot,
-    _locks: Vec<UnixDatagram>,
+    gpu_locks: Vec<UnixDatagram>,
+}
+
+/// Where a task begins.
+enum Admission {
+    OnSlot(Claim),
+    /// On the spare cores, to be built ahead.
+    Ahead,
 }
 
 impl<'l> Pool<'l> {
@@ -54,28 +73,42 @@ impl<'l> Pool<'l> {
 
     /// How many tasks can be under way at once.
     pub fn capacity(&self) -> usize {
-        self.layout.slots.len() + self.room_ahead()
+        self.layout.slots.len() + self.most_tasks_ahead()
     }
 
-    /// Waits for a slot that no task ahead is being built for, or else for room on the spare cores.
-    pub async fn admit<'p>(&'p self, need: &'p Requirements) -> SlotLease<'p> {
-        let attempt = |state: &mut State| {
-            let free = state.taken.iter().filter(|taken| !**taken).count();
-            let is_unwanted = free >= need.slots() + state.ahead.iter().sum::<usize>();
-            match is_unwanted.then(|| self.claim(state, need)).flatten() {
-                None if state.ahead.len() < self.room_ahead() => state.ahead.push(need.slots()),
-                claim => return claim.map(Some),
-            }
-            Some(None)
+    /// Waits until a task can begin, either on a slot or else on the spare cores.
+    pub async fn admit<'p>(&'p self, requirements: &'p Requirements) -> SlotLease<'p> {
+        let admission = self
+            .wait_for(|state| self.try_to_admit(state, requirements))
+            .await;
+        let claim = match admission {
+            Admission::OnSlot(claim) => Some(claim),
+            Admission::Ahead => None,
         };
         SlotLease {
             pool: self,
-            need,
-            claim: self.until(attempt).await,
+            requirements,
+            claim,
         }
     }
 
-    fn room_ahead(&self) -> usize {
+    fn try_to_admit(&self, state: &mut State, requirements: &Requirements) -> Option<Admission> {
+        // The tasks that are being built ahead came first, so enough slots are left for them.
+        let wanted = requirements.slots() + state.ahead.iter().sum::<usize>();
+        if state.free_slots() >= wanted
+            && let Some(claim) = self.try_to_claim(state, requirements)
+        {
+            return Some(Admission::OnSlot(claim));
+        }
+
+        if state.ahead.len() < self.most_tasks_ahead() {
+            state.ahead.push(requirements.slots());
+            return Some(Admission::Ahead);
+        }
+        None
+    }
+
+    fn most_tasks_ahead(&self) -> usize {
         if self.layout.spare.0.is_empty() {
             0
         } else {
@@ -83,37 +116,38 @@ impl<'l> Pool<'l> {
         }
     }
 
-    fn claim(&self, state: &mut State, need: &Requirements) -> Option<Claim> {
-        let (mut positions, mut slot, mut locks) = (Vec::new(), Slot::default(), Vec::new());
-        let free = self
-            .layout
-            .slots
-            .iter()
-            .enumerate()
-            .filter(|(at, slot)| !state.taken[*at] && need.is_met_by(slot));
-        for (at, part) in free {
-            if let Some(gpu) = part.gpus.first().filter(|_| !need.hardware.gpus.is_empty()) {
-                let Some(lock) = lock(gpu) else { continue };
-                locks.push(lock);
-                slot.gpus.push(gpu.clone());
+    /// Takes all the slots that a task needs, or none.
+    fn try_to_claim(&self, state: &mut State, requirements: &Requirements) -> Option<Claim> {
+        let mut claim = Claim::default();
+        for (position, slot) in self.layout.slots.iter().enumerate() {
+            if state.taken[position] || !requirements.is_met_by(slot) {
+                continue;
             }
-            positions.push(at);
-            slot.cores.0.extend(&part.cores.0);
-            slot.memory += part.memory;
-            if positions.len() == need.slots() {
-                positions.iter().for_each(|at| state.taken[*at] = true);
-                return Some(Claim {
-                    positions,
-                    slot,
-                    _locks: locks,
-                });
+            if requirements.needs_gpus()
+                && let Some(gpu) = slot.gpus.first()
+            {
+                let Some(lock) = try_to_lock(gpu) else {
+                    continue;
+                };
+                claim.gpu_locks.push(lock);
+                claim.slot.gpus.push(gpu.clone());
+            }
+            claim.positions.push(position);
+            claim.slot.cores.0.extend(&slot.cores.0);
+            claim.slot.memory += slot.memory;
+
+            if claim.positions.len() == requirements.slots() {
+                state.take(&claim);
+                return Some(claim);
             }
         }
         None
     }
 
-    async fn until<T>(&self, attempt: impl Fn(&mut State) -> Option<T>) -> T {
+    /// Repeats `attempt` until it succeeds.
+    async fn wait_for<T>(&self, attempt: impl Fn(&mut State) -> Option<T>) -> T {
         loop {
+            // Listening begins before the attempt, so that a change just after it is not missed.
             let changed = self.changed.notified();
             if let Some(found) = attempt(&mut self.state()) {
                 return found;
@@ -127,46 +161,73 @@ impl<'l> Pool<'l> {
     }
 }
 
+impl State {
+    fn free_slots(&self) -> usize {
+        self.taken.iter().filter(|taken| !**taken).count()
+    }
+
+    fn take(&mut self, claim: &Claim) {
+        for position in &claim.positions {
+            self.taken[*position] = true;
+        }
+    }
+
+    /// Also unlocks the claim's GPUs.
+    fn give_back(&mut self, claim: Claim) {
+        for position in claim.positions {
+            self.taken[position] = false;
+        }
+    }
+
+    /// One task with these requirements is no longer being built ahead.
+    fn leave_ahead(&mut self, requirements: &Requirements) {
+        let slots = requirements.slots();
+        if let Some(index) = self.ahead.iter().position(|wanted| *wanted == slots) {
+            self.ahead.remove(index);
+        }
+    }
+}
+
 impl SlotLease<'_> {
     /// The positions in the layout of the slots that are held.
     pub fn positions(&self) -> &[usize] {
-        self.claim.as_ref().map_or(&[], |claim| &claim.positions)
+        match &self.claim {
+            Some(claim) => &claim.positions,
+            None => &[],
+        }
     }
 
-    /// Where to fetch, patch and build: on the spare cores, and on the slot's if it is held already.
+    /// Where to fetch, patch and build: on the spare cores, and on the slot's too once it is held.
     pub fn workshop(&self) -> Slot {
-        let (layout, held) = (
-            self.pool.layout,
-            self.claim.as_ref().map(|claim| &claim.slot),
-        );
-        let cores = layout
-            .spare
-            .0
-            .iter()
-            .chain(held.iter().flat_map(|slot| &slot.cores.0))
-            .copied()
-            .collect();
-        Slot {
+        let layout = self.pool.layout;
+        let mut workshop = Slot {
             gpus: Vec::new(),
-            cores,
-            memory: held.unwrap_or(&layout.slots[0]).memory,
+            cores: layout.spare.clone(),
+            memory: layout.slots[0].memory,
+        };
+        if let Some(claim) = &self.claim {
+            workshop.cores.0.extend(&claim.slot.cores.0);
+            workshop.memory = claim.slot.memory;
         }
+        workshop
     }
 
     /// Waits for a slot, unless one is held already.
     pub async fn slot(&mut self) -> Slot {
-        let Self { pool, need, .. } = *self;
         if let Some(claim) = &self.claim {
             return claim.slot.clone();
         }
-        let claim = pool
-            .until(|state| {
-                pool.claim(state, need)
-                    .inspect(|_| leave_ahead(state, need))
-            })
-            .await;
-        pool.changed.notify_waiters();
+
+        let claim = self.pool.wait_for(|state| self.try_to_move_in(state)).await;
+        self.pool.changed.notify_waiters();
         self.claim.insert(claim).slot.clone()
+    }
+
+    /// Moves the task from the spare cores to a slot, if one is free.
+    fn try_to_move_in(&self, state: &mut State) -> Option<Claim> {
+        let claim = self.pool.try_to_claim(state, self.requirements)?;
+        state.leave_ahead(self.requirements);
+        Some(claim)
     }
 }
 
@@ -174,25 +235,18 @@ impl Drop for SlotLease<'_> {
     fn drop(&mut self) {
         let mut state = self.pool.state();
         match self.claim.take() {
-            Some(claim) => claim
-                .positions
-                .iter()
-                .for_each(|at| state.taken[*at] = false),
-            None => leave_ahead(&mut state, self.need),
+            Some(claim) => state.give_back(claim),
+            None => state.leave_ahead(self.requirements),
         }
         self.pool.changed.notify_waiters();
     }
 }
 
-fn leave_ahead(state: &mut State, need: &Requirements) {
-    state
-        .ahead
-        .extract_if(.., |slots| *slots == need.slots())
-        .next();
-}
-
-/// A name in the abstract socket namespace is shared by all users and homes, and is freed however its holder ends.
-fn lock(gpu: &Gpu) -> Option<UnixDatagram> {
-    let name = format!("evalk/gpu/{}", crate::foundation::digest::key(&gpu.uuid));
-    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name).ok()?).ok()
+/// Locks a GPU against other evalk processes, by binding a name in the abstract socket namespace.
+///
+/// Such a name is shared by all users and homes, and is freed however its holder ends.
+fn try_to_lock(gpu: &Gpu) -> Option<UnixDatagram> {
+    let name = format!("evalk/gpu/{}", digest::key(&gpu.uuid));
+    let address = SocketAddr::from_abstract_name(name).ok()?;
+    UnixDatagram::bind_addr(&address).ok()
 }

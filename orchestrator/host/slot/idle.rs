@@ -1,0 +1,39 @@
+//! Waits before a launch until the memory of a slot's GPUs has been released.
+
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+
+use super::{Gpu, Slot};
+use crate::foundation::outcome::{Cause, Failure};
+
+const POLL: Duration = Duration::from_millis(50);
+/// How long the last launch's memory may take to be released.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The driver and a display take some memory. So a GPU counts as free with this many bytes in use,
+/// or with a twentieth of its memory if that is more.
+const IDLE_MEMORY: u64 = 1 << 30;
+
+impl Slot {
+    /// Waits until the memory of the slot's GPUs has been released, and fails after a minute.
+    pub async fn until_free(&self) -> Result<(), Failure> {
+        let started = Instant::now();
+        while let Some(problem) = self.gpus.iter().find_map(why_occupied) {
+            if started.elapsed() > RELEASE_TIMEOUT {
+                let problem = format!("{problem}, by a process that is not evalk's");
+                return Err(Failure::new(Cause::GpuBusy, problem));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+}
+
+/// `None` if the GPU is free, or does not report its memory.
+fn why_occupied(gpu: &Gpu) -> Option<String> {
+    let (used, total) = gpu.gauges()?.memory?;
+    if used <= IDLE_MEMORY.max(total / 20) {
+        return None;
+    }
+    Some(format!("GPU {} has {} in use", gpu.index, ByteSize(used)))
+}
