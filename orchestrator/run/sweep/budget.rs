@@ -1,81 +1,85 @@
 //! Keeps a sweep within its GPU time.
 //!
-//! A sitting that is cut short is wasted, so the budget is asked beforehand, for the most that the sitting could take.
+//! A sitting that is cut short is wasted. So each one reserves beforehand the most that it could
+//! take, and gives back what it did not use when it ends.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+/// The GPU time that the tasks of one sweep share.
 pub struct Budget {
     state: Mutex<State>,
+    /// Wakes the waiting tasks when a reservation ends.
     released: Notify,
 }
 
 struct State {
-    /// In GPU seconds, less what is spent and what is reserved. Infinite without a budget.
-    left: f64,
+    /// The GPU seconds that are neither spent nor reserved. Infinite if there is no budget.
+    left_s: f64,
     reservations: usize,
-    /// Something has been refused. What is left is then not frittered away on one sample of each later task.
+    /// Once one sitting has been refused, all later ones are. Otherwise what is left would be
+    /// frittered away on one sample of each later task.
     is_closed: bool,
 }
 
+/// Where the launch time behind a sitting's cost comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Estimate {
+    Measured,
+    /// The task has never been launched. Under a budget it then gets only one rank, to time it.
+    Guessed,
+}
+
+/// The GPU time that is set aside for one sitting. Dropping it gives back what was not used.
 pub struct Reservation<'b> {
-    /// How many samples of each agent may be taken.
+    /// How many samples of each agent the sitting may take.
     pub ranks: usize,
     budget: &'b Budget,
-    seconds: f64,
-    /// Since when, and for how many slots, time has been running.
-    meter: Option<(Instant, usize)>,
+    reserved_s: f64,
+    /// `None` until the sitting holds a slot.
+    clock: Option<Clock>,
+}
+
+struct Clock {
+    started: Instant,
+    slots: usize,
+}
+
+enum Answer<'b> {
+    Granted(Reservation<'b>),
+    Refused,
+    /// The sitting does not fit, but it may once another reservation has ended.
+    NotYet,
 }
 
 impl Budget {
     pub fn new(total: Option<Duration>) -> Self {
-        let left = total.map_or(f64::INFINITY, |total| total.as_secs_f64());
+        let state = State {
+            left_s: total.map_or(f64::INFINITY, |total| total.as_secs_f64()),
+            reservations: 0,
+            is_closed: false,
+        };
         Self {
-            state: Mutex::new(State {
-                left,
-                reservations: 0,
-                is_closed: false,
-            }),
+            state: Mutex::new(state),
             released: Notify::new(),
         }
     }
 
-    /// As many as fit of `most` ranks, whose `cost` is in GPU seconds. Where that is a guess, only one, to find out.
-    pub async fn reserve(
-        &self,
-        most: usize,
-        is_known: bool,
-        cost: impl Fn(usize) -> f64,
-    ) -> Option<Reservation<'_>> {
+    /// Reserves as many ranks as fit, or returns `None` and closes the budget if none will.
+    ///
+    /// `costs` has the most GPU seconds that a sitting of one rank could take, then of two ranks,
+    /// and so on.
+    pub async fn reserve(&self, costs: &[f64], estimate: Estimate) -> Option<Reservation<'_>> {
         loop {
+            // Listening begins before asking, so that a release just after it is not missed.
             let released = self.released.notified();
-            {
-                let mut state = self.state();
-                let most = if is_known || state.left.is_infinite() {
-                    most
-                } else {
-                    1
-                };
-                let fits = |ranks: &usize| {
-                    !state.is_closed && state.left > 0.0 && cost(*ranks) <= state.left
-                };
-                if let Some(ranks) = (1..=most).rev().find(fits) {
-                    state.left -= cost(ranks);
-                    state.reservations += 1;
-                    return Some(Reservation {
-                        ranks,
-                        budget: self,
-                        seconds: cost(ranks),
-                        meter: None,
-                    });
-                } else if state.reservations == 0 || state.is_closed {
-                    state.is_closed = true;
-                    return None;
-                }
+            match self.try_to_reserve(costs, estimate) {
+                Answer::Granted(reservation) => return Some(reservation),
+                Answer::Refused => return None,
+                Answer::NotYet => released.await,
             }
-            released.await;
         }
     }
 
@@ -83,25 +87,75 @@ impl Budget {
         self.state().is_closed
     }
 
+    fn try_to_reserve(&self, costs: &[f64], estimate: Estimate) -> Answer<'_> {
+        let mut state = self.state();
+        if state.is_closed {
+            return Answer::Refused;
+        }
+
+        if let Some(ranks) = state.affordable_ranks(costs, estimate) {
+            let reserved_s = costs[ranks - 1];
+            state.left_s -= reserved_s;
+            state.reservations += 1;
+            return Answer::Granted(Reservation {
+                ranks,
+                budget: self,
+                reserved_s,
+                clock: None,
+            });
+        }
+
+        if state.reservations > 0 {
+            return Answer::NotYet;
+        }
+        state.is_closed = true;
+        Answer::Refused
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
+impl State {
+    fn affordable_ranks(&self, costs: &[f64], estimate: Estimate) -> Option<usize> {
+        // A guessed cost can be 0, which would fit even a budget that is used up.
+        if self.left_s <= 0.0 {
+            return None;
+        }
+        let most = if estimate == Estimate::Guessed && self.left_s.is_finite() {
+            1
+        } else {
+            costs.len()
+        };
+        (1..=most).rfind(|ranks| costs[ranks - 1] <= self.left_s)
+    }
+}
+
 impl Reservation<'_> {
-    /// Starts the clock, once slots are held.
-    pub fn meter(&mut self, slots: usize) {
-        self.meter = self.meter.or((slots > 0).then(|| (Instant::now(), slots)));
+    /// Starts counting GPU time, unless no slot is held yet or it is being counted already.
+    pub fn start_clock(&mut self, slots_held: usize) {
+        if slots_held > 0 && self.clock.is_none() {
+            self.clock = Some(Clock {
+                started: Instant::now(),
+                slots: slots_held,
+            });
+        }
+    }
+
+    fn spent_s(&self) -> f64 {
+        match &self.clock {
+            Some(clock) => clock.started.elapsed().as_secs_f64() * clock.slots as f64,
+            None => 0.0,
+        }
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
+        let spent_s = self.spent_s();
         let mut state = self.budget.state();
-        state.left += self.seconds
-            - self.meter.map_or(0.0, |(since, slots)| {
-                since.elapsed().as_secs_f64() * slots as f64
-            });
+        state.left_s += self.reserved_s - spent_s;
         state.reservations -= 1;
         self.budget.released.notify_waiters();
     }
@@ -113,20 +167,34 @@ mod tests {
 
     use super::*;
 
+    /// Asks for up to eight ranks that each cost `rank_s`.
+    fn ask(budget: &Budget, rank_s: f64, estimate: Estimate) -> Answer<'_> {
+        let costs: Vec<_> = (1..=8).map(|ranks| f64::from(ranks) * rank_s).collect();
+        budget.try_to_reserve(&costs, estimate)
+    }
+
+    fn granted(answer: Answer<'_>) -> Reservation<'_> {
+        let Answer::Granted(reservation) = answer else {
+            panic!("nothing was reserved");
+        };
+        reservation
+    }
+
     #[test]
     fn a_sitting_gets_the_ranks_that_fit_and_waits_for_what_others_may_give_back() {
         let budget = Budget::new(Some(Duration::from_secs(1000)));
-        let reserve = |is_known, each: f64| {
-            budget
-                .reserve(8, is_known, move |ranks| ranks as f64 * each)
-                .now_or_never()
-        };
-        assert_eq!(reserve(false, 1.0).unwrap().unwrap().ranks, 1);
-        let first = reserve(true, 300.0).unwrap().unwrap();
+        assert_eq!(granted(ask(&budget, 1.0, Estimate::Guessed)).ranks, 1);
+
+        let first = granted(ask(&budget, 300.0, Estimate::Measured));
         assert_eq!(first.ranks, 3);
-        assert!(reserve(true, 300.0).is_none());
+        let mut second = Box::pin(budget.reserve(&[300.0], Estimate::Measured));
+        assert!(second.as_mut().now_or_never().is_none());
         drop(first);
-        assert!(reserve(true, 2000.0).unwrap().is_none());
-        assert!(reserve(true, 1.0).unwrap().is_none());
+        assert_eq!(second.now_or_never().unwrap().unwrap().ranks, 1);
+
+        let too_large = ask(&budget, 2000.0, Estimate::Measured);
+        assert!(matches!(too_large, Answer::Refused));
+        let after_a_refusal = ask(&budget, 1.0, Estimate::Measured);
+        assert!(matches!(after_a_refusal, Answer::Refused));
     }
 }

@@ -1,4 +1,4 @@
-//! What a sweep will take, worked out with no network, GPU or Docker.
+//! Estimates the time and the disk that a sweep will take, with no network, GPU or Docker.
 
 use std::collections::BTreeSet;
 
@@ -16,23 +16,30 @@ use crate::input::task::Task;
 use crate::run::evaluate::Preview;
 use crate::storage::Store;
 
-/// An arm's untimed launch and its timed ones, as in the simulation where the human's gain shows.
+/// An arm's usual number of launches, the untimed one included. It comes from the scheduler's
+/// simulation, for a task whose human gain is large enough to show.
 const USUAL_LAUNCHES: f64 = 3.5;
-/// A good sample in ISO-Bench's published results took 56 s at the median. The audited workloads are longer.
+/// A good sample in ISO-Bench's published results took 56 s at the median, and the audited
+/// workloads are longer.
 const ENGINE_LAUNCH_S: f64 = 120.0;
 /// ISO-Bench's own images are 17 to 22 GB.
 const ENGINE_IMAGE_GB: f64 = 22.0;
+/// The parent and the human, which every sitting launches beside its samples.
+const REFERENCE_ARMS: usize = 2;
+const SECONDS_PER_HOUR: f64 = 3600.0;
 
+/// The hours leave out the tasks whose launch time is neither known nor can be guessed.
 #[derive(Debug, Serialize)]
 pub struct Forecast {
     pub tasks: Vec<TaskForecast>,
     pub slots: usize,
-    /// Over the tasks whose launch time is known or can be guessed.
     pub gpu_hours: f64,
+    /// If every arm goes to the launch limit.
     pub gpu_hours_at_limit: f64,
     pub wall_hours: f64,
-    /// For the engines' images, if all are kept, and if only those in use are.
+    /// For the engines' images, if all are kept.
     pub disk_gb: f64,
+    /// For the engines' images, if only those in use are kept.
     pub least_disk_gb: f64,
 }
 
@@ -41,7 +48,8 @@ pub struct TaskForecast {
     pub task_id: String,
     pub gpus: usize,
     pub samples: usize,
-    /// These very patches have a result, which stands unless the task or the host has changed.
+    /// How many of the samples have a result for this very patch. Such a result is reused unless
+    /// the task or the host has changed.
     pub stored: usize,
     pub launches: f64,
     pub launches_at_limit: f64,
@@ -51,39 +59,39 @@ pub struct TaskForecast {
 }
 
 impl Forecast {
-    pub async fn new(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Self> {
-        let (store, mut tasks) = (Store::open_or_empty(home).await?, Vec::new());
-        for order in orders {
-            tasks.push(TaskForecast::new(order, terms, &store, home).await?);
+    pub async fn new(
+        requests: &[TaskRequest],
+        options: &SweepOptions,
+        home: &Home,
+    ) -> Result<Self> {
+        let store = Store::open_or_empty(home).await?;
+        let mut tasks = Vec::new();
+        let mut images = 0_usize;
+        for request in requests {
+            let task = TaskForecast::new(request, options, &store, home).await?;
+            if task.launches > 0.0 && has_engine_image(&request.task, options) {
+                images += 1;
+            }
+            tasks.push(task);
         }
-        let slots = Layout::detect(&terms.split)?.slots.len();
-        let hours =
-            |task: &TaskForecast, launches| launches * task.launch_s.unwrap_or(0.0) / 3600.0;
-        let gpu_hours = tasks
-            .iter()
-            .filter_map(|task| task.gpu_hours)
-            .fold(0.0, |sum, hours| sum + hours);
-        let has_image = |order: &TaskRequest| {
-            terms.executor == ExecutorKind::Docker && order.task.profile.is_some()
-        };
-        let images = orders
-            .iter()
-            .zip(&tasks)
-            .filter(|(order, task)| has_image(order) && task.launches > 0.0)
-            .count();
+
+        let mut gpu_hours = 0.0;
+        let mut longest_hours = 0.0_f64;
+        for task in &tasks {
+            gpu_hours += task.gpu_hours.unwrap_or(0.0);
+            longest_hours = longest_hours.max(task.hours_for(task.launches));
+        }
+
+        let slots = Layout::detect(&options.split)?.slots.len();
+        // One image is in use on each slot, and one more is being built ahead.
+        let images_in_use = images.min(slots + 1);
         Ok(Self {
             slots,
             gpu_hours,
-            gpu_hours_at_limit: tasks
-                .iter()
-                .map(|task| hours(task, task.launches_at_limit) * task.gpus.max(1) as f64)
-                .sum(),
-            wall_hours: tasks
-                .iter()
-                .map(|task| hours(task, task.launches))
-                .fold(gpu_hours / slots as f64, f64::max),
+            gpu_hours_at_limit: tasks.iter().map(TaskForecast::gpu_hours_at_limit).sum(),
+            wall_hours: longest_hours.max(gpu_hours / slots as f64),
             disk_gb: images as f64 * ENGINE_IMAGE_GB,
-            least_disk_gb: images.min(slots + 1) as f64 * ENGINE_IMAGE_GB,
+            least_disk_gb: images_in_use as f64 * ENGINE_IMAGE_GB,
             tasks,
         })
     }
@@ -91,75 +99,99 @@ impl Forecast {
 
 impl TaskForecast {
     async fn new(
-        order: &TaskRequest,
-        terms: &SweepOptions,
+        request: &TaskRequest,
+        options: &SweepOptions,
         store: &Store,
         home: &Home,
     ) -> Result<Self> {
-        let TaskRequest { task, samples, .. } = order;
-        let open = without_result(order, terms, store).await?;
-        let (stored, max_launches) = (samples.len() - open.len(), terms.settings.max_launches);
-        let arms = Preview::new(task.clone(), home, max_launches, |_| Ok(open))?
-            .launches
-            .arms as f64;
-        let measured = store.launch_seconds(task).await?;
-        let launch_s = measured.or(Some(guessed_launch_s(task)).filter(|guess| *guess > 0.0));
-        let launches = (arms * USUAL_LAUNCHES.min(f64::from(1 + max_launches))).ceil();
+        let task = &request.task;
+        let unmeasured = without_result(request, options, store).await?;
+        let stored = request.samples.len() - unmeasured.len();
+
+        let max_launches = options.settings.max_launches;
+        let preview = Preview::new(task.clone(), home, max_launches, |_| Ok(unmeasured))?;
+        let arms = preview.launches.arms as f64;
+        let most_for_an_arm = most_launches_of_an_arm(max_launches);
+        let launches = (arms * USUAL_LAUNCHES.min(most_for_an_arm)).ceil();
+
+        let measured_launch_s = store.launch_seconds(task).await?;
+        let launch_s = measured_launch_s.or(guessed_launch_s(task));
+        let slots = request.slots() as f64;
         Ok(Self {
             task_id: task.id.clone(),
             gpus: task.gpus,
-            samples: samples.len(),
+            samples: request.samples.len(),
             stored,
             launches,
-            launches_at_limit: arms * f64::from(1 + max_launches),
+            launches_at_limit: arms * most_for_an_arm,
             launch_s,
-            launch_s_is_guessed: measured.is_none() && launch_s.is_some(),
-            gpu_hours: launch_s
-                .map(|seconds| launches * seconds * task.gpus.max(1) as f64 / 3600.0),
+            launch_s_is_guessed: measured_launch_s.is_none() && launch_s.is_some(),
+            gpu_hours: launch_s.map(|seconds| launches * seconds * slots / SECONDS_PER_HOUR),
         })
     }
+
+    fn hours_for(&self, launches: f64) -> f64 {
+        launches * self.launch_s.unwrap_or(0.0) / SECONDS_PER_HOUR
+    }
+
+    fn gpu_hours_at_limit(&self) -> f64 {
+        self.hours_for(self.launches_at_limit) * self.gpus.max(1) as f64
+    }
 }
 
-/// 0 for a task that is not an engine's, of which nothing is known.
-pub(super) fn guessed_launch_s(task: &Task) -> f64 {
+fn has_engine_image(task: &Task, options: &SweepOptions) -> bool {
+    match options.executor {
+        ExecutorKind::Docker => task.profile.is_some(),
+        ExecutorKind::Process => false,
+    }
+}
+
+/// There is a guess only for an engine's task, since nothing is known of any other.
+pub(super) fn guessed_launch_s(task: &Task) -> Option<f64> {
     if task.profile.is_some() {
-        ENGINE_LAUNCH_S
+        Some(ENGINE_LAUNCH_S)
     } else {
-        0.0
+        None
     }
 }
 
+/// The launches that a sitting of this many samples usually takes.
 pub(super) fn usual_launches(samples: usize) -> f64 {
-    (samples + 2) as f64 * USUAL_LAUNCHES
+    (samples + REFERENCE_ARMS) as f64 * USUAL_LAUNCHES
 }
 
-pub(super) fn worst_case_launches(arms: usize, max_launches: u32) -> f64 {
-    if arms == 0 {
-        0.0
-    } else {
-        (arms + 2) as f64 * f64::from(1 + max_launches)
+/// The launches that a sitting of this many samples takes if every arm goes to the limit.
+pub(super) fn worst_case_launches(samples: usize, max_launches: u32) -> f64 {
+    if samples == 0 {
+        return 0.0;
     }
+    (samples + REFERENCE_ARMS) as f64 * most_launches_of_an_arm(max_launches)
 }
 
-/// The samples whose patch has no stored result, whatever setup that was found under.
+/// The limit is on timed launches, and an untimed one comes before them.
+fn most_launches_of_an_arm(max_launches: u32) -> f64 {
+    f64::from(1 + max_launches)
+}
+
+/// The samples whose patch has no stored result, under any key.
 pub(super) async fn without_result(
-    TaskRequest { task, samples, .. }: &TaskRequest,
-    terms: &SweepOptions,
+    request: &TaskRequest,
+    options: &SweepOptions,
     store: &Store,
 ) -> Result<Vec<Sample>> {
-    let mut stored = store.latest_samples(task).await?;
-    stored.retain(|sample| sample.status != Status::InfraError && !terms.settings.remeasure);
-    let stored: BTreeSet<_> = stored
-        .into_iter()
-        .map(|sample| (sample.agent, sample.sample_index, sample.patch))
-        .collect();
-    let mut open = samples.clone();
-    open.retain(|sample| {
-        !stored.contains(&(
-            sample.agent.clone(),
-            sample.index,
-            digest::sha256(&sample.patch),
-        ))
-    });
-    Ok(open)
+    let mut finished = BTreeSet::new();
+    for stored in store.latest_samples(&request.task).await? {
+        if stored.status != Status::InfraError && !options.settings.remeasure {
+            finished.insert((stored.agent, stored.sample_index, stored.patch));
+        }
+    }
+
+    let mut unmeasured = Vec::new();
+    for sample in &request.samples {
+        let patch_hash = digest::sha256(&sample.patch);
+        if !finished.contains(&(sample.agent.clone(), sample.index, patch_hash)) {
+            unmeasured.push(sample.clone());
+        }
+    }
+    Ok(unmeasured)
 }

@@ -1,176 +1,203 @@
-//! One order, from waiting for its turn to cleaning up after it.
+//! Takes one task through a sweep: gets it an executor and a slot, measures it, and cleans up.
 
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use super::sittings::Sittings;
-use super::status::{Entry, Stage};
+use bytesize::ByteSize;
+
+use super::sittings::{Sittings, confine_this_thread};
+use super::status::Stage;
+use super::tracker::TaskTracker;
 use super::{Shared, TaskOutcome, TaskRequest};
-use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Folder;
 use crate::foundation::outcome::{Cause, Failure};
-use crate::foundation::retry;
+use crate::foundation::{digest, retry};
 use crate::host::executor::docker::{Client, DockerExecutor};
 use crate::host::executor::process::ProcessExecutor;
 use crate::host::executor::{Executor, ExecutorKind};
 use crate::host::gc;
-use crate::host::slot::Requirements;
+use crate::host::slot::{Requirements, SlotLease};
 use crate::storage::Store;
 
-const TURN_POLL: Duration = Duration::from_millis(250);
+const LOCK_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Job<'a> {
     shared: &'a Shared<'a>,
-    order: &'a TaskRequest,
-    entry: Entry<'a>,
+    request: &'a TaskRequest,
+    tracker: TaskTracker<'a>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(shared: &'a Shared<'a>, position: usize, order: &'a TaskRequest) -> Self {
+    /// `position` is the request's among those of the sweep.
+    pub fn new(shared: &'a Shared<'a>, position: usize, request: &'a TaskRequest) -> Self {
         Self {
             shared,
-            order,
-            entry: shared.tracker.entry(position),
+            request,
+            tracker: shared.tracker.task(position),
         }
     }
 
+    /// Blocks the calling thread until the task has ended.
     pub fn run(self) -> Result<TaskOutcome> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
-            .build();
-        let runtime =
-            runtime.map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
-        let result = runtime.block_on(self.with_executor());
-        // A fetch that was interrupted cannot be stopped, and is not waited for.
+            .build()
+            .map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
+        let result = runtime.block_on(self.run_with_chosen_executor());
+        // After an interruption a git fetch may still be running. It cannot be stopped, so the
+        // runtime must not wait for it.
         runtime.shutdown_background();
-        self.entry.end(&result);
+
+        self.tracker.end(&result);
         result
     }
 
-    async fn with_executor(&self) -> Result<TaskOutcome> {
-        let Shared {
-            sweep,
-            owner,
-            layout,
-            ..
-        } = self.shared;
-        let need = layout.need(&self.order.task)?;
-        if sweep.terms.executor == ExecutorKind::Process {
-            return self
-                .evaluate_and_clean_up(&ProcessExecutor::new(sweep.home, owner)?, &need)
-                .await;
+    /// The one place that chooses an executor. A new one gets a line in this `match`.
+    async fn run_with_chosen_executor(&self) -> Result<TaskOutcome> {
+        let requirements = self.shared.layout.need(&self.request.task)?;
+        match self.shared.options.executor {
+            ExecutorKind::Docker => self.run_in_docker(&requirements).await,
+            ExecutorKind::Process => self.run_in_processes(&requirements).await,
         }
-        let lost = |error: Error| Failure::new(Cause::ExecutorLost, error.to_string());
-        let connect = retry::with_retries(
-            || async { Client::connect().await.map_err(lost) },
-            retry::warn(&self.entry),
-        );
-        let client = self
-            .unless_stopped(async { connect.await.map_err(|lost| Error::Incomplete(lost.error)) })
-            .await?;
-        self.unless_stopped(self.make_room(&client)).await?;
-        let result = self
-            .evaluate_and_clean_up(
-                &DockerExecutor::new(client.clone(), sweep.home, owner)?,
-                &need,
-            )
-            .await;
-        let _ = self.unless_stopped(self.make_room(&client)).await;
+    }
+
+    async fn run_in_processes(&self, requirements: &Requirements) -> Result<TaskOutcome> {
+        let executor = ProcessExecutor::new(self.shared.home, self.shared.instance)?;
+        self.measure_and_clean_up(&executor, requirements).await
+    }
+
+    async fn run_in_docker(&self, requirements: &Requirements) -> Result<TaskOutcome> {
+        let client = self.unless_stopped(self.connect_to_docker()).await?;
+        self.make_room(&client).await?;
+
+        let executor = DockerExecutor::new(client.clone(), self.shared.home, self.shared.instance)?;
+        let result = self.measure_and_clean_up(&executor, requirements).await;
+        // The task's images count as in use for as long as its executor lives.
+        drop(executor);
+
+        // An interruption from here on must not hide what became of the task.
+        let _ = self.make_room(&client).await;
         result
     }
 
+    async fn connect_to_docker(&self) -> Result<Client> {
+        retry::with_retries(try_to_connect, retry::warn(&self.tracker))
+            .await
+            .map_err(|failure| Error::Incomplete(failure.error))
+    }
+
+    /// Removes unused images as far as the disk limits ask. It fails only if it is interrupted.
     async fn make_room(&self, client: &Client) -> Result<()> {
-        // An engine that has gone is for the launches to report.
-        let collected = gc::collect(
-            client,
-            self.shared.sweep.home,
-            self.shared.sweep.terms.disk,
-            false,
-        )
-        .await;
-        for family in collected.iter().flat_map(|collected| &collected.removed) {
-            let size = bytesize::ByteSize(family.bytes);
-            self.entry.on(Event::Preparing(&format!(
-                "removed {} unused image(s), {size}, to make room",
-                family.images.len()
-            )));
+        let dry_run = false;
+        let collection = gc::collect(client, self.shared.home, self.shared.options.disk, dry_run);
+        let removed = match self.unless_stopped(collection).await {
+            Ok(collected) => collected.removed,
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            // If the engine has gone, the launches will report that.
+            Err(_) => return Ok(()),
+        };
+
+        for family in removed {
+            let images = family.images.len();
+            let size = ByteSize(family.bytes);
+            let note = format!("removed {images} unused image(s), {size}, to make room");
+            self.tracker.on(Event::Preparing(&note));
         }
         Ok(())
     }
 
-    async fn evaluate_and_clean_up(
+    async fn measure_and_clean_up(
         &self,
         executor: &impl Executor,
-        need: &Requirements,
+        requirements: &Requirements,
     ) -> Result<TaskOutcome> {
-        let store = Store::open(self.shared.sweep.home).await?;
-        // Held until the clean-up is over, so that no other task gets a slot on which something still runs.
-        let mut place = None;
+        let store = Store::open(self.shared.home).await?;
+
+        // An interruption drops the work, but the lease must last until the clean-up is over.
+        // Otherwise another task could get a slot on which something still runs.
+        let mut lease = None;
         let work = async {
-            let _turn = self.turn().await?;
-            self.entry.enter(Stage::Waiting, &[]);
-            let place = place.insert(self.shared.pool.admit(need).await);
-            self.entry.enter(Stage::Preparing, place.positions());
-            let _ = place.workshop().cores.confine(None);
+            let _samples_lock = self.lock_samples().await?;
+            let lease = lease.insert(self.wait_for_admission(requirements).await);
             let mut sittings = Sittings {
                 shared: self.shared,
-                entry: &self.entry,
+                tracker: &self.tracker,
                 executor,
                 store: &store,
-                need,
-                place,
+                requirements,
+                lease,
             };
-            match &self.order.study {
-                Some(design) => sittings.of_study(design).await,
-                None => sittings.of_samples(self.order).await,
+            match &self.request.study {
+                Some(design) => sittings.measure_study(design).await,
+                None => sittings.measure_samples(self.request).await,
             }
         };
         let result = self.unless_stopped(work).await;
         if result.is_err() {
             executor.clean_up().await;
         }
-        drop(place);
-        // A container that was made while the connection broke has never been heard of.
+        drop(lease);
+
+        // Even a task that ended well can leave a container: one that the engine created while the
+        // connection broke, so that evalk never learnt its id.
         executor.clean_up().await;
         store.close().await;
         result
     }
 
-    /// Waits while another evalk is at the same samples, whose results this one can then use.
-    async fn turn(&self) -> Result<File> {
-        let names: Vec<_> = self
-            .order
-            .samples
-            .iter()
-            .map(|sample| (&sample.agent, sample.index))
-            .collect();
-        let path = self
-            .shared
-            .sweep
-            .home
-            .folder(Folder::Locks)?
-            .join(digest::key(&(&self.order.task.id, names)));
+    /// Waits while another evalk measures the same samples, whose results this one can then reuse.
+    async fn lock_samples(&self) -> Result<File> {
+        let locks = self.shared.home.folder(Folder::Locks)?;
+        let path = locks.join(samples_key(self.request));
         let lock = File::create(&path).map_err(Error::writing(&path))?;
-        let is_taken = || matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
-        if is_taken() {
-            self.entry.on(Event::Preparing(
-                "waiting for another evalk, which is at the same samples",
-            ));
-            while is_taken() {
-                tokio::time::sleep(TURN_POLL).await;
-            }
+        if try_to_lock(&lock) {
+            return Ok(lock);
+        }
+
+        let note = "waiting for another evalk, which is at the same samples";
+        self.tracker.on(Event::Preparing(note));
+        while !try_to_lock(&lock) {
+            tokio::time::sleep(LOCK_POLL).await;
         }
         Ok(lock)
     }
 
-    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.shared
-            .sweep
-            .stop
-            .run_until_cancelled(work)
-            .await
-            .unwrap_or(Err(Error::Interrupted))
+    /// Waits for a slot or for room on the spare cores, and moves this thread there.
+    async fn wait_for_admission<'l>(&'l self, requirements: &'l Requirements) -> SlotLease<'l> {
+        self.tracker.enter(Stage::Waiting, &[]);
+        let lease = self.shared.pool.admit(requirements).await;
+        self.tracker.enter(Stage::Preparing, lease.positions());
+        confine_this_thread(&lease.workshop().cores);
+        lease
     }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        match self.shared.stop.run_until_cancelled(work).await {
+            Some(result) => result,
+            None => Err(Error::Interrupted),
+        }
+    }
+}
+
+/// Its failure is one that is worth more tries, since the engine may be restarting.
+async fn try_to_connect() -> Result<Client, Failure> {
+    Client::connect()
+        .await
+        .map_err(|error| Failure::new(Cause::ExecutorLost, error.to_string()))
+}
+
+fn samples_key(request: &TaskRequest) -> String {
+    let names: Vec<_> = request
+        .samples
+        .iter()
+        .map(|sample| (&sample.agent, sample.index))
+        .collect();
+    digest::key(&(&request.task.id, names))
+}
+
+/// False only while another process holds the lock. A file system without locks holds nobody up.
+fn try_to_lock(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }

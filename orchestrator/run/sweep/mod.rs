@@ -1,16 +1,25 @@
 //! Runs tasks over all the slots of a host. Every command that launches anything goes through here.
 //!
-//! Each task that is under way has a thread of its own, so that one task's git or tar work never holds up another's launch.
+//! Each task that is under way has a thread of its own, so that one task's git or tar work never
+//! holds up another's launch. On that thread, [`job`] chooses the task's executor and gets it a
+//! slot. Then [`sittings`] measures its samples within the [`budget`], or [`study`] measures a
+//! study's arms. The [`tracker`] keeps the sweep's [`status`] up to date, and [`forecast`]
+//! estimates a sweep without running it.
 
 mod budget;
 mod forecast;
 mod job;
 mod sittings;
 mod status;
+mod study;
+mod tracker;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use std::{panic, thread};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -18,8 +27,9 @@ use tokio_util::sync::CancellationToken;
 use self::budget::Budget;
 pub use self::forecast::Forecast;
 use self::job::Job;
-use self::status::StatusTracker;
-pub use self::status::{Observer, Snapshot, Stage, TaskProgress, running};
+pub use self::status::{Snapshot, Stage, TaskProgress, running};
+pub use self::tracker::Observer;
+use self::tracker::StatusTracker;
 use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
@@ -33,13 +43,14 @@ use crate::input::task::Task;
 use crate::run::design::Design;
 use crate::run::evaluate::Settings;
 
-/// One task's work. With no samples, its references are measured alone.
+/// What to measure for one task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskRequest {
     /// With both commits as full hashes.
     pub task: Task,
+    /// With none, the task's references are measured alone.
     pub samples: Vec<Sample>,
-    /// If there is one, it is the work, and `task` says only what it needs.
+    /// If there is a study, its arms are measured, and `task` gives only the id and the hardware.
     pub study: Option<Design>,
 }
 
@@ -52,29 +63,30 @@ impl TaskRequest {
         }
     }
 
+    /// A study's arms share one slot, so it asks for the hardware of the arm with the most GPUs.
     pub fn study(design: Design) -> Self {
-        let largest = design
-            .arms
-            .iter()
-            .map(|arm| &arm.task)
-            .max_by_key(|task| task.gpus)
-            .expect("a study has arms");
+        let largest = design.arms.iter().max_by_key(|arm| arm.task.gpus);
+        let mut task = largest.expect("a study has arms").task.clone();
+        task.id = design.id.clone();
         Self {
-            task: Task {
-                id: design.id.clone(),
-                ..largest.clone()
-            },
+            task,
             samples: Vec::new(),
             study: Some(design),
         }
     }
+
+    /// One for each GPU. A task without GPUs takes one too.
+    fn slots(&self) -> usize {
+        self.task.gpus.max(1)
+    }
 }
 
-/// How to carry orders out.
+/// The options that hold for every task of a sweep.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SweepOptions {
     pub executor: ExecutorKind,
     pub settings: Settings,
+    /// How the host is divided into slots.
     pub split: SlotOptions,
     pub disk: DiskLimits,
     /// The most samples of each agent in one sitting.
@@ -83,75 +95,116 @@ pub struct SweepOptions {
     pub budget: Option<Duration>,
 }
 
-/// How far an order got.
+/// What became of a [`TaskRequest`].
 #[derive(Default)]
 pub struct TaskOutcome {
-    /// Of its last sitting, if it needed one.
+    /// The conclusion of its last sitting. `None` if no sitting was needed.
     pub conclusion: Option<Conclusion>,
-    /// The samples for which the budget did not last.
+    /// How many samples the budget did not cover.
     pub unaffordable: usize,
-    /// The first arm of a study that had a launch fail.
+    /// The failure of the first arm of a study that had a launch fail.
     pub failed_arm: Option<Failure>,
 }
 
+/// A sweep on this host, ready to be run.
 pub struct Sweep<'a> {
     pub home: &'a Home,
     pub terms: &'a SweepOptions,
     pub observer: &'a dyn Observer,
-    /// Ends every launch, in order.
+    /// Cancelling it ends every launch, and cleans up after each.
     pub stop: &'a CancellationToken,
 }
 
 /// What the jobs of one sweep share.
 struct Shared<'a> {
-    sweep: &'a Sweep<'a>,
-    owner: &'a Instance,
+    home: &'a Home,
+    options: &'a SweepOptions,
+    stop: &'a CancellationToken,
+    instance: &'a Instance,
     layout: &'a Layout,
     pool: Pool<'a>,
     tracker: StatusTracker<'a>,
     budget: Budget,
 }
 
+/// The requests that no thread has taken yet, each with its position in the sweep.
+struct Queue<'a> {
+    requests: Vec<(usize, &'a TaskRequest)>,
+    next: AtomicUsize,
+}
+
+/// What became of each request, by its position in the sweep.
+type Outcomes = BTreeMap<usize, Result<TaskOutcome>>;
+
 impl Sweep<'_> {
-    /// Returns what became of each order. One that fails does not stop the others.
-    pub fn run(&self, orders: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
-        let (layout, owner) = (
-            &Layout::detect(&self.terms.split)?,
-            &Instance::new(self.home)?,
-        );
-        let tracker = StatusTracker::new(orders, layout, owner, self.observer);
+    /// Returns what became of each request. One that fails does not stop the others.
+    pub fn run(&self, requests: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
+        let layout = Layout::detect(&self.terms.split)?;
+        let instance = Instance::new(self.home)?;
         let shared = Shared {
-            sweep: self,
-            owner,
-            layout,
-            pool: Pool::new(layout),
-            tracker,
+            home: self.home,
+            options: self.terms,
+            stop: self.stop,
+            instance: &instance,
+            layout: &layout,
+            pool: Pool::new(&layout),
+            tracker: StatusTracker::new(requests, &layout, &instance, self.observer),
             budget: Budget::new(self.terms.budget),
         };
-        // A task that needs several slots at once would otherwise wait until all the others have ended.
-        let mut queue: Vec<_> = orders.iter().enumerate().collect();
-        queue.sort_by_key(|(_, order)| std::cmp::Reverse(order.task.gpus.max(1)));
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let jobs = std::iter::from_fn(|| queue.get(next.fetch_add(1, SeqCst)));
-            jobs.map(|(at, order)| (*at, Job::new(&shared, *at, order).run()))
-                .collect::<Vec<_>>()
-        };
-        let mut results = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..shared.pool.capacity().min(orders.len()))
-                .map(|_| scope.spawn(work))
-                .collect();
-            let finished = workers.into_iter().map(|worker| {
-                worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
-            finished.flatten().collect::<Vec<_>>()
-        });
+
+        let outcomes = run_on_threads(&shared, requests);
         if self.stop.is_cancelled() {
             return Err(Error::Interrupted);
         }
-        results.sort_by_key(|(at, _)| *at);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        Ok(outcomes.into_values().collect())
+    }
+}
+
+/// Starts one thread for each task that can be under way at once, and waits for them all.
+fn run_on_threads(shared: &Shared, requests: &[TaskRequest]) -> Outcomes {
+    let queue = Queue::new(requests);
+    let threads = shared.pool.capacity().min(requests.len());
+    thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for _ in 0..threads {
+            workers.push(scope.spawn(|| run_jobs(shared, &queue)));
+        }
+
+        let mut outcomes = Outcomes::new();
+        for worker in workers {
+            match worker.join() {
+                Ok(finished) => outcomes.extend(finished),
+                Err(payload) => panic::resume_unwind(payload),
+            }
+        }
+        outcomes
+    })
+}
+
+/// One thread's work: it runs one job after another until the queue is empty.
+fn run_jobs(shared: &Shared, queue: &Queue) -> Outcomes {
+    let mut outcomes = Outcomes::new();
+    while let Some((position, request)) = queue.take() {
+        let job = Job::new(shared, position, request);
+        outcomes.insert(position, job.run());
+    }
+    outcomes
+}
+
+impl<'a> Queue<'a> {
+    /// The tasks that need the most slots go first. Otherwise such a task would not find enough
+    /// slots free at once until all the others had ended.
+    fn new(requests: &'a [TaskRequest]) -> Self {
+        let mut requests: Vec<_> = requests.iter().enumerate().collect();
+        requests.sort_by_key(|(_, request)| Reverse(request.slots()));
+        Self {
+            requests,
+            next: AtomicUsize::new(0),
+        }
+    }
+
+    fn take(&self) -> Option<(usize, &'a TaskRequest)> {
+        let next = self.next.fetch_add(1, Ordering::SeqCst);
+        self.requests.get(next).copied()
     }
 }

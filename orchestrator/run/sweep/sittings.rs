@@ -1,142 +1,148 @@
-//! An order's sittings: each is built for first, and only then takes the slot.
+//! Divides a task's samples into sittings, and measures each.
+//!
+//! A sitting's images are built first, and only then does it wait for a slot. Samples are taken in
+//! ranks: the first rank is every agent's first sample, the second is every agent's second, and so
+//! on. So a sweep that stops early has measured equally many samples of each agent.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::{panic, ptr};
 
+use super::budget::{Estimate, Reservation};
 use super::forecast::{guessed_launch_s, without_result, worst_case_launches};
-use super::status::{Entry, Stage};
+use super::status::Stage;
+use super::tracker::TaskTracker;
 use super::{Shared, TaskOutcome, TaskRequest};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
-use crate::foundation::home::Folder;
+use crate::foundation::home::{Folder, Home};
 use crate::host::executor::Executor;
-use crate::host::slot::{Hardware, Requirements, Slot, SlotLease};
+use crate::host::slot::{Cores, Hardware, Requirements, Slot, SlotLease};
 use crate::input::samples::Sample;
 use crate::input::task::Task;
-use crate::run::design::Design;
-use crate::run::evaluate::{Evaluation, Fate, Plan, PlannedSample, measure_side_by_side};
+use crate::run::evaluate::{Evaluation, Fate, Plan, PlannedSample};
 use crate::storage::{Store, StudyPlace};
 use crate::trees::git::{self, Network};
 
+/// What all the sittings of one task work with.
 pub(super) struct Sittings<'a, 'p, E> {
     pub shared: &'a Shared<'a>,
-    pub entry: &'a Entry<'a>,
+    pub tracker: &'a TaskTracker<'a>,
     pub executor: &'a E,
     pub store: &'a Store,
-    pub need: &'a Requirements,
-    pub place: &'a mut SlotLease<'p>,
+    pub requirements: &'a Requirements,
+    pub lease: &'a mut SlotLease<'p>,
 }
 
+/// At most one sample of each agent.
+type Rank<'p> = Vec<&'p PlannedSample>;
+
 impl<'a, E: Executor> Sittings<'a, '_, E> {
-    /// One sitting, unless the budget or a batch size allows only some of each agent's samples at a time.
-    pub async fn of_samples(&mut self, order: &TaskRequest) -> Result<TaskOutcome> {
-        let (Shared { sweep, budget, .. }, need) = (self.shared, self.need);
-        if budget.is_closed() {
+    /// It takes one sitting, unless the budget or the batch size allows only some ranks at a time.
+    pub async fn measure_samples(&mut self, request: &TaskRequest) -> Result<TaskOutcome> {
+        if self.shared.budget.is_closed() {
+            let unmeasured = without_result(request, self.shared.options, self.store).await?;
             return Ok(TaskOutcome {
-                unaffordable: without_result(order, sweep.terms, self.store).await?.len(),
+                unaffordable: unmeasured.len(),
                 ..TaskOutcome::default()
             });
         }
-        let plan = &self.plan(order.task.clone(), order.samples.clone()).await?;
-        let evaluation = self.evaluation(plan, &need.hardware, None);
-        let prerequisites = evaluation.provide(sweep.home).await;
-        let mut ranks = by_rank(plan, evaluation.unfinished(&prerequisites).await?);
-        let mut conclusion = None;
+
+        let plan = self.plan(&request.task, &request.samples).await?;
+        let evaluation = self.evaluation(&plan, &self.requirements.hardware, None);
+        let prerequisites = evaluation.provide(self.shared.home).await;
+        let mut ranks = by_rank(&plan, evaluation.unfinished(&prerequisites).await?);
+
+        let mut last_conclusion = None;
         while !ranks.is_empty() {
-            let launch_s = self.store.launch_seconds(&plan.task).await?;
-            self.entry.expect(launch_s);
-            let cost = |count: usize| {
-                let arms = ranks[..count]
-                    .iter()
-                    .flatten()
-                    .filter(|planned| planned.fate == Fate::Measure)
-                    .count();
-                let launches = worst_case_launches(arms, sweep.terms.settings.max_launches);
-                launches * launch_s.unwrap_or(guessed_launch_s(&plan.task)) * need.slots() as f64
-            };
-            let most = sweep
-                .terms
-                .batch
-                .map_or(ranks.len(), |batch| ranks.len().min(batch.get()));
-            let Some(mut reservation) = budget.reserve(most, launch_s.is_some(), cost).await else {
+            let Some(mut reservation) = self.reserve_budget(&plan.task, &ranks).await? else {
                 break;
             };
             let samples = ranks.drain(..reservation.ranks).flatten().collect();
-            reservation.meter(self.place.positions().len());
-            if let Some(ready) = evaluation
-                .prepare(&prerequisites, samples, self.place.workshop())
-                .await?
+
+            // A build counts against the budget only if the task holds its slot meanwhile.
+            reservation.start_clock(self.slots_held());
+            let workshop = self.lease.workshop();
+            let prepared = evaluation.prepare(&prerequisites, samples, workshop);
+            let Some(sitting) = prepared.await? else {
+                continue;
+            };
+
+            let slot = self.take_slot().await;
+            reservation.start_clock(self.slots_held());
+            let conclusion = sitting.measure(slot).await?;
+
+            // The remaining sittings would all fail the same way.
+            if !ranks.is_empty()
+                && let Some(failure) = &conclusion.parent_failure
             {
-                let slot = self.take_slot().await;
-                reservation.meter(self.place.positions().len());
-                let found = conclusion.insert(ready.measure(slot).await?);
-                if let Some(failure) = found.parent_failure.as_ref().filter(|_| !ranks.is_empty()) {
-                    return Err(Error::Incomplete(failure.within("the parent fails").error));
-                }
+                return Err(Error::Incomplete(failure.within("the parent fails").error));
             }
+            last_conclusion = Some(conclusion);
         }
+
         Ok(TaskOutcome {
-            conclusion,
-            unaffordable: ranks.concat().len(),
+            conclusion: last_conclusion,
+            unaffordable: ranks.iter().map(Vec::len).sum(),
             failed_arm: None,
         })
     }
 
-    pub async fn of_study(&mut self, design: &Design) -> Result<TaskOutcome> {
-        let (mut planned, sitting) = (Vec::new(), format!("{:016x}", rand::random::<u64>()));
-        for arm in &design.arms {
-            let mut hardware = self.need.hardware.clone();
-            hardware.gpus.truncate(arm.task.gpus);
-            planned.push((
-                arm,
-                self.plan(arm.task.clone(), Vec::new()).await?,
-                hardware,
-            ));
+    /// Reserves GPU time for as many of the first `ranks` as fit. `None` if not even one does.
+    async fn reserve_budget(
+        &self,
+        task: &Task,
+        ranks: &[Rank<'_>],
+    ) -> Result<Option<Reservation<'a>>> {
+        let measured_launch_s = self.store.launch_seconds(task).await?;
+        self.tracker.set_earlier_launch_s(measured_launch_s);
+        let launch_s = measured_launch_s.or(guessed_launch_s(task)).unwrap_or(0.0);
+        let estimate = match measured_launch_s {
+            Some(_) => Estimate::Measured,
+            None => Estimate::Guessed,
+        };
+
+        let most_ranks = match self.shared.options.batch {
+            Some(batch) => ranks.len().min(batch.get()),
+            None => ranks.len(),
+        };
+        let mut costs = Vec::new();
+        let mut arms = 0;
+        for rank in &ranks[..most_ranks] {
+            arms += samples_to_launch(rank);
+            let launches = worst_case_launches(arms, self.shared.options.settings.max_launches);
+            costs.push(launches * launch_s * self.requirements.slots() as f64);
         }
-        let mut evaluations = Vec::new();
-        for (arm, plan, hardware) in &planned {
-            let Design {
-                id,
-                launches,
-                limits,
-                ..
-            } = design;
-            let place = StudyPlace {
-                study: id.clone(),
-                sitting: sitting.clone(),
-                arm: arm.name.clone(),
-                launches: *launches,
-                limits: limits.clone(),
-            };
-            let evaluation = self.evaluation(plan, hardware, Some(place));
-            evaluations.push((
-                evaluation.provide(self.shared.sweep.home).await,
-                evaluation,
-                arm.is_own_client,
-            ));
-        }
-        let mut arms = Vec::new();
-        for (prerequisites, evaluation, is_own_client) in &evaluations {
-            let ready = evaluation
-                .prepare(prerequisites, Vec::new(), self.place.workshop())
-                .await?;
-            arms.push((
-                ready.expect("with no samples there is always something to launch"),
-                *is_own_client,
-            ));
-        }
-        let failures = measure_side_by_side(arms, &self.take_slot().await, design.launches).await?;
-        let failed_arm = design
-            .arms
-            .iter()
-            .zip(failures)
-            .find_map(|(arm, failure)| Some(failure?.within(&arm.name)));
-        Ok(TaskOutcome {
-            failed_arm,
-            ..TaskOutcome::default()
-        })
+        Ok(self.shared.budget.reserve(&costs, estimate).await)
     }
 
-    fn evaluation<'e>(
+    fn slots_held(&self) -> usize {
+        self.lease.positions().len()
+    }
+
+    /// Mirrors the task's repository if need be, and applies the samples' patches.
+    ///
+    /// That runs on another thread, since a fetch takes minutes and cannot be interrupted.
+    pub async fn plan(&self, task: &Task, samples: &[Sample]) -> Result<Plan> {
+        if needs_mirroring(task, self.shared.home) {
+            let note = format!("mirroring {}", task.repo);
+            self.tracker.on(Event::Preparing(&note));
+        }
+
+        let task = task.clone();
+        let samples = samples.to_vec();
+        let home = self.shared.home.clone();
+        let planning = tokio::task::spawn_blocking(move || {
+            let mut plan = Plan::new(task, &home, Network::Allowed)?;
+            plan.add_samples(samples)?;
+            Ok(plan)
+        });
+        match planning.await {
+            Ok(result) => result,
+            Err(error) => panic::resume_unwind(error.into_panic()),
+        }
+    }
+
+    pub fn evaluation<'e>(
         &self,
         plan: &'e Plan,
         hardware: &'e Hardware,
@@ -145,77 +151,75 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
     where
         'a: 'e,
     {
-        let (settings, scratch) = (
-            &self.shared.sweep.terms.settings,
-            self.shared.owner.folder(),
-        );
         Evaluation {
             plan,
             executor: self.executor,
             store: self.store,
             hardware,
-            settings,
-            listener: self.entry,
-            scratch,
+            settings: &self.shared.options.settings,
+            listener: self.tracker,
+            scratch: self.shared.instance.folder(),
             study,
         }
     }
 
-    async fn take_slot(&mut self) -> Slot {
-        self.entry.enter(Stage::Ready, self.place.positions());
-        let slot = self.place.slot().await;
-        self.entry.enter(Stage::Measuring, self.place.positions());
-        let spare = &self.shared.layout.spare;
-        let _ = if spare.0.is_empty() {
-            &slot.cores
-        } else {
-            spare
-        }
-        .confine(None);
-        slot
-    }
+    /// Waits for the task's slot, unless it holds one already.
+    pub async fn take_slot(&mut self) -> Slot {
+        self.tracker.enter(Stage::Ready, self.lease.positions());
+        let slot = self.lease.slot().await;
+        self.tracker.enter(Stage::Measuring, self.lease.positions());
 
-    /// On another thread, since a fetch takes minutes and cannot be interrupted.
-    async fn plan(&self, task: Task, samples: Vec<Sample>) -> Result<Plan> {
-        let home = self.shared.sweep.home.clone();
-        if git::is_remote(&task.repo)
-            && !git::is_at_hand(
-                &home.path_of(Folder::Repos),
-                &task.repo,
-                &[&task.parent_commit, &task.human_commit],
-            )
-        {
-            self.entry
-                .on(Event::Preparing(&format!("mirroring {}", task.repo)));
+        // evalk keeps off the cores that it measures on. With no spare cores, it at least keeps off
+        // those of the other slots.
+        let spare = &self.shared.layout.spare;
+        if spare.0.is_empty() {
+            confine_this_thread(&slot.cores);
+        } else {
+            confine_this_thread(spare);
         }
-        let planning = tokio::task::spawn_blocking(move || {
-            let mut plan = Plan::new(task, &home, Network::Allowed)?;
-            plan.add_samples(samples).map(|()| plan)
-        });
-        planning
-            .await
-            .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        slot
     }
 }
 
-/// Every agent's first sample, then every agent's second, and so on, less those that are finished. A plan with no
-/// samples has one empty rank: the sitting of its references.
-fn by_rank<'p>(plan: &'p Plan, unfinished: Vec<&'p PlannedSample>) -> Vec<Vec<&'p PlannedSample>> {
-    let unfinished: BTreeSet<_> = unfinished.into_iter().map(std::ptr::from_ref).collect();
-    let mut ranks = BTreeMap::<usize, Vec<_>>::new();
-    for of_one_agent in plan
-        .samples
-        .chunk_by(|a, b| a.sample.agent == b.sample.agent)
-    {
-        let open = of_one_agent
-            .iter()
-            .enumerate()
-            .filter(|(_, planned)| unfinished.contains(&std::ptr::from_ref(*planned)));
-        open.for_each(|(rank, planned)| ranks.entry(rank).or_default().push(planned));
-    }
+/// A host that does not allow it can still measure, so a failure is not an error.
+pub(super) fn confine_this_thread(cores: &Cores) {
+    let _ = cores.confine(None);
+}
+
+fn needs_mirroring(task: &Task, home: &Home) -> bool {
+    let mirrors = home.path_of(Folder::Repos);
+    let commits = [task.parent_commit.as_str(), task.human_commit.as_str()];
+    git::is_remote(&task.repo) && !git::is_at_hand(&mirrors, &task.repo, &commits)
+}
+
+/// Sorts the unfinished samples into ranks. A finished sample still counts towards the rank of its
+/// agent's later ones.
+///
+/// A plan with no samples has one empty rank, which stands for the sitting of its references.
+fn by_rank<'p>(plan: &'p Plan, unfinished: Vec<&'p PlannedSample>) -> Vec<Rank<'p>> {
     if plan.samples.is_empty() {
-        vec![Vec::new()]
-    } else {
-        ranks.into_values().collect()
+        return vec![Rank::new()];
     }
+
+    // These are references into the plan, so their addresses tell them apart.
+    let unfinished: BTreeSet<_> = unfinished.into_iter().map(ptr::from_ref).collect();
+    let by_agent = plan
+        .samples
+        .chunk_by(|one, next| one.sample.agent == next.sample.agent);
+    let mut ranks = BTreeMap::<usize, Rank>::new();
+    for samples_of_agent in by_agent {
+        for (position, planned) in samples_of_agent.iter().enumerate() {
+            if unfinished.contains(&ptr::from_ref(planned)) {
+                ranks.entry(position).or_default().push(planned);
+            }
+        }
+    }
+    ranks.into_values().collect()
+}
+
+/// Leaves out the samples that planning has settled, such as a patch that does not apply.
+fn samples_to_launch(rank: &Rank) -> usize {
+    rank.iter()
+        .filter(|planned| planned.fate == Fate::Measure)
+        .count()
 }

@@ -1,28 +1,24 @@
-//! Where each task of a sweep stands. It is shown as progress, and kept in a file for `evalk status`.
+//! Where each task of a sweep stands, and how long the rest will take.
+//!
+//! A sweep shows this as its progress, and keeps it in a file for `evalk status`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::TaskRequest;
 use super::forecast::usual_launches;
-use super::{TaskOutcome, TaskRequest};
-use crate::foundation::error::Result;
-use crate::foundation::event::{Event, Listener};
+use crate::foundation::event::Event;
 use crate::foundation::home::Home;
 use crate::foundation::phase::Phase;
-use crate::host::instance::{Instance, InstanceScan};
-use crate::host::slot::{Layout, Slot};
+use crate::host::instance::InstanceScan;
 
-const FILE: &str = "status.json";
+/// It is in the folder of the instance that runs the sweep.
+const STATUS_FILE: &str = "status.json";
 
-/// Hears from every thread of a sweep, one at a time.
-pub trait Observer: Sync {
-    /// Something has changed for the task at this position. Most changes come with an event.
-    fn observe(&self, snapshot: &Snapshot, task: usize, event: Option<Event>);
-}
-
+/// A whole sweep at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub pid: u32,
@@ -30,27 +26,30 @@ pub struct Snapshot {
     /// Each slot's GPUs and cores.
     pub slots: Vec<String>,
     pub tasks: Vec<TaskProgress>,
-    /// Known once some launch has been timed, now or earlier.
+    /// Known once some launch has been timed, in this sweep or an earlier one.
     pub remaining_s: Option<f64>,
 }
 
+/// One task of a sweep at one moment.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TaskProgress {
     pub task_id: String,
     pub stage: Stage,
     /// The positions of the slots that it holds.
     pub slots: Vec<usize>,
+    /// What it is doing, or why it failed.
     pub activity: String,
-    /// Less those with a stored result, once that is known.
+    /// Once the task is planned, this leaves out the samples that have a stored result.
     pub samples: usize,
     pub settled: usize,
     pub launches: usize,
     pub gpu_seconds: f64,
-    /// A sample can be settled again.
+    /// A sample can be settled more than once, and must count only once.
     #[serde(skip)]
     settled_names: BTreeSet<String>,
     slots_needed: usize,
-    earlier_launch_s: Option<f64>,
+    /// The length of a launch according to the store.
+    pub(super) earlier_launch_s: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -68,161 +67,102 @@ pub enum Stage {
     Failed,
 }
 
-pub(super) struct StatusTracker<'a> {
-    snapshot: Mutex<Snapshot>,
-    file: PathBuf,
-    observer: &'a dyn Observer,
-}
-
-/// One task's line on the board.
-pub(super) struct Entry<'a> {
-    tracker: &'a StatusTracker<'a>,
-    position: usize,
-}
-
 /// The sweeps that are running in a home.
 pub fn running(home: &Home) -> Vec<Snapshot> {
-    let read =
-        |folder: &PathBuf| serde_json::from_slice(&std::fs::read(folder.join(FILE)).ok()?).ok();
-    InstanceScan::take(home)
-        .running
+    let scan = InstanceScan::take(home);
+    scan.running
         .iter()
-        .filter_map(read)
+        .filter_map(|folder| Snapshot::load(folder))
         .collect()
 }
 
-impl<'a> StatusTracker<'a> {
-    pub fn new(
-        orders: &[TaskRequest],
-        layout: &Layout,
-        owner: &Instance,
-        observer: &'a dyn Observer,
-    ) -> Self {
-        let waiting = |TaskRequest { task, samples, .. }: &TaskRequest| TaskProgress {
-            task_id: task.id.clone(),
-            samples: samples.len(),
-            slots_needed: task.gpus.max(1),
-            ..TaskProgress::default()
-        };
-        let snapshot = Snapshot {
-            pid: std::process::id(),
-            started_at: crate::foundation::clock::now(),
-            slots: layout.slots.iter().map(Slot::to_string).collect(),
-            tasks: orders.iter().map(waiting).collect(),
-            remaining_s: None,
-        };
-        Self {
-            snapshot: Mutex::new(snapshot),
-            file: owner.folder().join(FILE),
-            observer,
-        }
-    }
-
-    pub fn entry(&'a self, position: usize) -> Entry<'a> {
-        Entry {
-            tracker: self,
-            position,
-        }
-    }
-}
-
-impl Entry<'_> {
-    pub fn enter(&self, stage: Stage, slots: &[usize]) {
-        let activity = match stage {
-            Stage::Waiting | Stage::Ready if slots.is_empty() => "waiting for a slot",
-            _ => "",
-        };
-        self.update(None, |task| {
-            (task.stage, task.slots, task.activity) = (stage, slots.into(), activity.into())
-        });
-    }
-
-    pub fn expect(&self, launch_s: Option<f64>) {
-        self.update(None, |task| task.earlier_launch_s = launch_s);
-    }
-
-    pub fn end(&self, result: &Result<TaskOutcome>) {
-        let (stage, activity) = match result {
-            Ok(done) if done.unaffordable > 0 => (Stage::OutOfBudget, String::new()),
-            Ok(_) => (Stage::Done, String::new()),
-            Err(error) => (Stage::Failed, error.to_string()),
-        };
-        self.update(None, |task| {
-            (task.stage, task.slots, task.activity) = (stage, Vec::new(), activity)
-        });
-    }
-
-    fn update(&self, event: Option<Event>, change: impl FnOnce(&mut TaskProgress)) {
-        let StatusTracker {
-            snapshot,
-            file,
-            observer,
-        } = self.tracker;
-        let mut snapshot = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
-        change(&mut snapshot.tasks[self.position]);
-        snapshot.remaining_s = snapshot.remaining();
-        // A status that cannot be written is no reason to stop measuring.
-        let (partial, json) = (
-            file.with_extension("new"),
-            serde_json::to_vec(&*snapshot).expect("plain data"),
-        );
-        let _ = std::fs::write(&partial, json).and_then(|()| std::fs::rename(&partial, file));
-        observer.observe(&snapshot, self.position, event);
-    }
-}
-
-impl Listener for Entry<'_> {
-    fn on(&self, event: Event) {
-        self.update(Some(event.clone()), |task| match event {
-            Event::Preparing(what) | Event::Warning(what) => task.activity = what.into(),
-            Event::Planned { to_do, .. } => task.samples = to_do,
-            Event::LaunchStarted { arm, phase, block } => {
-                task.activity = format!("{arm}: {}", phase.describe(block))
-            }
-            Event::LaunchEnded {
-                phase: Phase::Build,
-                ..
-            } => {}
-            Event::LaunchEnded { seconds, .. } => {
-                task.launches += 1;
-                task.gpu_seconds += seconds * task.slots_needed as f64;
-            }
-            Event::Settled { sample, .. } => {
-                task.settled += usize::from(task.settled_names.insert(sample.into()))
-            }
-        });
-    }
-}
-
 impl Snapshot {
-    /// A task with no launch time of its own is taken to be like the others.
-    fn remaining(&self) -> Option<f64> {
-        let known: Vec<_> = self
+    fn load(folder: &Path) -> Option<Self> {
+        let json = fs::read(folder.join(STATUS_FILE)).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    /// Replaces the file by a rename, so that a reader never sees half of it.
+    pub(super) fn save(&self, folder: &Path) -> io::Result<()> {
+        let path = folder.join(STATUS_FILE);
+        let partial = path.with_extension("new");
+        fs::write(&partial, serde_json::to_vec(self).expect("plain data"))?;
+        fs::rename(&partial, &path)
+    }
+
+    /// The work that is left, spread over all slots, but no less than the longest task takes.
+    pub(super) fn estimate_remaining_s(&self) -> Option<f64> {
+        // A task with no launch time of its own is taken to be like the others.
+        let usual_launch_s = self.mean_launch_s()?;
+
+        let mut longest_s = 0.0_f64;
+        let mut slot_seconds = 0.0;
+        for task in self.tasks.iter().filter(|task| !task.stage.is_over()) {
+            let seconds = task.launches_left() * task.launch_s().unwrap_or(usual_launch_s);
+            longest_s = longest_s.max(seconds);
+            slot_seconds += seconds * task.slots_needed as f64;
+        }
+        Some(longest_s.max(slot_seconds / self.slots.len() as f64))
+    }
+
+    fn mean_launch_s(&self) -> Option<f64> {
+        let known: Vec<f64> = self
             .tasks
             .iter()
             .filter_map(TaskProgress::launch_s)
             .collect();
-        let usual = (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)?;
-        let (mut longest, mut total) = (0.0_f64, 0.0);
-        for task in self.tasks.iter().filter(|task| !task.stage.is_over()) {
-            let open = task.samples.saturating_sub(task.settled);
-            let launches =
-                (usual_launches(task.samples) - task.launches as f64).max(open.max(1) as f64);
-            let seconds = launches * task.launch_s().unwrap_or(usual);
-            (longest, total) = (
-                longest.max(seconds),
-                total + seconds * task.slots_needed as f64,
-            );
+        if known.is_empty() {
+            return None;
         }
-        Some(longest.max(total / self.slots.len() as f64))
+        Some(known.iter().sum::<f64>() / known.len() as f64)
     }
 }
 
 impl TaskProgress {
+    pub(super) fn waiting(request: &TaskRequest) -> Self {
+        Self {
+            task_id: request.task.id.clone(),
+            samples: request.samples.len(),
+            slots_needed: request.slots(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn record(&mut self, event: &Event) {
+        match *event {
+            Event::Preparing(what) | Event::Warning(what) => self.activity = what.into(),
+            Event::Planned { to_do, .. } => self.samples = to_do,
+            Event::LaunchStarted { arm, phase, block } => {
+                self.activity = format!("{arm}: {}", phase.describe(block));
+            }
+            Event::LaunchEnded { phase, seconds, .. } => {
+                if phase != Phase::Build {
+                    self.launches += 1;
+                    self.gpu_seconds += seconds * self.slots_needed as f64;
+                }
+            }
+            Event::Settled { sample, .. } => {
+                let is_new = self.settled_names.insert(sample.into());
+                if is_new {
+                    self.settled += 1;
+                }
+            }
+        }
+    }
+
+    /// The mean length of its launches in this sweep, or before the first, of its stored ones.
     fn launch_s(&self) -> Option<f64> {
-        let own = (self.launches > 0)
-            .then(|| self.gpu_seconds / (self.launches * self.slots_needed) as f64);
-        own.or(self.earlier_launch_s)
+        if self.launches == 0 {
+            return self.earlier_launch_s;
+        }
+        Some(self.gpu_seconds / (self.launches * self.slots_needed) as f64)
+    }
+
+    /// A task that is past the usual number still needs a launch for each sample that is open.
+    fn launches_left(&self) -> f64 {
+        let usual = usual_launches(self.samples) - self.launches as f64;
+        let open_samples = self.samples.saturating_sub(self.settled);
+        usual.max(open_samples.max(1) as f64)
     }
 }
 
