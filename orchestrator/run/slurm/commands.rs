@@ -1,17 +1,22 @@
-//! All talk with Slurm, by way of its commands.
+//! Runs `sbatch`, `squeue` and `scancel`. This is the only code that talks to Slurm.
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use serde::Serialize;
 
 use crate::foundation::error::{Error, Result};
 use crate::foundation::text::one_line;
 
-/// Names from users' files never reach this script: it runs its arguments, which are evalk's own.
+/// The batch script only runs its arguments, which are evalk's own. So no name from a user's file
+/// ever reaches a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
+/// The array's id, the element's index, the comment, the state, and the node or why the job waits.
+const QUEUE_FORMAT: &str = "--format=%F|%K|%k|%T|%R";
+const ERROR_WIDTH: usize = 400;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Slurm")]
@@ -59,136 +64,147 @@ pub struct Queued {
     /// The comment that its array was submitted with.
     #[serde(skip)]
     pub array: String,
+    /// Its index in the array.
     #[serde(skip)]
     pub element: usize,
 }
 
+/// A job array to submit.
 pub struct Array<'a> {
     pub name: &'a str,
     pub comment: &'a str,
     pub length: usize,
+    /// For each job.
     pub gpus: usize,
     /// Where the jobs start, and keep their logs.
     pub folder: &'a Path,
+    /// The program that each job runs, and its arguments.
     pub command: &'a [&'a OsStr],
 }
 
 /// Returns the array's id.
 pub fn submit(array: &Array, options: &Options) -> Result<String> {
     let script = array.folder.join("job.sh");
-    std::fs::write(&script, SCRIPT).map_err(Error::writing(&script))?;
-    let throttle = options
-        .max_jobs
-        .map(|most| format!("%{most}"))
-        .unwrap_or_default();
-    let kind = options
-        .gpu_type
-        .as_ref()
-        .map(|kind| format!("{kind}:"))
-        .unwrap_or_default();
-    let flags = [
-        ("partition", options.partition.clone()),
-        ("account", options.account.clone()),
-        ("time", options.time.clone()),
-        (
-            "gres",
-            (array.gpus > 0).then(|| format!("gpu:{kind}{}", array.gpus)),
-        ),
-        (
-            "cpus-per-task",
-            options
-                .cpus_per_gpu
-                .map(|each| (each as usize * array.gpus.max(1)).to_string()),
-        ),
-    ];
-    let mut sbatch = Command::new("sbatch");
-    sbatch.args([
-        "--nodes=1",
-        "--ntasks=1",
-        "--requeue",
-        "--open-mode=append",
-        "--output=%A_%a.log",
-    ]);
-    sbatch.args(
-        flags
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
-    );
-    // evalk's own come last, since it finds its jobs again by them.
-    sbatch.args(&options.sbatch).args([
-        "--parsable",
-        "--job-name",
-        array.name,
-        "--comment",
-        array.comment,
-    ]);
-    sbatch
-        .arg(format!("--array=0-{}{throttle}", array.length - 1))
-        .arg("--chdir")
-        .arg(array.folder);
-    // Slurm keeps a job's environment on its own disk, and all that needs the token has been fetched.
-    sbatch
-        .env_remove("HF_TOKEN")
-        .env_remove("HUGGING_FACE_HUB_TOKEN")
-        .env_remove("CUDA_VISIBLE_DEVICES");
-    let printed = run(sbatch.arg(script).args(array.command))?;
-    Ok(printed.trim().split(';').next().unwrap_or_default().into())
+    fs::write(&script, SCRIPT).map_err(Error::writing(&script))?;
+
+    let mut sbatch = sbatch_command(array, options, &script);
+    let reply = run(&mut sbatch)?;
+    // The reply is `ID`, or `ID;CLUSTER`.
+    let id = reply.trim().split(';').next().unwrap_or_default();
+    Ok(id.into())
 }
 
+fn sbatch_command(array: &Array, options: &Options, script: &Path) -> Command {
+    let mut sbatch = Command::new("sbatch");
+    sbatch.args(["--nodes=1", "--ntasks=1", "--requeue"]);
+    sbatch.args(["--open-mode=append", "--output=%A_%a.log"]);
+    sbatch.args(resource_flags(array.gpus, options));
+    sbatch.args(&options.sbatch);
+
+    // evalk finds its jobs again by these. They come last so that no `--sbatch` overrides them.
+    sbatch.arg("--parsable");
+    sbatch.args(["--job-name", array.name]);
+    sbatch.args(["--comment", array.comment]);
+    sbatch.arg(array_flag(array.length, options));
+    sbatch.arg("--chdir").arg(array.folder);
+    sbatch.arg(script).args(array.command);
+
+    // Slurm keeps a job's environment on its own disk. The job can do without the token, since all
+    // that needs it has been fetched.
+    sbatch.env_remove("HF_TOKEN");
+    sbatch.env_remove("HUGGING_FACE_HUB_TOKEN");
+    // A job's GPUs are those that Slurm gives it.
+    sbatch.env_remove("CUDA_VISIBLE_DEVICES");
+    sbatch
+}
+
+/// What each job asks of the cluster.
+fn resource_flags(gpus: usize, options: &Options) -> Vec<String> {
+    let mut flags = Vec::new();
+    if let Some(partition) = &options.partition {
+        flags.push(format!("--partition={partition}"));
+    }
+    if let Some(account) = &options.account {
+        flags.push(format!("--account={account}"));
+    }
+    if let Some(time) = &options.time {
+        flags.push(format!("--time={time}"));
+    }
+    if gpus > 0 {
+        flags.push(match &options.gpu_type {
+            Some(gpu_type) => format!("--gres=gpu:{gpu_type}:{gpus}"),
+            None => format!("--gres=gpu:{gpus}"),
+        });
+    }
+    if let Some(cpus_per_gpu) = options.cpus_per_gpu {
+        let cpus = cpus_per_gpu as usize * gpus.max(1);
+        flags.push(format!("--cpus-per-task={cpus}"));
+    }
+    flags
+}
+
+fn array_flag(length: usize, options: &Options) -> String {
+    let last = length - 1;
+    match options.max_jobs {
+        Some(max_jobs) => format!("--array=0-{last}%{max_jobs}"),
+        None => format!("--array=0-{last}"),
+    }
+}
+
+/// This user's jobs of this name that are still in the queue.
 pub fn queue(name: &str) -> Result<Vec<Queued>> {
     let user = rustix::process::getuid().as_raw().to_string();
     let mut squeue = Command::new("squeue");
+    squeue.args(["--noheader", "--all", "--array", QUEUE_FORMAT]);
+    squeue.args(["--user", &user, "--name", name]);
+
     // The user's own defaults could hide jobs, which would then be taken for ended.
-    for (variable, _) in
-        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_"))
-    {
-        squeue.env_remove(variable);
+    for (variable, _) in env::vars_os() {
+        if variable.as_encoded_bytes().starts_with(b"SQUEUE_") {
+            squeue.env_remove(variable);
+        }
     }
-    let listed = run(squeue.args([
-        "--noheader",
-        "--all",
-        "--array",
-        "--format=%F|%K|%k|%T|%R",
-        "--user",
-        &user,
-        "--name",
-        name,
-    ]))?;
-    let read = |line: &str| {
-        let [id, element, array, state, place] = line.trim().splitn(5, '|').collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let (job_id, element) = (format!("{id}_{element}"), element.parse().ok()?);
-        Some(Queued {
-            job_id,
-            state: state.to_lowercase(),
-            place: place.into(),
-            array: array.into(),
-            element,
-        })
+
+    let listing = run(&mut squeue)?;
+    Ok(listing.lines().filter_map(parse_queued).collect())
+}
+
+/// Reads a line in the [`QUEUE_FORMAT`].
+fn parse_queued(line: &str) -> Option<Queued> {
+    let fields: Vec<&str> = line.trim().splitn(5, '|').collect();
+    let [array_id, element, comment, state, place] = fields[..] else {
+        return None;
     };
-    Ok(listed.lines().filter_map(read).collect())
+    Some(Queued {
+        job_id: format!("{array_id}_{element}"),
+        state: state.to_lowercase(),
+        place: place.into(),
+        array: comment.into(),
+        element: element.parse().ok()?,
+    })
 }
 
-pub fn cancel(jobs: &[&str]) -> Result<()> {
-    if jobs.is_empty() {
-        Ok(())
-    } else {
-        run(Command::new("scancel").arg("--quiet").args(jobs)).map(drop)
+pub fn cancel(job_ids: &[&str]) -> Result<()> {
+    if job_ids.is_empty() {
+        return Ok(());
     }
+    run(Command::new("scancel").arg("--quiet").args(job_ids))?;
+    Ok(())
 }
 
+/// Returns what the command printed.
 fn run(command: &mut Command) -> Result<String> {
-    let name = command.get_program().display().to_string();
-    // Ctrl-C is for evalk, and must not cut a submission short.
-    let output = command.stdin(Stdio::null()).process_group(0).output();
-    let output = output.map_err(|error| Error::Slurm(format!("cannot start {name}: {error}")))?;
+    let program = command.get_program().display().to_string();
+    // A process group of its own keeps Ctrl-C from cutting a submission short.
+    let output = command
+        .stdin(Stdio::null())
+        .process_group(0)
+        .output()
+        .map_err(|error| Error::Slurm(format!("cannot start {program}: {error}")))?;
+
     if !output.status.success() {
-        return Err(Error::Slurm(one_line(
-            &format!("{name}: {}", String::from_utf8_lossy(&output.stderr)),
-            400,
-        )));
+        let problem = format!("{program}: {}", String::from_utf8_lossy(&output.stderr));
+        return Err(Error::Slurm(one_line(&problem, ERROR_WIDTH)));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

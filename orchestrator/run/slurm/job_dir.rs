@@ -1,8 +1,9 @@
-//! A task's folder among the Slurm jobs: its order, the job's own store, and how the job ended.
+//! The folder of one task's Slurm job: what to measure, the job's own store, and how it ended.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::foundation::digest;
@@ -12,18 +13,21 @@ use crate::input::task::Task;
 use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::storage::Store;
 
-const ORDER: &str = "order.json";
-const OUTCOME: &str = "outcome.json";
-/// There from a job's submission, and from each start, until its results have been merged.
-const UNMERGED: &str = "unmerged";
+const ASSIGNMENT_FILE: &str = "order.json";
+const OUTCOME_FILE: &str = "outcome.json";
+const LOCK_FILE: &str = "lock";
+/// It is written when a job is submitted and each time it starts, and removed by the merge.
+const UNMERGED_MARKER: &str = "unmerged";
 
 #[derive(Clone)]
 pub struct JobDir {
-    /// It names the folder, so it is a hash and never a task's own name.
+    /// The folder's name. It is a hash, since a task's own id may hold any character.
     pub key: String,
+    /// The folder as a home: it has a store of its own, and shares the main home's caches.
     pub home: Home,
 }
 
+/// What a job is to measure, and with which options.
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
     pub order: TaskRequest,
@@ -32,87 +36,107 @@ pub struct Assignment {
 
 impl JobDir {
     pub fn new(main: &Home, key: String) -> Self {
+        let path = main.path_of(Folder::Slurm).join(&key);
         Self {
-            home: main.branch(main.path_of(Folder::Slurm).join(&key)),
             key,
+            home: main.branch(path),
         }
     }
 
     pub fn of(main: &Home, task: &Task) -> Self {
+        let mut key = digest::key(&(&task.id, &task.human_commit));
         // A task's focused workload and its commands can be in the queue together.
-        let suffix = if task.is_focused() { "-focused" } else { "" };
-        Self::new(main, digest::key(&(&task.id, &task.human_commit)) + suffix)
+        if task.is_focused() {
+            key.push_str("-focused");
+        }
+        Self::new(main, key)
     }
 
-    /// Those whose jobs may have results that the main store lacks.
+    /// The folders whose jobs may have results that the main store lacks.
     pub fn unmerged(main: &Home) -> Vec<Self> {
-        let entries = fs::read_dir(main.path_of(Folder::Slurm))
-            .into_iter()
+        let Ok(entries) = fs::read_dir(main.path_of(Folder::Slurm)) else {
+            return Vec::new();
+        };
+        entries
             .flatten()
-            .flatten();
-        let desks = entries
-            .filter_map(|entry| Some(Self::new(main, entry.file_name().into_string().ok()?)));
-        desks.filter(|desk| desk.file(UNMERGED).exists()).collect()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .map(|key| Self::new(main, key))
+            .filter(|job_dir| job_dir.file(UNMERGED_MARKER).exists())
+            .collect()
     }
 
-    /// The job's store gets what the main one knows of the task, so that nothing finished is measured again.
+    /// Readies the folder for a job that is about to be submitted.
     pub async fn assign(&self, assignment: &Assignment, main: &Home) -> Result<()> {
+        // The job's store gets the task's stored results, so that it does not measure them again.
         let store = Store::open(&self.home).await?;
         store.merge(main, Some(&assignment.order.task.id)).await?;
         store.close().await;
-        let _ = fs::remove_file(self.file(OUTCOME));
-        self.write(ORDER, assignment)?;
-        self.write(UNMERGED, &())
+
+        let _ = fs::remove_file(self.file(OUTCOME_FILE));
+        self.write(ASSIGNMENT_FILE, assignment)?;
+        self.mark_unmerged()
     }
 
-    /// For the job itself. The lock makes a requeued job wait for what is left of its first try.
+    /// The job itself calls this when it starts, and holds the returned lock until it ends.
     pub fn take_up(&self) -> Result<(Assignment, File)> {
-        let path = self.file("lock");
-        let lock = File::create(&path).map_err(Error::writing(&path))?;
-        let _ = lock.lock();
-        self.write(UNMERGED, &())?;
-        let problem = "it is not an order that this evalk wrote".into();
-        Ok((
-            self.read(ORDER).ok_or(Error::Unreadable {
-                path: self.file(ORDER),
-                problem,
-            })?,
-            lock,
-        ))
+        let lock = self.lock()?;
+        self.mark_unmerged()?;
+        let Some(assignment) = self.read(ASSIGNMENT_FILE) else {
+            return Err(Error::Unreadable {
+                path: self.file(ASSIGNMENT_FILE),
+                problem: "it is not an order that this evalk wrote".into(),
+            });
+        };
+        Ok((assignment, lock))
     }
 
     pub fn task_id(&self) -> Option<String> {
-        self.read::<Assignment>(ORDER)
-            .map(|assignment| assignment.order.task.id)
+        let assignment: Assignment = self.read(ASSIGNMENT_FILE)?;
+        Some(assignment.order.task.id)
     }
 
     pub fn set_outcome(&self, outcome: &Result<(), String>) -> Result<()> {
-        self.write(OUTCOME, outcome)
+        self.write(OUTCOME_FILE, outcome)
     }
 
     /// `None` if the job was killed, or never started.
     pub fn outcome(&self) -> Option<Result<(), String>> {
-        self.read(OUTCOME)
+        self.read(OUTCOME_FILE)
     }
 
-    /// Its job must have left the queue.
+    /// Copies the job's results into the main store. The job must have left the queue.
     pub async fn merge_into(&self, main: &Store) -> Result<()> {
         main.merge(&self.home, None).await?;
-        let _ = fs::remove_file(self.file(UNMERGED));
+        // If the marker stays, the results are merged again, which changes nothing.
+        let _ = fs::remove_file(self.file(UNMERGED_MARKER));
         Ok(())
+    }
+
+    /// Makes a requeued job wait until its earlier try has really ended.
+    fn lock(&self) -> Result<File> {
+        let path = self.file(LOCK_FILE);
+        let lock = File::create(&path).map_err(Error::writing(&path))?;
+        // A shared file system may have no locks, and the job must run there too.
+        let _ = lock.lock();
+        Ok(lock)
+    }
+
+    fn mark_unmerged(&self) -> Result<()> {
+        self.write(UNMERGED_MARKER, &())
     }
 
     fn file(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }
 
-    fn read<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.file(name)).ok()?).ok()
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let json = fs::read(self.file(name)).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.file(name);
-        fs::write(&path, serde_json::to_vec(value).expect("plain data"))
-            .map_err(Error::writing(&path))
+        let json = serde_json::to_vec(value).expect("plain data");
+        fs::write(&path, json).map_err(Error::writing(&path))
     }
 }

@@ -1,13 +1,16 @@
-//! Sweeps on a cluster: one job for each task, each with a store of its own, merged once the job has ended.
+//! Runs a sweep on a Slurm cluster, with one job for each task.
 //!
-//! The home must be on a file system that the nodes share. All that is known of a job is in that home and in Slurm's queue,
-//! so any later evalk can take over from the one that submitted it.
+//! Each job has a store of its own, which is merged into the main one once the job has ended. The
+//! home must be on a file system that the nodes share. All that is known of a job is in that home
+//! and in Slurm's queue, so any later evalk can take over from the one that submitted it.
 
 mod commands;
 mod job_dir;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde::Serialize;
 
@@ -19,6 +22,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::{Folder, Home};
 use crate::input::assets;
+use crate::input::task::Task;
 use crate::run::evaluate::Plan;
 use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::storage::Store;
@@ -27,15 +31,18 @@ use crate::trees::git::Network;
 /// The hidden command that a job runs.
 pub const JOB_COMMAND: &str = "slurm-job";
 
+/// The Slurm jobs of one home.
 pub struct Cluster<'a> {
     home: &'a Home,
 }
 
+/// A task's job that is still in the queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Job {
     pub task_id: String,
     #[serde(flatten)]
     pub queued: Queued,
+    /// The key of its [`JobDir`].
     #[serde(skip)]
     pub desk: String,
 }
@@ -45,68 +52,50 @@ impl<'a> Cluster<'a> {
         Self { home }
     }
 
-    /// Submits the orders that have no job in the queue, in one array for each number of GPUs. Nodes may have no
-    /// network, so repositories, models and data are fetched first. Returns why any order could not be submitted.
+    /// Submits the requests that have no job in the queue, in one array for each number of GPUs.
+    ///
+    /// Returns why any request could not be submitted, by the key of its [`JobDir`].
     pub async fn submit(
         &self,
-        orders: &[TaskRequest],
-        terms: &SweepOptions,
+        requests: &[TaskRequest],
+        sweep_options: &SweepOptions,
         options: &Options,
         listener: &dyn Listener,
     ) -> Result<BTreeMap<String, String>> {
         let queued = self.jobs()?;
         self.merge_ended(&queued).await?;
-        let (mut by_gpus, mut refused) = (BTreeMap::<usize, Vec<String>>::new(), BTreeMap::new());
-        for order in orders {
-            let desk = JobDir::of(self.home, &order.task);
-            if let Some(job) = queued.iter().find(|job| job.desk == desk.key) {
-                let (task, job) = (&job.task_id, &job.queued.job_id);
-                listener.on(Event::Warning(&format!(
-                    "{task} is in the queue already as job {job}, which keeps its own order"
-                )));
-            } else if let Err(problem) = self.fetch(order, listener).await {
-                refused.insert(desk.key, problem);
-            } else {
-                desk.assign(
-                    &Assignment {
-                        order: order.clone(),
-                        terms: terms.clone(),
-                    },
-                    self.home,
-                )
-                .await?;
-                by_gpus.entry(order.task.gpus).or_default().push(desk.key);
+
+        let mut keys_by_gpus = BTreeMap::<usize, Vec<String>>::new();
+        let mut refused = BTreeMap::new();
+        for request in requests {
+            let job_dir = JobDir::of(self.home, &request.task);
+            if let Some(job) = job_in(&job_dir, &queued) {
+                warn_of_queued(job, listener);
+                continue;
             }
+            if let Err(problem) = self.fetch(&request.task, listener).await {
+                refused.insert(job_dir.key, problem);
+                continue;
+            }
+
+            let assignment = Assignment {
+                order: request.clone(),
+                terms: sweep_options.clone(),
+            };
+            job_dir.assign(&assignment, self.home).await?;
+            let keys = keys_by_gpus.entry(request.task.gpus).or_default();
+            keys.push(job_dir.key);
         }
-        let folder = &self.home.folder(Folder::Slurm)?;
-        let program = std::env::current_exe()
-            .map_err(|error| Error::Slurm(format!("evalk cannot find itself: {error}")))?;
-        for (gpus, desks) in by_gpus {
-            let (comment, name) = (&digest::key(&desks), &self.job_name());
-            std::fs::write(self.list(comment), desks.join("\n")).map_err(Error::writing(folder))?;
-            let command = &[
-                program.as_os_str(),
-                "--home".as_ref(),
-                self.home.path().as_os_str(),
-                JOB_COMMAND.as_ref(),
-                comment.as_ref(),
-            ];
-            let id = commands::submit(
-                &Array {
-                    name,
-                    comment,
-                    length: desks.len(),
-                    gpus,
-                    folder,
-                    command,
-                },
-                options,
-            )?;
-            listener.on(Event::Preparing(&format!(
+
+        let folder = self.home.folder(Folder::Slurm)?;
+        for (gpus, keys) in keys_by_gpus {
+            let id = self.submit_array(&keys, gpus, &folder, options)?;
+            let note = format!(
                 "submitted {} task(s) as job {id}; logs are in {}",
-                desks.len(),
+                keys.len(),
                 folder.display()
-            )));
+            );
+            listener.on(Event::Preparing(&note));
         }
         Ok(refused)
     }
@@ -116,69 +105,108 @@ impl<'a> Cluster<'a> {
         if JobDir::unmerged(self.home).is_empty() {
             return Ok(Vec::new());
         }
-        let describe = |queued: Queued| {
-            let desk = self.desk(&queued.array, queued.element)?;
-            Some(Job {
-                task_id: desk.task_id()?,
-                queued,
-                desk: desk.key,
-            })
-        };
-        Ok(commands::queue(&self.job_name())?
+        let queue = commands::queue(&self.job_name())?;
+        Ok(queue
             .into_iter()
-            .filter_map(describe)
+            .filter_map(|queued| self.identify(queued))
             .collect())
     }
 
-    /// Takes in the results of every job that is not among those `queued`. Returns how many there were.
+    /// Merges the results of every job that is not among those `queued`, and returns their number.
     pub async fn merge_ended(&self, queued: &[Job]) -> Result<usize> {
         let mut ended = JobDir::unmerged(self.home);
-        ended.retain(|desk| queued.iter().all(|job| job.desk != desk.key));
-        for desk in &ended {
+        ended.retain(|job_dir| job_in(job_dir, queued).is_none());
+        for job_dir in &ended {
             let store = Store::open(self.home).await?;
-            desk.merge_into(&store).await?;
+            job_dir.merge_into(&store).await?;
             store.close().await;
         }
         Ok(ended.len())
     }
 
     pub fn cancel(&self, jobs: &[Job]) -> Result<()> {
-        commands::cancel(
-            &jobs
-                .iter()
-                .map(|job| job.queued.job_id.as_str())
-                .collect::<Vec<_>>(),
-        )
+        let ids: Vec<&str> = jobs.iter().map(|job| job.queued.job_id.as_str()).collect();
+        commands::cancel(&ids)
     }
 
-    /// The desk of one element of an array.
+    /// The [`JobDir`] of one element of the array with this key.
     pub fn desk(&self, array: &str, element: usize) -> Option<JobDir> {
-        Some(JobDir::new(
-            self.home,
-            std::fs::read_to_string(self.list(array))
-                .ok()?
-                .lines()
-                .nth(element)?
-                .into(),
-        ))
+        let list = fs::read_to_string(self.list_path(array)).ok()?;
+        let key = list.lines().nth(element)?;
+        Some(JobDir::new(self.home, key.into()))
     }
 
-    async fn fetch(&self, order: &TaskRequest, listener: &dyn Listener) -> Result<(), String> {
-        Plan::new(order.task.clone(), self.home, Network::Allowed)
-            .map_err(|error| error.to_string())?;
-        assets::fetch(&order.task, self.home, listener)
+    /// Fetches a task's repository, models and data, since the nodes may have no network.
+    async fn fetch(&self, task: &Task, listener: &dyn Listener) -> Result<(), String> {
+        Plan::new(task.clone(), self.home, Network::Allowed).map_err(|error| error.to_string())?;
+        assets::fetch(task, self.home, listener)
             .await
-            .map(drop)
-            .map_err(|failure| failure.error)
+            .map_err(|failure| failure.error)?;
+        Ok(())
     }
 
-    fn list(&self, array: &str) -> PathBuf {
-        self.home
-            .path_of(Folder::Slurm)
-            .join(format!("{array}.list"))
+    /// Submits one job for each of the [`JobDir`]s with these `keys`, and returns the array's id.
+    fn submit_array(
+        &self,
+        keys: &[String],
+        gpus: usize,
+        folder: &Path,
+        options: &Options,
+    ) -> Result<String> {
+        let program = env::current_exe()
+            .map_err(|error| Error::Slurm(format!("evalk cannot find itself: {error}")))?;
+        let array_key = digest::key(&keys);
+        fs::write(self.list_path(&array_key), keys.join("\n")).map_err(Error::writing(folder))?;
+
+        let command = [
+            program.as_os_str(),
+            OsStr::new("--home"),
+            self.home.path().as_os_str(),
+            OsStr::new(JOB_COMMAND),
+            OsStr::new(&array_key),
+        ];
+        let array = Array {
+            name: &self.job_name(),
+            comment: &array_key,
+            length: keys.len(),
+            gpus,
+            folder,
+            command: &command,
+        };
+        commands::submit(&array, options)
     }
 
+    /// `None` if the home does not say which task the job is for.
+    fn identify(&self, queued: Queued) -> Option<Job> {
+        let job_dir = self.desk(&queued.array, queued.element)?;
+        Some(Job {
+            task_id: job_dir.task_id()?,
+            queued,
+            desk: job_dir.key,
+        })
+    }
+
+    /// The file that has a line for each element of an array: the key of its [`JobDir`].
+    fn list_path(&self, array_key: &str) -> PathBuf {
+        let folder = self.home.path_of(Folder::Slurm);
+        folder.join(format!("{array_key}.list"))
+    }
+
+    /// All the jobs of one home have this name, and are found in the queue by it.
     fn job_name(&self) -> String {
         format!("evalk-{}", self.home.key())
     }
+}
+
+/// The queued job that works in this folder, if there is one.
+fn job_in<'j>(job_dir: &JobDir, queued: &'j [Job]) -> Option<&'j Job> {
+    queued.iter().find(|job| job.desk == job_dir.key)
+}
+
+fn warn_of_queued(job: &Job, listener: &dyn Listener) {
+    let warning = format!(
+        "{} is in the queue already as job {}, which keeps its own order",
+        job.task_id, job.queued.job_id
+    );
+    listener.on(Event::Warning(&warning));
 }

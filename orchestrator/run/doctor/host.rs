@@ -1,0 +1,138 @@
+//! The checks of the host itself: its home, disks, GPUs, Python and Docker.
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::{Finding, Importance};
+use crate::foundation::home::Home;
+use crate::host::disk;
+use crate::host::executor::docker::{Client, Engine};
+use crate::host::executor::install_runner;
+use crate::host::slot::Gpus;
+use crate::storage::Store;
+
+const GB: u64 = 1_000_000_000;
+/// An engine's image takes about 22 GB, and its model and the arms' layers come on top.
+const AMPLE_DISK: u64 = 60 * GB;
+const LEAST_DISK: u64 = GB;
+
+pub(super) async fn database(home: &Home) -> Finding {
+    match Store::open(home).await {
+        Ok(store) => {
+            store.close().await;
+            Finding::ok("database", home.database().display().to_string())
+        }
+        Err(error) => Finding::from_error("database", &error),
+    }
+}
+
+/// Installs the runner in the home, and starts it with an input that is already closed.
+pub(super) fn runner(home: &Home) -> Finding {
+    let path = match install_runner(home) {
+        Ok(path) => path,
+        Err(error) => return Finding::from_error("runner", &error),
+    };
+    let problem = match Command::new(path).arg("1").stdin(Stdio::null()).status() {
+        Ok(status) if status.success() => return Finding::ok("runner", "starts"),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+
+    let detail = format!("the runner does not start: {problem}");
+    let remedy = "put the home on a file system that is not mounted noexec";
+    Finding::missing("runner", detail, remedy)
+}
+
+pub(super) fn disk_space(check: &'static str, folder: &Path, ample_disk: Importance) -> Finding {
+    let remedy = "free 60 GB: an engine's image takes about 22, and its model and layers the rest";
+    let Some(free) = disk::free(folder) else {
+        return Finding::warning(check, "the free space is unknown", remedy);
+    };
+
+    let detail = format!("{} GB free in {}", free / GB, folder.display());
+    if free < LEAST_DISK {
+        Finding::missing(check, detail, remedy)
+    } else if free < AMPLE_DISK {
+        ample_disk.if_lacking(check, detail, remedy)
+    } else {
+        Finding::ok(check, detail)
+    }
+}
+
+/// `needed` is the task's number of GPUs, if a task was asked about.
+pub(super) fn gpus(found: &Gpus, needed: Option<usize>) -> Finding {
+    let offered = found.offered(&[]).len();
+    let driver = found.driver.as_deref().unwrap_or("unknown");
+    let detail = match found.devices.first() {
+        Some(gpu) => format!("{offered} x {}, driver {driver}", gpu.model),
+        None => "no GPU was found".into(),
+    };
+
+    let remedy = "use a host with enough NVIDIA GPUs, where `nvidia-smi` works";
+    match needed {
+        Some(needed) if offered < needed => {
+            let detail = format!("{detail}, and the task needs {needed}");
+            Finding::missing("gpus", detail, remedy)
+        }
+        None if offered == 0 => {
+            let detail = format!("{detail}, so only tasks with `gpus = 0` can run");
+            Finding::warning("gpus", detail, remedy)
+        }
+        _ => Finding::ok("gpus", detail),
+    }
+}
+
+pub(super) fn python() -> Finding {
+    match Command::new("python3").arg("--version").output() {
+        Ok(output) if output.status.success() => {
+            Finding::ok("python3", String::from_utf8_lossy(&output.stdout).trim())
+        }
+        _ => {
+            let detail = "it is not on the PATH, and the demo needs it";
+            Finding::warning("python3", detail, "install Python 3")
+        }
+    }
+}
+
+/// Checks the engine, its disk, and whether it can give GPUs to containers.
+pub(super) async fn docker(ample_disk: Importance, gpu_runtime: Importance) -> Vec<Finding> {
+    let client = Client::connect().await;
+    let engine = client.as_ref().map(Client::engine);
+
+    let mut findings = Vec::new();
+    match engine {
+        Ok(engine) => {
+            let detail = format!("engine {}, API {}", engine.version, engine.api_version);
+            findings.push(Finding::ok("docker", detail));
+            if let Some(folder) = &engine.root_folder {
+                findings.push(disk_space("docker disk", folder, ample_disk));
+            }
+        }
+        Err(error) => findings.push(Finding::from_error("docker", error)),
+    }
+    if gpu_runtime != Importance::Unneeded {
+        findings.push(nvidia_runtime(engine.ok(), gpu_runtime));
+    }
+    findings
+}
+
+fn nvidia_runtime(engine: Option<&Engine>, importance: Importance) -> Finding {
+    if has_nvidia_hook() || engine.is_some_and(has_nvidia_runtime) {
+        return Finding::ok("nvidia runtime", "installed");
+    }
+    let detail = "Docker cannot give GPUs to containers";
+    let remedy = "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure` and \
+                  restart Docker";
+    importance.if_lacking("nvidia runtime", detail, remedy)
+}
+
+/// Docker grants a request for GPUs through this hook, even with no `nvidia` runtime registered.
+fn has_nvidia_hook() -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|folder| folder.join("nvidia-container-runtime-hook").is_file())
+}
+
+fn has_nvidia_runtime(engine: &Engine) -> bool {
+    engine.runtimes.iter().any(|runtime| runtime == "nvidia")
+}
