@@ -1,50 +1,63 @@
 //! Sweeps on a real Slurm, which each test starts for itself.
 
-use std::process::Command;
+use std::process::{Child, Command};
 
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::*;
 
-struct Cluster(Helper, TempDir);
+/// A Slurm of one node with two GPUs. See `slurm.sh`.
+struct Cluster {
+    daemons: Helper,
+    folder: TempDir,
+}
 
 impl Cluster {
+    /// `None` if Slurm is not installed.
     fn start() -> Option<Self> {
-        let folder = has(
-            "sh",
-            &[
-                "-c",
-                "PATH=$PATH:/usr/sbin; slurmctld -V && slurmd -V && munged --version",
-            ],
-        )
-        .then(|| TempDir::new().unwrap())?;
-        Some(Self(
-            Helper::start(
-                Command::new("bash")
-                    .arg(fixture("slurm.sh"))
-                    .arg(folder.path()),
-            ),
+        let versions = "PATH=$PATH:/usr/sbin; slurmctld -V && slurmd -V && munged --version";
+        if !has("sh", &["-c", versions]) {
+            return None;
+        }
+        let folder = TempDir::new().unwrap();
+        let mut script = Command::new("bash");
+        script.arg(fixture("slurm.sh")).arg(folder.path());
+        Some(Self {
+            daemons: Helper::start(&mut script),
             folder,
-        ))
+        })
     }
 
     fn serve<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        command.env("SLURM_CONF", self.1.path().join("slurm.conf"))
+        command.env("SLURM_CONF", self.folder.path().join("slurm.conf"))
     }
 
+    /// Runs one of Slurm's own commands, and returns what it printed.
     fn ask(&self, line: &str) -> String {
         let mut words = line.split(' ');
-        Ran::from(self.serve(Command::new(words.next().unwrap()).args(words)))
-            .exits(0)
-            .stdout
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
+        Ran::from(self.serve(&mut command)).exits(0).stdout
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.0.hang_up();
+        self.daemons.hang_up();
     }
+}
+
+fn sweep_on_gpus(project: &Project, cluster: &Cluster, gpus: &Gpus) -> Command {
+    let mut sweep = project.sweep(&["--slurm", "--partition", "test", "--account", "lab"]);
+    sweep.args(["--time", "9", "--gpu-type", "h100"]);
+    cluster.serve(&mut sweep);
+    gpus.serve(&mut sweep);
+    sweep
+}
+
+fn rows_in_each_table(project: &Project) -> [u64; 5] {
+    ["runs", "launches", "steps", "samples", "blobs"].map(|table| project.count(table))
 }
 
 #[test]
@@ -52,74 +65,55 @@ fn each_job_gets_only_its_own_gpu_and_merging_twice_changes_nothing() {
     let Some(cluster) = Cluster::start() else {
         return;
     };
-    let (project, gpus) = (Project::new(LATENCY), Gpus::new());
-    let tell = "import os\nprint('on', os.environ['CUDA_VISIBLE_DEVICES'])\n";
+    let project = Project::new(LATENCY);
+    let gpus = Gpus::new();
+    let print_gpu = "import os\nprint('on', os.environ['CUDA_VISIBLE_DEVICES'])\n";
+    // Both a shell and sbatch would expand parts of this id.
+    let awkward_id = "$(touch x) %j";
     project
-        .add_files(&[("engine/__init__.py", tell)])
+        .add_files(&[("engine/__init__.py", print_gpu)])
         .edit_task("gpus = 0", "gpus = 1")
-        .add_task("$(touch x) %j");
+        .add_task(awkward_id);
     let markers = [marker("first-job"), marker("second-job")];
     project
         .set_patches(&[project.gated(&markers[0])])
-        .add_patches("$(touch x) %j", "a", &[project.gated(&markers[1])]);
-    let sweep = |more: &[&str]| {
-        let mut command = project.sweep(
-            &[
-                &[
-                    "--slurm",
-                    "--partition",
-                    "test",
-                    "--account",
-                    "lab",
-                    "--time",
-                    "9",
-                    "--gpu-type",
-                    "h100",
-                ],
-                more,
-            ]
-            .concat(),
-        );
-        gpus.serve(cluster.serve(&mut command));
-        command
-    };
-    Ran::from(&mut sweep(&["--detach"])).exits(0);
+        .add_patches(awkward_id, "a", &[project.gated(&markers[1])]);
+
+    Ran::from(sweep_on_gpus(&project, &cluster, &gpus).arg("--detach")).exits(0);
     wait_until("both jobs run", || {
         markers.iter().all(|marker| is_running(marker))
     });
+    // Some releases of Slurm write `gres/` for `gres:`.
+    let queue = cluster.ask("squeue --noheader --format=%K,%a,%l,%b --sort=i");
     assert_eq!(
-        cluster.ask("squeue --noheader --format=%K,%a,%l,%b --sort=i"),
-        "0,lab,9:00,gres:gpu:h100:1\n1,lab,9:00,gres:gpu:h100:1\n".replace(
-            "gres:",
-            if cluster
-                .ask("squeue --noheader --format=%b")
-                .contains("gres/")
-            {
-                "gres/"
-            } else {
-                "gres:"
-            }
-        )
+        queue.replace("gres/", "gres:"),
+        "0,lab,9:00,gres:gpu:h100:1\n1,lab,9:00,gres:gpu:h100:1\n"
     );
     let status = Ran::from(cluster.serve(&mut project.command(&["status", "--json"]))).json();
-    assert_eq!(
-        [0, 1].map(|at| status["slurm_jobs"][at]["state"].clone()),
-        [json!("running"), json!("running")]
-    );
+    assert_eq!(status["slurm_jobs"][0]["state"], json!("running"));
+    assert_eq!(status["slurm_jobs"][1]["state"], json!("running"));
 
     project.open_gate();
-    Ran::from(&mut sweep(&[])).exits(0);
+    Ran::from(&mut sweep_on_gpus(&project, &cluster, &gpus)).exits(0);
     assert_eq!(outcomes(&project.rows()), ["pass reaches_human"; 2]);
     let logs = project.evalk(&["logs"]).exits(0).stdout;
-    assert!(
-        logs.contains("\non 0\n") && logs.contains("\non 1\n"),
-        "{logs}"
-    );
-    let counts =
-        || ["runs", "launches", "steps", "samples", "blobs"].map(|table| project.count(table));
-    let before = counts();
-    Ran::from(&mut sweep(&[])).exits(0);
-    assert_eq!(counts(), before);
+    assert!(logs.contains("\non 0\n"), "{logs}");
+    assert!(logs.contains("\non 1\n"), "{logs}");
+
+    let before = rows_in_each_table(&project);
+    Ran::from(&mut sweep_on_gpus(&project, &cluster, &gpus)).exits(0);
+    assert_eq!(rows_in_each_table(&project), before);
+}
+
+/// Starts a sweep, and waits until its job is at the gated sample with this marker.
+///
+/// Returns the sweep and the job's id.
+fn sweep_up_to_the_gate(project: &Project, cluster: &Cluster, marker: &str) -> (Child, String) {
+    wait_until("the last job's sample has ended", || !is_running(marker));
+    let sweep = spawn(cluster.serve(&mut project.sweep(&["--slurm", "--batch", "1"])));
+    wait_until("the second sample runs", || is_running(marker));
+    let job = cluster.ask("squeue --noheader --states=running --format=%i");
+    (sweep, job.trim().to_owned())
 }
 
 #[test]
@@ -127,38 +121,22 @@ fn a_job_that_is_cancelled_killed_or_requeued_resumes() {
     let Some(cluster) = Cluster::start() else {
         return;
     };
-    let (project, marker) = (Project::new(LATENCY), marker("requeue"));
+    let project = Project::new(LATENCY);
+    let marker = marker("requeue");
     project.set_patches(&[project.steps(10), project.gated(&marker)]);
-    let start = || {
-        wait_until("the last job's sample has ended", || !is_running(&marker));
-        let sweep = spawn(cluster.serve(&mut project.sweep(&["--slurm", "--batch", "1"])));
-        wait_until("the second sample runs", || is_running(&marker));
-        (
-            sweep,
-            cluster
-                .ask("squeue --noheader --states=running --format=%i")
-                .trim()
-                .to_owned(),
-        )
-    };
-    let (sweep, _) = start();
+
+    let (sweep, _) = sweep_up_to_the_gate(&project, &cluster, &marker);
     interrupt(&sweep);
     finish(sweep).exits(130);
-    assert_eq!(
-        (cluster.ask("squeue --noheader"), outcomes(&project.rows())),
-        (String::new(), vec!["pass reaches_human".into()])
-    );
+    assert_eq!(cluster.ask("squeue --noheader"), "");
+    assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
 
-    let (sweep, job) = start();
+    let (sweep, job) = sweep_up_to_the_gate(&project, &cluster, &marker);
     cluster.ask(&format!("scancel --full --signal=KILL {job}"));
-    assert!(
-        finish(sweep)
-            .exits(1)
-            .stderr
-            .contains("1 task(s) were not finished")
-    );
+    let stderr = finish(sweep).exits(1).stderr;
+    assert!(stderr.contains("1 task(s) were not finished"), "{stderr}");
 
-    let (sweep, job) = start();
+    let (sweep, job) = sweep_up_to_the_gate(&project, &cluster, &marker);
     cluster.ask(&format!("scontrol requeue {job}"));
     wait_until("its sample has ended", || !is_running(&marker));
     project.open_gate();
