@@ -3,6 +3,7 @@
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+use crate::foundation::activity::Activity;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::disk;
@@ -42,6 +43,7 @@ pub async fn collect(
     let containers = abandoned_containers(client, home).await;
     if !dry_run {
         for id in &containers {
+            let _activity = Activity::begin(&format!("removing the abandoned container {id}"));
             client.remove(id).await;
         }
     }
@@ -78,7 +80,18 @@ pub async fn collect(
 /// Docker refuses to remove an image that somebody else's container rests on. Such an image is
 /// kept, like one that is in use.
 async fn try_to_remove(cache: &ImageCache, family: &Family) -> bool {
-    cache.remove(family).await.unwrap_or(false)
+    let images = family.images.len();
+    let size = ByteSize(family.bytes);
+    let activity = Activity::begin("freeing disk space");
+    activity.set_detail(&format!("removing {images} unused image(s), {size}"));
+
+    match cache.remove(family).await {
+        Ok(is_removed) => is_removed,
+        Err(failure) => {
+            tracing::info!("the images of {} are kept: {}", family.key, failure.error);
+            false
+        }
+    }
 }
 
 impl DiskLimits {

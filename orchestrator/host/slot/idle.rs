@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 
 use super::{Gpu, Slot};
+use crate::foundation::activity::Activity;
 use crate::foundation::outcome::{Cause, Failure};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -18,7 +19,12 @@ impl Slot {
     /// Waits until the memory of the slot's GPUs has been released, and fails after a minute.
     pub async fn until_free(&self) -> Result<(), Failure> {
         let started = Instant::now();
+        // A launch that need not wait shows no activity.
+        let mut waiting = None;
         while let Some(problem) = self.gpus.iter().find_map(why_occupied) {
+            let activity =
+                waiting.get_or_insert_with(|| Activity::begin("waiting for an idle GPU"));
+            activity.set_detail(&problem);
             if started.elapsed() > RELEASE_TIMEOUT {
                 let problem = format!("{problem}, by a process that is not evalk's");
                 return Err(Failure::new(Cause::GpuBusy, problem));

@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::{Gpu, Layout, Requirements, Slot};
+use crate::foundation::activity::Activity;
 use crate::foundation::digest;
 
 /// Nothing tells evalk when another process gives up a GPU, so a waiting task tries this often.
@@ -58,6 +59,15 @@ enum Admission {
     Ahead,
 }
 
+/// Why a task cannot have its slots yet.
+#[derive(strum::Display)]
+enum Obstacle {
+    #[strum(to_string = "other tasks of this sweep come first")]
+    OtherTasks,
+    #[strum(to_string = "another evalk is using GPU {index}")]
+    LockedGpu { index: String },
+}
+
 impl<'l> Pool<'l> {
     pub fn new(layout: &'l Layout) -> Self {
         let state = State {
@@ -92,20 +102,26 @@ impl<'l> Pool<'l> {
         }
     }
 
-    fn try_to_admit(&self, state: &mut State, requirements: &Requirements) -> Option<Admission> {
+    fn try_to_admit(
+        &self,
+        state: &mut State,
+        requirements: &Requirements,
+    ) -> Result<Admission, Obstacle> {
         // The tasks that are being built ahead came first, so enough slots are left for them.
         let wanted = requirements.slots() + state.ahead.iter().sum::<usize>();
-        if state.free_slots() >= wanted
-            && let Some(claim) = self.try_to_claim(state, requirements)
-        {
-            return Some(Admission::OnSlot(claim));
+        let mut obstacle = Obstacle::OtherTasks;
+        if state.free_slots() >= wanted {
+            match self.try_to_claim(state, requirements) {
+                Ok(claim) => return Ok(Admission::OnSlot(claim)),
+                Err(met) => obstacle = met,
+            }
         }
 
         if state.ahead.len() < self.most_tasks_ahead() {
             state.ahead.push(requirements.slots());
-            return Some(Admission::Ahead);
+            return Ok(Admission::Ahead);
         }
-        None
+        Err(obstacle)
     }
 
     fn most_tasks_ahead(&self) -> usize {
@@ -117,8 +133,13 @@ impl<'l> Pool<'l> {
     }
 
     /// Takes all the slots that a task needs, or none.
-    fn try_to_claim(&self, state: &mut State, requirements: &Requirements) -> Option<Claim> {
+    fn try_to_claim(
+        &self,
+        state: &mut State,
+        requirements: &Requirements,
+    ) -> Result<Claim, Obstacle> {
         let mut claim = Claim::default();
+        let mut obstacle = Obstacle::OtherTasks;
         for (position, slot) in self.layout.slots.iter().enumerate() {
             if state.taken[position] || !requirements.is_met_by(slot) {
                 continue;
@@ -127,6 +148,8 @@ impl<'l> Pool<'l> {
                 && let Some(gpu) = slot.gpus.first()
             {
                 let Some(lock) = try_to_lock(gpu) else {
+                    let index = gpu.index.clone();
+                    obstacle = Obstacle::LockedGpu { index };
                     continue;
                 };
                 claim.gpu_locks.push(lock);
@@ -138,20 +161,25 @@ impl<'l> Pool<'l> {
 
             if claim.positions.len() == requirements.slots() {
                 state.take(&claim);
-                return Some(claim);
+                return Ok(claim);
             }
         }
-        None
+        Err(obstacle)
     }
 
     /// Repeats `attempt` until it succeeds.
-    async fn wait_for<T>(&self, attempt: impl Fn(&mut State) -> Option<T>) -> T {
+    async fn wait_for<T>(&self, attempt: impl Fn(&mut State) -> Result<T, Obstacle>) -> T {
+        // A task that need not wait shows no activity.
+        let mut waiting = None;
         loop {
             // Listening begins before the attempt, so that a change just after it is not missed.
             let changed = self.changed.notified();
-            if let Some(found) = attempt(&mut self.state()) {
-                return found;
-            }
+            let obstacle = match attempt(&mut self.state()) {
+                Ok(found) => return found,
+                Err(obstacle) => obstacle,
+            };
+            let activity = waiting.get_or_insert_with(|| Activity::begin("waiting for a slot"));
+            activity.set_detail(&obstacle.to_string());
             let _ = tokio::time::timeout(POLL, changed).await;
         }
     }
@@ -224,10 +252,10 @@ impl SlotLease<'_> {
     }
 
     /// Moves the task from the spare cores to a slot, if one is free.
-    fn try_to_move_in(&self, state: &mut State) -> Option<Claim> {
+    fn try_to_move_in(&self, state: &mut State) -> Result<Claim, Obstacle> {
         let claim = self.pool.try_to_claim(state, self.requirements)?;
         state.leave_ahead(self.requirements);
-        Some(claim)
+        Ok(claim)
     }
 }
 
@@ -249,4 +277,53 @@ fn try_to_lock(gpu: &Gpu) -> Option<UnixDatagram> {
     let name = format!("evalk/gpu/{}", digest::key(&gpu.uuid));
     let address = SocketAddr::from_abstract_name(name).ok()?;
     UnixDatagram::bind_addr(&address).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::foundation::activity::under_way;
+    use crate::host::slot::{Hardware, SlotOptions};
+
+    fn is_waiting_because(reason: &str) -> bool {
+        under_way()
+            .iter()
+            .any(|activity| activity.name == "waiting for a slot" && activity.detail == reason)
+    }
+
+    #[tokio::test]
+    async fn a_task_that_waits_for_a_slot_says_who_has_it() {
+        // A GPU that NVML does not list is taken at the user's word.
+        let gpu = format!("test-{}", std::process::id());
+        let options = SlotOptions {
+            gpus: vec![gpu.clone()],
+            spare_cores: Some(0),
+            ..SlotOptions::default()
+        };
+        let layout = Layout::detect(&options).unwrap();
+        let hardware = Hardware {
+            gpus: vec!["unknown".into()],
+            ..Hardware::default()
+        };
+        let requirements = Requirements { hardware };
+        let pool = Pool::new(&layout);
+        let lease = pool.admit(&requirements).await;
+
+        let mut next_task = Box::pin(pool.admit(&requirements));
+        assert!(next_task.as_mut().now_or_never().is_none());
+        assert!(is_waiting_because("other tasks of this sweep come first"));
+        drop(next_task);
+
+        let pool_of_another_evalk = Pool::new(&layout);
+        let mut other_evalk = Box::pin(pool_of_another_evalk.admit(&requirements));
+        assert!(other_evalk.as_mut().now_or_never().is_none());
+        let reason = format!("another evalk is using GPU {gpu}");
+        assert!(is_waiting_because(&reason));
+
+        drop(lease);
+        assert_eq!(other_evalk.await.positions(), [0]);
+        assert!(!is_waiting_because(&reason));
+    }
 }

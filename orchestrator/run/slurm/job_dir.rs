@@ -1,11 +1,12 @@
 //! The folder of one task's Slurm job: what to measure, the job's own store, and how it ended.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::foundation::activity::Activity;
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
@@ -117,7 +118,10 @@ impl JobDir {
         let path = self.file(LOCK_FILE);
         let lock = File::create(&path).map_err(Error::writing(&path))?;
         // A shared file system may have no locks, and the job must run there too.
-        let _ = lock.lock();
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            let _activity = Activity::begin("waiting for this job's earlier try to end");
+            let _ = lock.lock();
+        }
         Ok(lock)
     }
 

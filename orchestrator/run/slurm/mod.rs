@@ -17,6 +17,7 @@ use serde::Serialize;
 pub use self::commands::Options;
 use self::commands::{Array, Queued};
 pub use self::job_dir::{Assignment, JobDir};
+use crate::foundation::activity::Activity;
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
@@ -117,6 +118,7 @@ impl<'a> Cluster<'a> {
         let mut ended = JobDir::unmerged(self.home);
         ended.retain(|job_dir| job_in(job_dir, queued).is_none());
         for job_dir in &ended {
+            let _activity = Activity::begin("merging the results of a Slurm job");
             let store = Store::open(self.home).await?;
             job_dir.merge_into(&store).await?;
             store.close().await;
@@ -173,6 +175,8 @@ impl<'a> Cluster<'a> {
             folder,
             command: &command,
         };
+        // sbatch waits and tries again while the controller is busy.
+        let _activity = Activity::begin(&format!("submitting {} task(s) to Slurm", keys.len()));
         commands::submit(&array, options)
     }
 

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+use crate::foundation::activity::Activity;
+
 /// The GPU time that the tasks of one sweep share.
 pub struct Budget {
     state: Mutex<State>,
@@ -78,7 +80,11 @@ impl Budget {
             match self.try_to_reserve(costs, estimate) {
                 Answer::Granted(reservation) => return Some(reservation),
                 Answer::Refused => return None,
-                Answer::NotYet => released.await,
+                Answer::NotYet => {
+                    let activity = Activity::begin("waiting for the budget");
+                    activity.set_detail("other tasks may not use all that they have reserved");
+                    released.await;
+                }
             }
         }
     }

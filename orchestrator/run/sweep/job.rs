@@ -9,6 +9,7 @@ use super::sittings::{Sittings, confine_this_thread};
 use super::status::Stage;
 use super::tracker::TaskTracker;
 use super::{Shared, TaskOutcome, TaskRequest};
+use crate::foundation::activity::Activity;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Folder;
@@ -156,8 +157,9 @@ impl<'a> Job<'a> {
             return Ok(lock);
         }
 
-        let note = "waiting for another evalk, which is at the same samples";
+        let note = "waiting for another evalk, which is measuring the same samples";
         self.tracker.on(Event::Preparing(note));
+        let _activity = Activity::begin(note);
         while !try_to_lock(&lock) {
             tokio::time::sleep(LOCK_POLL).await;
         }
