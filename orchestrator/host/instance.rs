@@ -83,6 +83,7 @@ impl InstanceScan {
     /// Removes each dead instance's folder, and what it left in the system's temporary folder.
     pub fn remove_dead(&self) {
         for folder in &self.dead {
+            tracing::info!("removing {}, which a killed evalk left", folder.display());
             let prefix = temporary_prefix(&name(folder));
             for temporary in entries(&std::env::temp_dir()) {
                 if name(&temporary).starts_with(&prefix) {

@@ -10,7 +10,7 @@ use nvml_wrapper::{Device, Nvml};
 
 use super::Cores;
 
-static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(load_nvml);
 
 /// Enough 64-bit words for every core that Linux can confine a process to.
 const AFFINITY_WORDS: usize = 16;
@@ -148,6 +148,16 @@ impl Gpu {
 
 pub fn in_slurm_job() -> bool {
     env::var_os("SLURM_JOB_ID").is_some()
+}
+
+fn load_nvml() -> Option<Nvml> {
+    match Nvml::init() {
+        Ok(nvml) => Some(nvml),
+        Err(error) => {
+            tracing::info!("no GPU can be found, since NVML does not load: {error}");
+            None
+        }
+    }
 }
 
 fn near_cores(device: &Device) -> Cores {

@@ -88,6 +88,7 @@ pub fn submit(array: &Array, options: &Options) -> Result<String> {
     fs::write(&script, SCRIPT).map_err(Error::writing(&script))?;
 
     let mut sbatch = sbatch_command(array, options, &script);
+    tracing::info!("running {sbatch:?}");
     let reply = run(&mut sbatch)?;
     // The reply is `ID`, or `ID;CLUSTER`.
     let id = reply.trim().split(';').next().unwrap_or_default();

@@ -114,6 +114,11 @@ impl Budget {
         if state.reservations > 0 {
             return Answer::NotYet;
         }
+        tracing::info!(
+            "the budget is closed: {:.0} GPU seconds are left, and a sitting could take {:.0}",
+            state.left_s,
+            costs[0]
+        );
         state.is_closed = true;
         Answer::Refused
     }

@@ -14,6 +14,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Folder;
 use crate::foundation::outcome::{Cause, Failure};
+use crate::foundation::text::one_line;
 use crate::foundation::{digest, retry};
 use crate::host::executor::docker::{Client, DockerExecutor};
 use crate::host::executor::process::ProcessExecutor;
@@ -22,6 +23,7 @@ use crate::host::gc;
 use crate::host::slot::{Requirements, SlotLease};
 use crate::storage::Store;
 
+const ID_WIDTH: usize = 80;
 const LOCK_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Job<'a> {
@@ -42,6 +44,10 @@ impl<'a> Job<'a> {
 
     /// Blocks the calling thread until the task has ended.
     pub fn run(self) -> Result<TaskOutcome> {
+        // The thread does nothing but this task, so all that it logs belongs in the span.
+        let id = one_line(&self.request.task.id, ID_WIDTH);
+        let _span = tracing::info_span!("task", %id).entered();
+
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -58,6 +64,7 @@ impl<'a> Job<'a> {
     /// The one place that chooses an executor. A new one gets a line in this `match`.
     async fn run_with_chosen_executor(&self) -> Result<TaskOutcome> {
         let requirements = self.shared.layout.need(&self.request.task)?;
+        tracing::info!("its results are keyed by {:?}", requirements.hardware);
         match self.shared.options.executor {
             ExecutorKind::Docker => self.run_in_docker(&requirements).await,
             ExecutorKind::Process => self.run_in_processes(&requirements).await,
@@ -97,7 +104,10 @@ impl<'a> Job<'a> {
             Ok(collected) => collected.removed,
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             // If the engine has gone, the launches will report that.
-            Err(_) => return Ok(()),
+            Err(error) => {
+                tracing::info!("cannot remove unused images: {error}");
+                return Ok(());
+            }
         };
 
         for family in removed {

@@ -141,6 +141,11 @@ impl Sweep<'_> {
     pub fn run(&self, requests: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
         let layout = Layout::detect(&self.terms.split)?;
         let instance = Instance::new(self.home)?;
+        tracing::info!("sweeping {} task(s) with {:?}", requests.len(), self.terms);
+        for (position, slot) in layout.slots.iter().enumerate() {
+            tracing::info!("slot {position}: {slot}");
+        }
+
         let shared = Shared {
             home: self.home,
             options: self.terms,
@@ -206,5 +211,66 @@ impl<'a> Queue<'a> {
     fn take(&self) -> Option<(usize, &'a TaskRequest)> {
         let next = self.next.fetch_add(1, Ordering::SeqCst);
         self.requests.get(next).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::analysis::verdict::Rule;
+    use crate::foundation::event::Event;
+
+    /// Notes the name of the span in which each change happens.
+    #[derive(Default)]
+    struct SpanNames(Mutex<Vec<Option<&'static str>>>);
+
+    impl Observer for SpanNames {
+        fn observe(&self, _: &Snapshot, _: usize, _: Option<Event>) {
+            let name = tracing::Span::current().metadata().map(|span| span.name());
+            self.0.lock().unwrap().push(name);
+        }
+    }
+
+    #[test]
+    fn a_task_runs_in_a_span_named_task() {
+        // Only a global subscriber reaches the sweep's threads.
+        tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+        let source = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
+                      [[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'c'";
+        let task = Task {
+            gpus: 999,
+            ..source.parse().unwrap()
+        };
+        let folder = TempDir::new().unwrap();
+        let span_names = SpanNames::default();
+        let sweep = Sweep {
+            home: &Home::new(Some(folder.path().into())),
+            terms: &SweepOptions {
+                executor: ExecutorKind::Process,
+                settings: Settings {
+                    max_launches: 2,
+                    seed: None,
+                    allow_disturbed: false,
+                    remeasure: false,
+                    is_demo: false,
+                    rule: Rule::DEFAULT,
+                },
+                split: SlotOptions::default(),
+                disk: DiskLimits::default(),
+                batch: None,
+                budget: None,
+            },
+            observer: &span_names,
+            stop: &CancellationToken::new(),
+        };
+
+        let request = TaskRequest::samples(Vec::new(), task);
+        let outcomes = sweep.run(&[request]).unwrap();
+        assert!(matches!(outcomes[0], Err(Error::TooFewGpus { .. })));
+        assert_eq!(*span_names.0.lock().unwrap(), [Some("task")]);
     }
 }

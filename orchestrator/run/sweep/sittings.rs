@@ -131,7 +131,9 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
         let task = task.clone();
         let samples = samples.to_vec();
         let home = self.shared.home.clone();
+        let task_span = tracing::Span::current();
         let planning = tokio::task::spawn_blocking(move || {
+            let _span = task_span.entered();
             let mut plan = Plan::new(task, &home, Network::Allowed)?;
             plan.add_samples(samples)?;
             Ok(plan)
@@ -168,6 +170,7 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
         self.tracker.enter(Stage::Ready, self.lease.positions());
         let slot = self.lease.slot().await;
         self.tracker.enter(Stage::Measuring, self.lease.positions());
+        tracing::info!("measuring on {slot}");
 
         // evalk keeps off the cores that it measures on. With no spare cores, it at least keeps off
         // those of the other slots.
@@ -183,7 +186,9 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
 
 /// A host that does not allow it can still measure, so a failure is not an error.
 pub(super) fn confine_this_thread(cores: &Cores) {
-    let _ = cores.confine(None);
+    if let Err(error) = cores.confine(None) {
+        tracing::info!("cannot keep evalk's thread on the cores {cores}: {error}");
+    }
 }
 
 fn needs_mirroring(task: &Task, home: &Home) -> bool {
