@@ -144,3 +144,29 @@ fn a_job_that_is_cancelled_killed_or_requeued_resumes() {
     assert_eq!(outcomes(&project.rows()), ["pass reaches_human"; 2]);
     assert_eq!(project.count("samples WHERE status = 'success'"), 2);
 }
+
+#[test]
+fn a_partition_that_does_not_exist_is_refused_in_slurms_own_words() {
+    let Some(cluster) = Cluster::start() else {
+        return;
+    };
+    let project = Project::new(LATENCY);
+    project.set_patches(&[project.steps(10)]);
+
+    let mut sweep = project.sweep(&["--slurm", "--partition", "nowhere"]);
+    let stderr = Ran::from(cluster.serve(&mut sweep)).exits(1).stderr;
+    let error = "Slurm failed: sbatch: error: invalid partition specified: nowhere";
+    assert!(stderr.contains(error), "{stderr}");
+}
+
+#[test]
+fn a_host_without_slurm_is_refused_and_its_status_still_works() {
+    let project = Project::new(LATENCY);
+    project.set_patches(&[project.steps(10)]);
+    let no_programs = project.path("empty");
+
+    let mut sweep = project.sweep(&["--slurm"]);
+    let stderr = Ran::from(sweep.env("PATH", &no_programs)).exits(1).stderr;
+    assert!(stderr.contains("cannot start squeue"), "{stderr}");
+    Ran::from(project.command(&["status"]).env("PATH", &no_programs)).exits(0);
+}

@@ -204,7 +204,10 @@ fn run(command: &mut Command) -> Result<String> {
         .map_err(|error| Error::Slurm(format!("cannot start {program}: {error}")))?;
 
     if !output.status.success() {
-        let problem = format!("{program}: {}", String::from_utf8_lossy(&output.stderr));
+        let printed = String::from_utf8_lossy(&output.stderr);
+        // Slurm's commands begin most of their messages with their own name.
+        let prefix = format!("{program}: ");
+        let problem = format!("{prefix}{}", printed.trim_start_matches(&prefix));
         return Err(Error::Slurm(one_line(&problem, ERROR_WIDTH)));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())

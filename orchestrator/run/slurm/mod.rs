@@ -63,7 +63,9 @@ impl<'a> Cluster<'a> {
         options: &Options,
         listener: &dyn Listener,
     ) -> Result<BTreeMap<String, String>> {
-        let queued = self.jobs()?;
+        // Slurm is always asked first. So a host without it fails before anything is fetched, and
+        // leaves no job folder that `evalk status` would ask Slurm about.
+        let queued = self.ask_for_jobs()?;
         self.merge_ended(&queued).await?;
 
         let mut keys_by_gpus = BTreeMap::<usize, Vec<String>>::new();
@@ -106,11 +108,7 @@ impl<'a> Cluster<'a> {
         if JobDir::unmerged(self.home).is_empty() {
             return Ok(Vec::new());
         }
-        let queue = commands::queue(&self.job_name())?;
-        Ok(queue
-            .into_iter()
-            .filter_map(|queued| self.identify(queued))
-            .collect())
+        self.ask_for_jobs()
     }
 
     /// Merges the results of every job that is not among those `queued`, and returns their number.
@@ -136,6 +134,14 @@ impl<'a> Cluster<'a> {
         let list = fs::read_to_string(self.list_path(array)).ok()?;
         let key = list.lines().nth(element)?;
         Some(JobDir::new(self.home, key.into()))
+    }
+
+    fn ask_for_jobs(&self) -> Result<Vec<Job>> {
+        let queue = commands::queue(&self.job_name())?;
+        Ok(queue
+            .into_iter()
+            .filter_map(|queued| self.identify(queued))
+            .collect())
     }
 
     /// Fetches a task's repository, models and data, since the nodes may have no network.
@@ -209,7 +215,8 @@ fn job_in<'j>(job_dir: &JobDir, queued: &'j [Job]) -> Option<&'j Job> {
 
 fn warn_of_queued(job: &Job, listener: &dyn Listener) {
     let warning = format!(
-        "{} is in the queue already as job {}, which keeps its own order",
+        "{} is in the queue already as job {}, which keeps the samples and options that it \
+         was submitted with",
         job.task_id, job.queued.job_id
     );
     listener.on(Event::Warning(&warning));
