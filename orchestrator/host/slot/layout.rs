@@ -199,7 +199,7 @@ impl Division {
                 problem: format!(
                     "{cores} core(s) cannot make {slots} slot(s) and leave {spare_cores} spare"
                 ),
-                hint: "lower --slots or --spare-cores".into(),
+                hint: what_would_fit(cores, spare_cores),
             });
         }
 
@@ -243,6 +243,15 @@ fn gpus_that_get_a_share(host: &Gpus, offered: &[Gpu], options: &SlotOptions) ->
         }
     }
     gpus
+}
+
+/// The hint for options that ask for more cores than there are.
+fn what_would_fit(cores: usize, spare_cores: usize) -> String {
+    if spare_cores >= cores {
+        format!("give `--spare-cores {}` or less", cores - 1)
+    } else {
+        format!("give `--slots {}` or less", cores - spare_cores)
+    }
 }
 
 fn default_spare_cores(cores: usize) -> usize {
@@ -341,6 +350,22 @@ mod tests {
             shown(&one_slot_for_each(&gpus, &cores[..1], 0)),
             ["GPU 0, cores 0", "GPU 1, cores 0", ""]
         );
+    }
+
+    #[test]
+    fn too_few_cores_are_refused_with_a_number_that_fits() {
+        for (slots, spare_cores, hint) in [
+            (9, 2, "give `--slots 6` or less"),
+            (1, 8, "give `--spare-cores 7` or less"),
+        ] {
+            let options = SlotOptions {
+                slots: NonZeroUsize::new(slots),
+                spare_cores: Some(spare_cores),
+                ..SlotOptions::default()
+            };
+            let error = Division::new(&options, 0, 8).err().unwrap();
+            assert_eq!(error.hint(), hint);
+        }
     }
 
     #[test]

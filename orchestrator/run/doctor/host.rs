@@ -45,7 +45,8 @@ pub(super) fn runner(home: &Home) -> Finding {
 }
 
 pub(super) fn disk_space(check: &'static str, folder: &Path, ample_disk: Importance) -> Finding {
-    let remedy = "free 60 GB: an engine's image takes about 22, and its model and layers the rest";
+    let remedy = "free 60 GB, for an engine's image of about 22 GB and its model and layers; \
+                  `evalk gc` removes unused images";
     let Some(free) = disk::free(folder) else {
         return Finding::warning(check, "the free space is unknown", remedy);
     };

@@ -68,7 +68,8 @@ pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -
 /// What the audit of a built-in task found to stand in the way of running it.
 fn known_obstacle(task: &Task) -> Option<Finding> {
     let obstacle = task.audit.as_ref()?.obstacle.as_ref()?;
-    Some(Finding::warning("task", obstacle, "see docs/catalogue.md"))
+    let remedy = "choose another task; docs/catalogue.md lists all that are not expected to run";
+    Some(Finding::warning("task", obstacle, remedy))
 }
 
 impl Importance {
@@ -120,5 +121,17 @@ impl Finding {
 
     fn from_error(check: &'static str, error: &Error) -> Self {
         Self::missing(check, error.to_string(), error.hint())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::task::catalogue;
+
+    #[test]
+    fn a_known_obstacle_comes_with_something_to_do() {
+        let finding = catalogue::all().find_map(known_obstacle).unwrap();
+        assert!(finding.remedy.unwrap().starts_with("choose another task"));
     }
 }

@@ -83,9 +83,13 @@ impl JobDir {
         let lock = self.lock()?;
         self.mark_unmerged()?;
         let Some(assignment) = self.read(ASSIGNMENT_FILE) else {
-            return Err(Error::Unreadable {
-                path: self.file(ASSIGNMENT_FILE),
-                problem: "it is not an order that this evalk wrote".into(),
+            return Err(Error::Usage {
+                problem: format!(
+                    "{} is damaged, or was written by another version of evalk",
+                    self.file(ASSIGNMENT_FILE).display()
+                ),
+                hint: "run the same `evalk sweep --slurm` command again, which writes it anew"
+                    .into(),
             });
         };
         Ok((assignment, lock))
@@ -142,5 +146,27 @@ impl JobDir {
         let path = self.file(name);
         let json = serde_json::to_vec(value).expect("plain data");
         fs::write(&path, json).map_err(Error::writing(&path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    #[test]
+    fn the_hint_for_a_damaged_assignment_is_to_submit_again() {
+        let folder = TempDir::new().unwrap();
+        let job_dir = JobDir::new(&Home::new(Some(folder.path().into())), "key".into());
+        fs::create_dir_all(job_dir.home.path()).unwrap();
+        fs::write(job_dir.file(ASSIGNMENT_FILE), "{}").unwrap();
+
+        let error = job_dir.take_up().err().unwrap();
+        assert!(
+            error.to_string().contains("order.json is damaged"),
+            "{error}"
+        );
+        assert!(error.hint().contains("`evalk sweep --slurm`"));
     }
 }
