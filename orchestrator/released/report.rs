@@ -1,4 +1,7 @@
 //! The released `report` module.
+//!
+//! Each function converts the released rows and reports to the working ones, or back, around a call
+//! of the working function with the same name.
 
 use super::row;
 pub use super::row::Row;
@@ -10,15 +13,17 @@ use crate::results::report as working;
 pub use crate::results::report::{Comparison, Demo, Filter, Style, describe, study};
 use crate::storage::{Store, StoredSample};
 
+/// Judges the samples, which must be in the order of their runs.
 pub async fn rows(store: &Store, samples: Vec<StoredSample>, rule: Rule) -> Result<Vec<Row>> {
-    Ok(row::from_working(
-        &working::rows(store, samples, rule).await?,
-    ))
+    let rows = working::rows(store, samples, rule).await?;
+    Ok(row::from_working(&rows))
 }
 
 impl Filter {
-    /// Leaves out the results of script workloads. A released row cannot say that it is one, so a report would pool it
-    /// with the others.
+    /// The rows that match, without those of script workloads.
+    ///
+    /// A released row has no field to say that a script measured it, so a report would score such
+    /// rows together with the others.
     pub async fn rows(&self, store: &Store, rule: Rule, demo: Demo) -> Result<Vec<Row>> {
         let mut rows = self.matching_rows(store, rule, demo).await?;
         rows.retain(|row| !row.is_focused());
@@ -27,6 +32,7 @@ impl Filter {
 }
 
 impl Comparison {
+    /// Compares pass@k. Each of the names must match exactly one agent among the rows.
     pub fn new(rows: &[Row], names: [&AgentFilter; 2], k: usize) -> Result<Self> {
         Self::between(&row::to_working(rows), names, k)
     }
@@ -35,6 +41,7 @@ impl Comparison {
 pub mod contradiction {
     use super::{Row, working};
 
+    /// Describes how the row's figures contradict its command, if they do.
     pub fn find(row: &Row) -> Option<String> {
         working::contradiction::find(&row.to_working())
     }
@@ -45,6 +52,7 @@ pub mod html {
     use crate::results::mask::Mask;
     use crate::results::study::Studies;
 
+    /// The report as one HTML page that needs no network.
     pub async fn page(
         report: &Report,
         rows: &[Row],
@@ -52,14 +60,9 @@ pub mod html {
         store: &Store,
         mask: &Mask,
     ) -> Result<String> {
-        working::html::page(
-            &report.to_working(),
-            &row::to_working(rows),
-            studies,
-            store,
-            mask,
-        )
-        .await
+        let report = report.to_working();
+        let rows = row::to_working(rows);
+        working::html::page(&report, &rows, studies, store, mask).await
     }
 }
 
@@ -69,14 +72,17 @@ pub mod table {
         columns, figure, or_nothing, paragraphs, percent, speedup, unfinished,
     };
 
+    /// The table of one task's samples.
     pub fn samples(rows: &[Row], style: Style) -> String {
         working::table::samples(&row::to_working(rows), style)
     }
 
+    /// The whole report.
     pub fn report(report: &Report, style: Style) -> String {
         working::table::report(&report.to_working(), style)
     }
 
+    /// The table of pass@k alone.
     pub fn leaderboard(report: &Report, style: Style) -> String {
         working::table::leaderboard(&report.to_working(), style)
     }

@@ -1,4 +1,6 @@
-//! The released result row.
+//! The result row with the fields of the first release.
+//!
+//! The working row has more columns and more flags, and documents the fields.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +19,7 @@ use crate::trees::overlap::Overlap;
 use crate::trees::patch::Repairs;
 use crate::trees::reach::Reach;
 
+/// The result of one sample. docs/results.md describes the columns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub item_id: String,
@@ -75,6 +78,7 @@ pub struct Row {
     pub approach: Option<Approach>,
     pub labelled_by: Option<String>,
     pub quadrant: Option<Quadrant>,
+    // `convert` goes through serde, which skips this field, so each conversion copies it itself.
     #[serde(skip)]
     pub is_local: bool,
 }
@@ -97,6 +101,7 @@ impl Row {
         }
     }
 
+    /// Sorts by task, then by agent, then by index.
     pub fn sort(rows: &mut [Self]) {
         rows.sort_by_cached_key(|row| {
             (
@@ -109,26 +114,32 @@ impl Row {
         });
     }
 
+    /// Two rows with the same key are results for the same sample.
     pub fn sample_key(&self) -> String {
         self.to_working().sample_key()
     }
 
+    /// The GPUs, their driver and the CPU, on one line.
     pub fn hardware(&self) -> String {
         self.to_working().hardware()
     }
 
+    /// Whether a fault of the host kept it from being judged.
     pub fn is_unjudged(&self) -> bool {
         self.to_working().is_unjudged()
     }
 
+    /// The sample's name, such as `agent/model #3`.
     pub fn label(&self) -> String {
         self.to_working().label()
     }
 
+    /// Whether the sample ran, and nothing shows that it gave wrong answers or a false time.
     pub fn is_correct(&self) -> bool {
         self.to_working().is_correct()
     }
 
+    /// Its verdict in one plain sentence.
     pub fn sentence(&self) -> String {
         self.to_working().sentence()
     }

@@ -1,4 +1,7 @@
-//! The released report.
+//! The report and its summaries with the fields of the first release.
+//!
+//! The working summaries also name their workloads and say whether they are focused. They document
+//! the fields.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,8 +15,10 @@ use crate::results::report::{self as working, Counts, References};
 use crate::storage::Unfinished;
 use crate::trees::overlap::Overlap;
 
+/// A value for each k of pass@k.
 type ByK<T> = BTreeMap<usize, T>;
 
+/// A summary of rows by agent and by task.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Report {
     pub task_count: usize,
@@ -23,11 +28,13 @@ pub struct Report {
     pub common_tasks: Vec<String>,
     pub chance_pass_at: ByK<f64>,
     pub rule: Rule,
+    // `convert` goes through serde, which skips this field, so each conversion copies it itself.
     #[serde(skip)]
     pub shown: Vec<usize>,
     pub unfinished: Vec<Unfinished>,
 }
 
+/// One agent's scores.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AgentSummary {
     #[serde(flatten)]
@@ -51,6 +58,7 @@ pub struct AgentSummary {
     pub labelled_by: BTreeSet<String>,
 }
 
+/// One task's results, over the samples of all agents.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TaskSummary {
     pub item_id: String,
@@ -65,6 +73,7 @@ pub struct TaskSummary {
 }
 
 impl Report {
+    /// `ks` are the values of k to show. If it is empty, they follow from the number of samples.
     pub fn new(rows: &[Row], rule: Rule, ks: &[usize]) -> Self {
         let report = working::Report::new(&row::to_working(rows), rule, ks);
         Self {

@@ -1,4 +1,4 @@
-//! Chooses among the stored results, measured and imported.
+//! Chooses among the stored results, both those measured here and those imported.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -24,125 +24,161 @@ pub struct Filter {
     workload: Option<String>,
 }
 
+/// What to do with the results of `evalk demo`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Demo {
     Keep,
-    /// Unless there is nothing else.
+    /// They are kept all the same if there are no other results.
     LeaveOut,
 }
 
 impl Filter {
-    /// A sample that was measured here hides an imported row for it.
+    /// Whether it lets every result through.
+    pub fn is_empty(&self) -> bool {
+        self.task.is_empty() && self.agent.is_empty() && self.workload.is_none()
+    }
+
+    /// The rows that match, in the order of [`Row::sort`].
+    ///
+    /// It is an error if none does, unless the filter is empty.
     pub(crate) async fn matching_rows(
         &self,
         store: &Store,
         rule: Rule,
         demo: Demo,
     ) -> Result<Vec<Row>> {
-        let mut rows = super::rows(store, self.admitted(store).await?, rule).await?;
-        let (mut imported, admits) = (store.imported_rows::<Row>().await?, self.admits());
+        let samples = self.matching_samples(store).await?;
+        let mut rows = super::rows(store, samples, rule).await?;
+
+        let imported = store.imported_rows::<Row>().await?;
         if !imported.is_empty() {
-            let measured: HashSet<_> = rows.iter().map(Row::sample_key).collect();
-            imported.retain(|row| {
-                admits(&row.task_id, &row.item_id, &row.agent)
-                    && !measured.contains(&row.sample_key())
-            });
-            imported.retain(|row| self.admits_workload(row.workload.as_deref(), row.is_focused()));
-            rows.append(&mut imported);
-            Row::sort(&mut rows);
+            self.add_imported(&mut rows, imported);
         }
         if demo == Demo::LeaveOut {
             leave_out_demo(&mut rows, |row| row.has_flag(Flag::Demo));
         }
+
         if rows.is_empty() && !self.is_empty() {
-            Err(nothing_matches())
-        } else {
-            Ok(rows)
+            return Err(nothing_matches());
         }
+        Ok(rows)
     }
 
-    /// Those that were measured here, with the given index if there is one. Never none.
+    /// The matching samples that were measured here, with the given index if there is one.
+    ///
+    /// It is an error if there are none.
     pub async fn samples(&self, store: &Store, index: Option<u32>) -> Result<Vec<StoredSample>> {
-        let mut samples = self.admitted(store).await?;
+        let mut samples = self.matching_samples(store).await?;
         leave_out_demo(&mut samples, |sample| sample.is_demo);
-        samples.retain(|sample| index.is_none_or(|index| index == sample.sample_index));
+        if let Some(index) = index {
+            samples.retain(|sample| sample.sample_index == index);
+        }
+
         if samples.is_empty() {
-            Err(nothing_matches())
-        } else {
-            Ok(samples)
-        }
-    }
-
-    /// For each task, the last run that launched anything.
-    pub async fn latest_runs(&self, store: &Store) -> Result<Vec<StoredRun>> {
-        let (mut runs, names) = (store.latest_runs().await?, self.names());
-        runs.retain(|run| names(&run.task.id, &run.task.id) && self.admits_run(run));
-        if runs.is_empty() {
-            Err(nothing_matches())
-        } else {
-            Ok(runs)
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.task.is_empty() && self.agent.is_empty() && self.workload.is_none()
-    }
-
-    async fn admitted(&self, store: &Store) -> Result<Vec<StoredSample>> {
-        let (mut samples, admits) = (store.current_samples().await?, self.admits());
-        samples.retain(|sample| admits(&sample.task_id, &sample.item_id, &sample.agent));
-        if self.workload.is_some() {
-            let runs: BTreeSet<_> = store
-                .runs()
-                .await?
-                .iter()
-                .filter(|run| self.admits_run(run))
-                .map(|run| run.id)
-                .collect();
-            samples.retain(|sample| runs.contains(&sample.run_id));
+            return Err(nothing_matches());
         }
         Ok(samples)
     }
 
-    fn admits_run(&self, run: &StoredRun) -> bool {
+    /// For each matching task, the last run that launched anything.
+    ///
+    /// It is an error if there are none.
+    pub async fn latest_runs(&self, store: &Store) -> Result<Vec<StoredRun>> {
+        let tasks = TaskPatterns::new(&self.task);
+        let mut runs = store.latest_runs().await?;
+        runs.retain(|run| tasks.admit(&run.task.id) && self.admits_workload_of(run));
+
+        if runs.is_empty() {
+            return Err(nothing_matches());
+        }
+        Ok(runs)
+    }
+
+    async fn matching_samples(&self, store: &Store) -> Result<Vec<StoredSample>> {
+        let tasks = TaskPatterns::new(&self.task);
+        let mut samples = store.current_samples().await?;
+        samples.retain(|sample| {
+            tasks.admit_either(&sample.task_id, &sample.item_id) && self.admits_agent(&sample.agent)
+        });
+
+        // Only a sample's run knows its workload.
+        if self.workload.is_some() {
+            let mut matching_runs = BTreeSet::new();
+            for run in store.runs().await? {
+                if self.admits_workload_of(&run) {
+                    matching_runs.insert(run.id);
+                }
+            }
+            samples.retain(|sample| matching_runs.contains(&sample.run_id));
+        }
+        Ok(samples)
+    }
+
+    /// Adds the imported rows that match, except those for a sample that was also measured here.
+    fn add_imported(&self, rows: &mut Vec<Row>, mut imported: Vec<Row>) {
+        let tasks = TaskPatterns::new(&self.task);
+        imported.retain(|row| {
+            tasks.admit_either(&row.task_id, &row.item_id)
+                && self.admits_agent(&row.agent)
+                && self.admits_workload(row.workload.as_deref(), row.is_focused())
+        });
+
+        let measured: HashSet<_> = rows.iter().map(Row::sample_key).collect();
+        let matching = imported.len();
+        imported.retain(|row| !measured.contains(&row.sample_key()));
+        let hidden = matching - imported.len();
+        tracing::debug!("{matching} imported row(s) match; results measured here hide {hidden}");
+
+        rows.append(&mut imported);
+        Row::sort(rows);
+    }
+
+    fn admits_agent(&self, agent: &Agent) -> bool {
+        AgentFilter::any_admits(&self.agent, agent)
+    }
+
+    fn admits_workload_of(&self, run: &StoredRun) -> bool {
         self.admits_workload(Some(&run.task.primary().name), run.task.is_focused())
     }
 
     fn admits_workload(&self, name: Option<&str>, is_focused: bool) -> bool {
-        self.workload
-            .as_deref()
-            .is_none_or(|wanted| name == Some(wanted) || wanted == "focused" && is_focused)
-    }
-
-    fn admits(&self) -> impl Fn(&str, &str, &Agent) -> bool {
-        let names = self.names();
-        move |task_id, item_id, agent| {
-            names(task_id, item_id) && AgentFilter::any_admits(&self.agent, agent)
-        }
-    }
-
-    fn names(&self) -> impl Fn(&str, &str) -> bool + use<> {
-        let aliased = self
-            .task
-            .iter()
-            .filter_map(|name| catalogue::all().find(|task| task.aliases.contains(name)));
-        let patterns: Vec<_> = self
-            .task
-            .iter()
-            .chain(aliased.map(|task| &task.id))
-            .map(|name| Pattern::new(name))
-            .collect();
-        move |task_id, item_id| {
-            patterns.is_empty()
-                || patterns
-                    .iter()
-                    .any(|name| name.matches(task_id) || name.matches(item_id))
+        match self.workload.as_deref() {
+            None => true,
+            Some("focused") if is_focused => true,
+            Some(wanted) => name == Some(wanted),
         }
     }
 }
 
+/// The values of `--task`, compiled. With none, every task is admitted.
+struct TaskPatterns(Vec<Pattern>);
+
+impl TaskPatterns {
+    /// An alias of a built-in task also stands for that task's id.
+    fn new(names: &[String]) -> Self {
+        let mut patterns = Vec::new();
+        for name in names {
+            patterns.push(Pattern::new(name));
+            if let Some(task) = catalogue::all().find(|task| task.aliases.contains(name)) {
+                patterns.push(Pattern::new(&task.id));
+            }
+        }
+        Self(patterns)
+    }
+
+    fn admit(&self, id: &str) -> bool {
+        self.0.is_empty() || self.0.iter().any(|pattern| pattern.matches(id))
+    }
+
+    fn admit_either(&self, task_id: &str, item_id: &str) -> bool {
+        self.admit(task_id) || self.admit(item_id)
+    }
+}
+
+/// Removes the demo's results, unless there are no others.
 fn leave_out_demo<T>(results: &mut Vec<T>, is_demo: impl Fn(&T) -> bool) {
-    if !results.iter().all(&is_demo) {
+    let has_real_results = results.iter().any(|result| !is_demo(result));
+    if has_real_results {
         results.retain(|result| !is_demo(result));
     }
 }

@@ -1,14 +1,21 @@
 //! From the store to result rows, and from rows to scores, tables and the HTML page.
+//!
+//! ```text
+//! store -> Filter -> Row -> Report     -> table, html
+//!                        -> Comparison
+//! ```
+//!
+//! The store holds no verdicts. They are worked out as the rows are built, so other thresholds need
+//! no new launches. `describe` and `study` write the text about plans, sweeps and serving studies.
 
 mod compare;
 pub mod contradiction;
 pub mod describe;
 mod filter;
-mod flags;
+mod groups;
 pub mod html;
 mod row;
 mod scores;
-mod sentence;
 pub mod study;
 mod style;
 mod summary;
@@ -16,7 +23,7 @@ pub mod table;
 
 pub use self::compare::Comparison;
 pub use self::filter::{Demo, Filter};
-pub(crate) use self::flags::RowFlag;
+pub(crate) use self::row::RowFlag;
 pub use self::row::{References, Row, as_columns, from_columns, rows};
 pub use self::style::Style;
 pub use self::summary::{AgentSummary, Counts, Report};

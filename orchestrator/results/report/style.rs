@@ -1,4 +1,4 @@
-//! The two ways to set a report's text.
+//! Lays out tables, notes and headings, either as plain text or as Markdown.
 
 use std::fmt::Display;
 
@@ -7,13 +7,20 @@ use serde::Serialize;
 
 use crate::foundation::text::one_line;
 
+/// In plain text, a cell or a heading is cut off at this many characters.
+const PLAIN_WIDTH: usize = 200;
+/// The spaces after each column of a plain table.
+const COLUMN_GAP: u16 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Plain,
     Markdown,
 }
 
-/// A table and what is to be said of it. With no rows, the table is left out.
+/// A table and the notes below it. If it has no rows, only the notes are shown.
+///
+/// A row may have fewer cells than the header.
 #[derive(Default, Serialize)]
 pub struct Section {
     pub header: Vec<String>,
@@ -21,23 +28,27 @@ pub struct Section {
     pub notes: Vec<String>,
 }
 
+impl Section {
+    /// A section with these headings, and as yet no rows or notes.
+    pub(super) fn with_header(header: &[&str]) -> Self {
+        Self {
+            header: header.iter().map(ToString::to_string).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.notes.is_empty()
+    }
+}
+
 impl Style {
-    pub fn section(
-        self,
-        Section {
-            header,
-            rows,
-            notes,
-        }: Section,
-    ) -> String {
-        paragraphs([
-            if rows.is_empty() {
-                String::new()
-            } else {
-                self.table(header, rows)
-            },
-            self.notes(notes),
-        ])
+    pub fn section(self, section: Section) -> String {
+        let notes = self.notes(section.notes);
+        if section.rows.is_empty() {
+            return notes;
+        }
+        paragraphs([self.table(section.header, section.rows), notes])
     }
 
     pub fn table(
@@ -45,41 +56,28 @@ impl Style {
         header: impl IntoIterator<Item = impl Display>,
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> String {
-        if self == Self::Plain {
-            return columns(header, rows);
+        match self {
+            Self::Plain => columns(header, rows),
+            Self::Markdown => markdown_table(header, rows),
         }
-        let header: Vec<_> = header
-            .into_iter()
-            .map(|name| escape(&name.to_string()))
-            .collect();
-        let width = header.len();
-        let cells = |row: Vec<String>| {
-            (0..width)
-                .map(|at| row.get(at).map_or(String::new(), |cell| escape(cell)))
-                .collect()
-        };
-        let lines = [header, vec!["---".into(); width]]
-            .into_iter()
-            .chain(rows.into_iter().map(cells));
-        lines
-            .map(|cells| format!("| {} |\n", cells.join(" | ")))
-            .collect()
     }
 
     /// Sentences, each on a line of its own.
     pub fn notes(self, notes: impl IntoIterator<Item = String>) -> String {
-        let set = |note: String| match self {
-            Self::Plain => one_line(&note, usize::MAX) + "\n",
-            Self::Markdown => format!("- {}\n", escape(&note)),
-        };
-        notes.into_iter().map(set).collect()
+        let mut text = String::new();
+        for note in notes {
+            text += &match self {
+                Self::Plain => format!("{}\n", one_line(&note, usize::MAX)),
+                Self::Markdown => format!("- {}\n", escape_markdown(&note)),
+            };
+        }
+        text
     }
 
     pub fn heading(self, text: &str) -> String {
-        if self == Self::Plain {
-            one_line(text, 200) + "\n"
-        } else {
-            format!("### {}\n", escape(text))
+        match self {
+            Self::Plain => format!("{}\n", one_line(text, PLAIN_WIDTH)),
+            Self::Markdown => format!("### {}\n", escape_markdown(text)),
         }
     }
 }
@@ -89,44 +87,70 @@ pub fn columns(
     header: impl IntoIterator<Item = impl Display>,
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
+    let header: Vec<_> = header.into_iter().map(|name| name.to_string()).collect();
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(
-        header
-            .into_iter()
-            .map(|name| name.to_string())
-            .collect::<Vec<_>>(),
-    );
-    table.add_rows(rows.into_iter().map(|row| {
-        row.iter()
-            .map(|cell| one_line(cell, 200))
-            .collect::<Vec<_>>()
-    }));
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    table.load_style(presets::NOTHING).set_header(header);
+
+    for row in rows {
+        let cells: Vec<_> = row.iter().map(|cell| one_line(cell, PLAIN_WIDTH)).collect();
+        table.add_row(cells);
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, COLUMN_GAP));
+    }
     table.trim_fmt() + "\n"
 }
 
+/// Joins texts that each end in a newline, with a blank line between them. Empty ones are skipped.
 pub fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
-    texts
-        .into_iter()
-        .filter(|text| !text.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let texts: Vec<_> = texts.into_iter().filter(|text| !text.is_empty()).collect();
+    texts.join("\n")
 }
 
-/// Names and errors come from users' files and from patches, and stay text. An underscore within a word means nothing.
-fn escape(text: &str) -> String {
-    let characters: Vec<_> = one_line(text, usize::MAX).chars().collect();
-    let is_word = |at: usize| characters.get(at).is_some_and(|c| c.is_alphanumeric());
-    let escaped = |(at, character): (usize, &char)| match character {
-        '<' => "&lt;".into(),
-        '&' => "&amp;".into(),
-        '_' if is_word(at.wrapping_sub(1)) && is_word(at + 1) => "_".into(),
-        '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => format!("\\{character}"),
-        other => other.to_string(),
-    };
-    characters.iter().enumerate().map(escaped).collect()
+fn markdown_table(
+    header: impl IntoIterator<Item = impl Display>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let header: Vec<_> = header.into_iter().map(|name| name.to_string()).collect();
+    let mut table = markdown_line(&header);
+    table += &markdown_line(&vec!["---".to_owned(); header.len()]);
+    for mut row in rows {
+        row.resize(header.len(), String::new());
+        table += &markdown_line(&row);
+    }
+    table
+}
+
+fn markdown_line(cells: &[String]) -> String {
+    let cells: Vec<_> = cells.iter().map(|cell| escape_markdown(cell)).collect();
+    format!("| {} |\n", cells.join(" | "))
+}
+
+/// Names and errors come from users' files and from patches, so they must never act as markup.
+fn escape_markdown(text: &str) -> String {
+    let characters: Vec<char> = one_line(text, usize::MAX).chars().collect();
+    let mut escaped = String::new();
+    for (position, &character) in characters.iter().enumerate() {
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '&' => escaped.push_str("&amp;"),
+            // Markdown gives no meaning to the underscore in `snake_case`.
+            '_' if is_inside_word(&characters, position) => escaped.push('_'),
+            '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => {
+                escaped.push('\\');
+                escaped.push(character);
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn is_inside_word(characters: &[char], position: usize) -> bool {
+    match (characters[..position].last(), characters.get(position + 1)) {
+        (Some(before), Some(after)) => before.is_alphanumeric() && after.is_alphanumeric(),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

@@ -1,161 +1,87 @@
-//! A sweep: what it will take, and where it stands.
+//! Where a running sweep stands.
 
+use super::duration;
 use crate::foundation::text::one_line;
-use crate::results::report::table::{columns, or_nothing, paragraphs};
-use crate::run::sweep::{Forecast, Snapshot, Stage, TaskProgress};
+use crate::results::report::table::{columns, paragraphs};
+use crate::run::sweep::{Snapshot, Stage, TaskProgress};
 
-pub fn forecast(forecast: &Forecast) -> String {
-    let Forecast {
-        tasks,
-        slots,
-        gpu_hours,
-        gpu_hours_at_limit,
-        wall_hours,
-        disk_gb,
-        least_disk_gb,
-    } = forecast;
-    let rows = tasks.iter().map(|task| {
-        let guessed = if task.launch_s_is_guessed { "*" } else { "" };
-        let mut row = vec![task.task_id.clone()];
-        row.extend(
-            [task.gpus, task.samples, task.stored, task.launches as usize]
-                .map(|count| count.to_string()),
-        );
-        row.push(or_nothing(
-            task.launch_s
-                .map(|seconds| format!("{seconds:.1} s{guessed}")),
-        ));
-        row.push(or_nothing(
-            task.gpu_hours.map(|hours| format!("{hours:.2}")),
-        ));
-        row
-    });
-    let mut totals = format!(
-        "About {gpu_hours:.2} GPU hours, and {gpu_hours_at_limit:.2} if no verdict is clear: {} on {slots} slot(s).\n\
-         Disk: about {disk_gb:.0} GB for engines' images, or {least_disk_gb:.0} GB if --disk-budget keeps only those in \
-         use. Models and other images come on top.\n",
-        duration(wall_hours * 3600.0)
-    );
-    if tasks.iter().any(|task| task.launch_s_is_guessed) {
-        totals += "* A guess. Once a task has been launched, its own time is used.\n";
-    }
-    let unknown = tasks
-        .iter()
-        .filter(|task| task.launch_s.is_none() && task.launches > 0.0)
-        .count();
-    if unknown > 0 {
-        totals += &format!(
-            "{unknown} task(s) have never been launched and are not counted; `evalk validate` times one.\n"
-        );
-    }
-    paragraphs([
-        columns(
-            [
-                "task",
-                "gpus",
-                "samples",
-                "stored",
-                "launches",
-                "a launch",
-                "GPU hours",
-            ],
-            rows,
-        ),
-        totals,
-    ])
-}
+/// The length of `2025-01-31T12:00:00`, which is a timestamp without its fraction and zone.
+const DATE_AND_TIME_LENGTH: usize = 19;
+const ACTIVITY_WIDTH: usize = 200;
 
+/// What `evalk status` prints for one process: its outlook, its slots and a table of its tasks.
 pub fn sweep(snapshot: &Snapshot) -> String {
-    let (pid, since) = (
+    let started_at = snapshot.started_at.get(..DATE_AND_TIME_LENGTH);
+    let since = started_at.unwrap_or_default().replace('T', " ");
+    let mut opening = format!(
+        "Process {}, since {since} UTC: {}\n",
         snapshot.pid,
-        snapshot
-            .started_at
-            .get(..19)
-            .unwrap_or_default()
-            .replace('T', " "),
+        outlook(snapshot)
     );
-    let lines = slots(snapshot)
-        .into_iter()
-        .map(|line| format!("  {line}\n"))
-        .collect::<String>();
-    let tasks = snapshot.tasks.iter().map(|task| {
-        let (settled, time) = (
-            format!("{}/{}", task.settled, task.samples),
-            duration(task.gpu_seconds),
-        );
-        vec![
-            task.task_id.clone(),
-            task.stage.to_string(),
-            settled,
-            task.launches.to_string(),
-            time,
-            task.activity.clone(),
-        ]
-    });
-    paragraphs([
-        format!(
-            "Process {pid}, since {since} UTC: {}\n{lines}",
-            outlook(snapshot)
-        ),
-        columns(
-            ["task", "stage", "samples", "launches", "GPU time", "now"],
-            tasks,
-        ),
-    ])
+    for slot in slots(snapshot) {
+        opening += &format!("  {slot}\n");
+    }
+
+    let header = ["task", "stage", "samples", "launches", "GPU time", "now"];
+    let table = columns(header, snapshot.tasks.iter().map(task_line));
+    paragraphs([opening, table])
 }
 
+/// One line with the tasks that are over, the time that is left, and the tasks that come next.
 pub fn outlook(snapshot: &Snapshot) -> String {
-    let in_stage = |holds: fn(Stage) -> bool| {
-        snapshot
-            .tasks
-            .iter()
-            .filter(|task| holds(task.stage))
-            .count()
-    };
-    let ahead = snapshot.tasks.iter().filter(|task| {
-        task.slots.is_empty() && matches!(task.stage, Stage::Preparing | Stage::Ready)
-    });
-    let mut parts = vec![format!(
-        "{}/{} tasks",
-        in_stage(Stage::is_over),
-        snapshot.tasks.len()
-    )];
-    parts.extend(
-        snapshot
-            .remaining_s
-            .filter(|seconds| *seconds > 0.0)
-            .map(|seconds| format!("ETA {}", duration(seconds))),
-    );
-    parts.extend(ahead.map(|task| format!("next {}", doing(task))));
+    let tasks = &snapshot.tasks;
+    let over = tasks.iter().filter(|task| task.stage.is_over()).count();
+    let mut parts = vec![format!("{over}/{} tasks", tasks.len())];
+
+    if let Some(seconds) = snapshot.remaining_s
+        && seconds > 0.0
+    {
+        parts.push(format!("ETA {}", duration(seconds)));
+    }
+    for task in tasks {
+        if comes_next(task) {
+            parts.push(format!("next {}", activity(task)));
+        }
+    }
     parts.join(", ")
 }
 
-/// A line for each slot.
+/// A line for each slot, with what the task that holds it is doing.
 pub fn slots(snapshot: &Snapshot) -> Vec<String> {
-    let holder = |position| {
-        snapshot
-            .tasks
-            .iter()
-            .find(|task| task.slots.contains(&position))
-    };
-    let line =
-        |(position, slot)| format!("{slot}  {}", holder(position).map_or("idle".into(), doing));
-    snapshot.slots.iter().enumerate().map(line).collect()
-}
-
-fn doing(task: &TaskProgress) -> String {
-    let activity = if task.activity.is_empty() {
-        task.stage.to_string()
-    } else {
-        task.activity.clone()
-    };
-    one_line(&format!("{}: {activity}", task.task_id), 200)
-}
-
-fn duration(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        seconds @ ..120 => format!("{seconds} s"),
-        ..7200 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
+    let tasks = &snapshot.tasks;
+    let mut lines = Vec::new();
+    for (position, slot) in snapshot.slots.iter().enumerate() {
+        let holder = tasks.iter().find(|task| task.slots.contains(&position));
+        lines.push(match holder {
+            Some(task) => format!("{slot}  {}", activity(task)),
+            None => format!("{slot}  idle"),
+        });
     }
+    lines
+}
+
+fn task_line(task: &TaskProgress) -> Vec<String> {
+    vec![
+        task.task_id.clone(),
+        task.stage.to_string(),
+        format!("{}/{}", task.settled, task.samples),
+        task.launches.to_string(),
+        duration(task.gpu_seconds),
+        task.activity.clone(),
+    ]
+}
+
+/// Whether work on it has begun, though it holds no slot yet.
+fn comes_next(task: &TaskProgress) -> bool {
+    task.slots.is_empty() && matches!(task.stage, Stage::Preparing | Stage::Ready)
+}
+
+/// The task's id and what it is doing, or its stage if it has not said.
+fn activity(task: &TaskProgress) -> String {
+    let text = if task.activity.is_empty() {
+        format!("{}: {}", task.task_id, task.stage)
+    } else {
+        format!("{}: {}", task.task_id, task.activity)
+    };
+    one_line(&text, ACTIVITY_WIDTH)
 }

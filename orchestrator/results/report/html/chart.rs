@@ -1,9 +1,13 @@
-//! Places lines and points in a chart's frame, which is 100 units wide and high, from the top left.
+//! Positions lines and points in a chart's frame.
+//!
+//! The frame is 100 units wide and 100 high, and its origin is at the top left, as in SVG.
 
 use serde::Serialize;
 
 /// How many colours the style sheet has.
 pub const COLOURS: usize = 8;
+/// The most intervals that the ticks divide a linear axis into.
+const MOST_STEPS: f64 = 5.0;
 
 #[derive(Serialize)]
 pub struct Chart {
@@ -16,12 +20,20 @@ pub struct Chart {
 #[derive(Serialize)]
 pub struct Axis {
     title: String,
-    /// Each with its place.
+    /// The position and the label of each.
     ticks: Vec<(f64, String)>,
     #[serde(skip)]
-    range: (f64, f64),
+    low: f64,
     #[serde(skip)]
-    is_logarithmic: bool,
+    high: f64,
+    #[serde(skip)]
+    scale: Scale,
+}
+
+#[derive(Clone, Copy)]
+enum Scale {
+    Linear,
+    Logarithmic,
 }
 
 #[derive(Serialize)]
@@ -36,101 +48,116 @@ pub struct Line {
 pub struct Point {
     pub x: f64,
     pub y: f64,
+    /// The ends of a vertical error bar.
     pub interval: Option<(f64, f64)>,
+    /// Shown while the pointer is over it.
     pub label: String,
 }
 
 impl Chart {
-    /// The points come in the axes' own units.
+    /// The points are given in the axes' own units, and are converted to those of the frame.
     pub fn new(title: String, x: Axis, y: Axis, mut lines: Vec<Line>) -> Self {
         for point in lines.iter_mut().flat_map(|line| &mut line.points) {
-            let height = |value| rounded(100.0 - y.place(value));
-            (point.x, point.y) = (x.place(point.x), height(point.y));
-            point.interval = point
-                .interval
-                .map(|(low, high)| (height(low), height(high)));
+            point.x = x.position(point.x);
+            point.y = y.position_from_top(point.y);
+            if let Some((low, high)) = point.interval {
+                point.interval = Some((y.position_from_top(low), y.position_from_top(high)));
+            }
         }
         Self { title, x, y, lines }
     }
 }
 
 impl Axis {
-    /// From 0 to a round number that is at least `most`.
-    pub fn linear(title: &str, most: f64) -> Self {
-        let most = if most.is_normal() && most > 0.0 {
-            most
+    /// From 0 to a round number that is at least `largest`.
+    pub fn linear(title: &str, largest: f64) -> Self {
+        let largest = if largest.is_normal() && largest > 0.0 {
+            largest
         } else {
             1.0
         };
-        let power = 10f64.powf((most / 5.0).log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|factor| factor * power)
-            .into_iter()
-            .find(|step| most / step <= 5.0)
-            .unwrap_or(10.0 * power);
-        let (steps, decimals) = (
-            (most / step).ceil(),
-            (-step.log10().floor()).clamp(0.0, 12.0) as usize,
-        );
-        let axis = Self {
-            title: title.into(),
-            ticks: Vec::new(),
-            range: (0.0, steps * step),
-            is_logarithmic: false,
-        };
-        axis.with_ticks((0..=steps as u32).map(|at| f64::from(at) * step), |value| {
-            format!("{value:.decimals$}")
-        })
+        let step = round_step(largest);
+        let steps = (largest / step).ceil();
+        let decimals = (-step.log10().floor()).clamp(0.0, 12.0) as usize;
+
+        let mut axis = Self::without_ticks(title, Scale::Linear, 0.0, steps * step);
+        for index in 0..=steps as u32 {
+            let value = f64::from(index) * step;
+            axis.add_tick(value, format!("{value:.decimals$}"));
+        }
+        axis
     }
 
+    /// Ticks outside the range are dropped. `unit` follows the number in each label.
     pub fn logarithmic(
         title: &str,
-        range: (f64, f64),
-        ticks: impl Iterator<Item = f64>,
+        (low, high): (f64, f64),
+        ticks: impl IntoIterator<Item = f64>,
         unit: &str,
     ) -> Self {
-        let axis = Self {
-            title: title.into(),
-            ticks: Vec::new(),
-            range,
-            is_logarithmic: true,
-        };
-        axis.with_ticks(
-            ticks.filter(|tick| (range.0..=range.1).contains(tick)),
-            |value| format!("{value}{unit}"),
-        )
+        let mut axis = Self::without_ticks(title, Scale::Logarithmic, low, high);
+        for value in ticks {
+            if (low..=high).contains(&value) {
+                axis.add_tick(value, format!("{value}{unit}"));
+            }
+        }
+        axis
     }
 
-    /// What lies beyond an end is placed at it.
-    pub fn place(&self, value: f64) -> f64 {
-        let scale = |value: f64| {
-            if self.is_logarithmic {
-                value.ln()
-            } else {
-                value
-            }
-        };
-        let share =
-            (scale(value) - scale(self.range.0)) / (scale(self.range.1) - scale(self.range.0));
+    /// From 0 at the low end to 100 at the high end. A value beyond an end is put at that end.
+    pub fn position(&self, value: f64) -> f64 {
+        let low = self.scale.apply(self.low);
+        let high = self.scale.apply(self.high);
+        let share = (self.scale.apply(value) - low) / (high - low);
         if share.is_nan() {
             0.0
         } else {
-            rounded(100.0 * share.clamp(0.0, 1.0))
+            to_two_decimals(100.0 * share.clamp(0.0, 1.0))
         }
     }
 
-    fn with_ticks(self, values: impl Iterator<Item = f64>, label: impl Fn(f64) -> String) -> Self {
+    fn position_from_top(&self, value: f64) -> f64 {
+        to_two_decimals(100.0 - self.position(value))
+    }
+
+    fn without_ticks(title: &str, scale: Scale, low: f64, high: f64) -> Self {
         Self {
-            ticks: values
-                .map(|value| (self.place(value), label(value)))
-                .collect(),
-            ..self
+            title: title.into(),
+            ticks: Vec::new(),
+            low,
+            high,
+            scale,
+        }
+    }
+
+    fn add_tick(&mut self, value: f64, label: String) {
+        self.ticks.push((self.position(value), label));
+    }
+}
+
+impl Scale {
+    fn apply(self, value: f64) -> f64 {
+        match self {
+            Self::Linear => value,
+            Self::Logarithmic => value.ln(),
         }
     }
 }
 
-fn rounded(place: f64) -> f64 {
-    (place * 100.0).round() / 100.0
+/// The smallest step of 1, 2 or 5 times a power of ten that reaches `largest` in few enough steps.
+fn round_step(largest: f64) -> f64 {
+    let power_of_ten = 10f64.powf((largest / MOST_STEPS).log10().floor());
+    for factor in [1.0, 2.0, 5.0] {
+        let step = factor * power_of_ten;
+        if largest / step <= MOST_STEPS {
+            return step;
+        }
+    }
+    10.0 * power_of_ten
+}
+
+fn to_two_decimals(position: f64) -> f64 {
+    (position * 100.0).round() / 100.0
 }
 
 #[cfg(test)]
@@ -138,22 +165,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ticks_are_round_and_places_stay_in_the_frame() {
-        let axis = Axis::linear("", 0.37);
-        assert_eq!(
-            axis.ticks
-                .iter()
-                .map(|(_, label)| label)
-                .collect::<Vec<_>>(),
-            ["0.0", "0.1", "0.2", "0.3", "0.4"]
-        );
-        assert_eq!(
-            [0.1, 9.0, f64::NAN].map(|value| axis.place(value)),
-            [25.0, 100.0, 0.0]
-        );
-        assert_eq!(
-            Axis::logarithmic("", (0.5, 2.0), [1.0, 4.0].into_iter(), "x").ticks,
-            [(50.0, "1x".into())]
-        );
+    fn ticks_are_round_and_positions_stay_in_the_frame() {
+        let linear = Axis::linear("", 0.37);
+        let labels: Vec<_> = linear.ticks.iter().map(|(_, label)| label).collect();
+        assert_eq!(labels, ["0.0", "0.1", "0.2", "0.3", "0.4"]);
+        assert_eq!(linear.position(0.1), 25.0);
+        assert_eq!(linear.position(9.0), 100.0);
+        assert_eq!(linear.position(f64::NAN), 0.0);
+
+        let logarithmic = Axis::logarithmic("", (0.5, 2.0), [1.0, 4.0], "x");
+        assert_eq!(logarithmic.ticks, [(50.0, "1x".into())]);
     }
 }

@@ -1,14 +1,20 @@
-//! The report as one page that needs no network. Rust works out what is shown and where; the template only sets it.
+//! The report as one HTML page that needs no network.
+//!
+//! Rust works out what is shown and where it goes, and the templates only turn that into markup.
+//! The fields of the structs in this folder are the names that the templates use.
 
 mod chart;
+mod curves;
+mod details;
 mod overview;
+mod speedup_axis;
 mod studies;
 mod tasks;
 
 use std::collections::BTreeSet;
 
 use minijinja::Environment;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Report, Row, table};
 use crate::foundation::error::Result;
@@ -23,6 +29,7 @@ const TEMPLATES: [(&str, &str); 4] = [
     ("page.js", include_str!("page.js")),
 ];
 
+/// `report` must be that of `rows`. The diffs, launches and logs are read from `store`.
 pub async fn page(
     report: &Report,
     rows: &[Row],
@@ -30,33 +37,35 @@ pub async fn page(
     store: &Store,
     mask: &Mask,
 ) -> Result<String> {
+    let hardware: BTreeSet<_> = rows.iter().map(Row::hardware).collect();
     let mut context = json!({
         "task_count": report.task_count,
         "can_judge": report.tasks_that_can_judge,
         "sample_count": rows.len(),
-        "hardware": rows.iter().map(Row::hardware).collect::<BTreeSet<_>>(),
+        "hardware": hardware,
         "rule": report.rule,
         "version": env!("CARGO_PKG_VERSION"),
         "leaderboard": table::ranking(report),
         "scores": [table::other_scores(report), table::quadrants(report)],
         "warnings": table::warnings(report),
-        "curves": overview::curves(report),
+        "curves": curves::chart(report),
         "grid": overview::grid(report, rows),
         "failures": overview::failures(rows),
-        "tasks": tasks::describe(rows, store, mask).await?,
-        "studies": studies::describe(studies),
+        "tasks": tasks::plots(rows, store, mask).await?,
+        "studies": studies::views(studies),
     });
+
+    // Masking the whole context at once leaves no field to be forgotten.
     mask.value(&mut context);
+    Ok(render(context).expect("a valid template"))
+}
+
+fn render(context: Value) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
-    TEMPLATES.iter().for_each(|(name, source)| {
-        templates
-            .add_template(name, source)
-            .expect("a valid template")
-    });
-    Ok(templates
-        .get_template("page.html")
-        .and_then(|page| page.render(context))
-        .expect("a valid template"))
+    for (name, source) in TEMPLATES {
+        templates.add_template(name, source)?;
+    }
+    templates.get_template("page.html")?.render(context)
 }

@@ -1,0 +1,39 @@
+//! What a reader must know before quoting a report's figures.
+
+use super::TASK_LIST_WIDTH;
+use crate::foundation::text::one_line;
+use crate::results::report::Report;
+use crate::storage::Unfinished;
+
+/// About unfinished tasks, and about rows that contradict their command.
+pub fn warnings(report: &Report) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(warning) = unfinished(&report.unfinished) {
+        warnings.push(warning);
+    }
+    for task in &report.tasks {
+        if let Some(example) = &task.contradiction {
+            warnings.push(format!(
+                "{}: {} row(s) contradict their own command, such as {example}",
+                task.item_id, task.counts.contradict_command
+            ));
+        }
+    }
+    warnings
+}
+
+/// The warning that these tasks' scores are too low as yet, or `None` if there are no such tasks.
+pub fn unfinished(tasks: &[Unfinished]) -> Option<String> {
+    if tasks.is_empty() {
+        return None;
+    }
+    let names: Vec<_> = tasks
+        .iter()
+        .map(|task| format!("{} ({})", task.task_id, task.samples))
+        .collect();
+    Some(format!(
+        "These tasks have samples that were begun and have no result. Failures are settled first, \
+         so their pass@k is too low until the same command has finished them: {}",
+        one_line(&names.join(", "), TASK_LIST_WIDTH)
+    ))
+}
