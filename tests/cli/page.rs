@@ -6,69 +6,93 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// Markup that would add an image and change the title, if the page let it through.
 const HOSTILE: &str = "</pre></script><img id=injected src=x onerror=document.title='ran'>";
 
-/// Opens every sample, and then puts what it finds in the page's place.
+/// Opens every sample, and then replaces the page by a JSON object of what it found.
 const INSPECT: &str = r#"<script>
 for (const sample of document.querySelectorAll("details")) sample.open = true;
 setTimeout(() => {
   const count = (selector) => document.querySelectorAll(selector).length;
   const found = {
-    title: document.title, injected: count("img"), outside: count("[src], [href]:not([href^='#']), link"),
-    samples: count("details"), marks: count(".track b"), points: count(".c0 circle"), added: count(".added") > 0,
-    background: getComputedStyle(document.body).backgroundColor, text: document.body.textContent,
+    title: document.title,
+    injected: count("img"),
+    outside: count("[src], [href]:not([href^='#']), link"),
+    samples: count("details"),
+    marks: count(".track b"),
+    points: count(".c0 circle"),
+    added: count(".added") > 0,
+    background: getComputedStyle(document.body).backgroundColor,
+    text: document.body.textContent,
   };
-  document.documentElement.textContent = JSON.stringify(found).replace(/[<>&\u00a0]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));
+  // Chromium would dump these characters as HTML entities.
+  const escape = (character) => "\\u00" + character.charCodeAt(0).toString(16);
+  document.documentElement.textContent = JSON.stringify(found).replace(/[<>&\u00a0]/g, escape);
 }, 200);
 </script>"#;
 
-fn inspect(project: &Project, scheme: u8) -> Value {
+/// The values of Chromium's `preferredColorScheme`.
+#[derive(Clone, Copy)]
+enum Scheme {
+    Dark = 0,
+    Light = 1,
+}
+
+/// Loads the project's report.html in Chromium, and returns what [`INSPECT`] found.
+fn inspect(project: &Project, scheme: Scheme) -> Value {
     let page = std::fs::read_to_string(project.path("report.html")).unwrap();
-    write(&project.path("inspected.html"), page + INSPECT);
+    let inspected = project.path("inspected.html");
+    write(&inspected, page + INSPECT);
+
+    let scheme = scheme as u8;
+    let profile = project.path("profile");
     let mut chromium = Command::new("chromium");
-    chromium.args([
-        "--headless",
-        "--no-sandbox",
-        "--disable-background-networking",
-        "--virtual-time-budget=5000",
-        "--dump-dom",
-    ]);
     chromium
+        .args([
+            "--headless",
+            "--no-sandbox",
+            "--disable-background-networking",
+            "--virtual-time-budget=5000",
+            "--dump-dom",
+        ])
         .arg(format!("--blink-settings=preferredColorScheme={scheme}"))
-        .arg(format!(
-            "--user-data-dir={}",
-            project.path("profile").display()
-        ));
-    let dump = Ran::from(chromium.arg(project.path("inspected.html")))
-        .exits(0)
-        .stdout;
-    serde_json::from_str(&dump[dump.find('{').unwrap()..=dump.rfind('}').unwrap()]).unwrap()
+        .arg(format!("--user-data-dir={}", profile.display()))
+        .arg(inspected);
+    let dump = Ran::from(&mut chromium).exits(0).stdout;
+
+    let start = dump.find('{').unwrap();
+    let end = dump.rfind('}').unwrap();
+    serde_json::from_str(&dump[start..=end]).unwrap()
 }
 
 #[test]
 fn patches_logs_and_names_stay_text_in_light_and_dark() {
     let project = Project::new(LATENCY);
     let token = format!("hf_{}", "x".repeat(34));
-    let shout = project.append(
+    let leaky_patch = project.append(
         CORE,
         &format!("import os\nprint(os.getcwd())\nraise KeyError(\"{HOSTILE} {token}\")"),
     );
     project
-        .add_patches("tiny", HOSTILE, &[project.steps(10), shout])
+        .add_patches("tiny", HOSTILE, &[project.steps(10), leaky_patch])
         .run()
         .exits(0);
+
     project.evalk(&["report", "--html", "report.html"]).exits(0);
     let page = std::fs::read_to_string(project.path("report.html")).unwrap();
-    assert!(
-        !page.contains("<img")
-            && !page.contains(&token)
-            && !page.contains("valk test")
-            && page.contains("[home]")
-    );
+    assert!(!page.contains("<img"));
+    assert!(!page.contains(&token));
+    // The project's folder has these words in its name, and must be masked.
+    assert!(!page.contains("valk test"));
+    assert!(page.contains("[home]"));
+
     if !has("chromium", &["--version"]) {
         return;
     }
-    let [dark, mut light] = [0, 1].map(|scheme| inspect(&project, scheme));
+    let dark = inspect(&project, Scheme::Dark);
+    assert_eq!(dark["background"], "rgb(20, 23, 27)");
+
+    let mut light = inspect(&project, Scheme::Light);
     let text = light["text"].take();
     for expected in [
         HOSTILE,
@@ -80,11 +104,15 @@ fn patches_logs_and_names_stay_text_in_light_and_dark() {
         assert!(text.as_str().unwrap().contains(expected), "{expected}");
     }
     let expected = json!({
-        "title": "evalk report", "injected": 0, "outside": 0, "samples": 2, "marks": 2, "points": 2, "added": true,
-        "background": "rgb(255, 255, 255)", "text": null,
+        "title": "evalk report",
+        "injected": 0,
+        "outside": 0,
+        "samples": 2,
+        "marks": 2,
+        "points": 2,
+        "added": true,
+        "background": "rgb(255, 255, 255)",
+        "text": null,
     });
-    assert_eq!(
-        (light, &dark["background"]),
-        (expected, &json!("rgb(20, 23, 27)"))
-    );
+    assert_eq!(light, expected);
 }
