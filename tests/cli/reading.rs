@@ -1,4 +1,4 @@
-//! The commands that only read: `report`, `export`, `logs` and `parse`.
+//! The commands that only read: `report`, `compare`, `export`, `logs` and `parse`.
 
 use serde_json::{Value, json};
 
@@ -120,6 +120,94 @@ fn assert_logs_are_shown(project: &Project) {
     project
         .evalk(&["logs", "--sample", "9"])
         .assert_refused("no stored sample matches");
+    assert_eq!(
+        hint(project, &["logs", "--sample", "9"]),
+        "give --sample one of 0, 1, 2, 3"
+    );
+}
+
+/// The hint with which a command is refused.
+#[track_caller]
+fn hint(project: &Project, arguments: &[&str]) -> String {
+    let refused = project.evalk(arguments).exits(2);
+    let (_, hint) = refused.stderr.split_once("\nhint: ").unwrap();
+    hint.trim_end().to_owned()
+}
+
+/// Imports one passing sample for each pair of a model of the agent `a` and a task.
+fn import_passes(project: &Project, samples: &[(&str, &str)]) {
+    let mut file = String::new();
+    for (model, task) in samples {
+        let row = json!({
+            "item_id": task,
+            "task_id": task,
+            "sample_index": 0,
+            "agent_name": "a",
+            "model_name": model,
+            "status": "success",
+            "verdict": "pass",
+        });
+        file += &format!("{row}\n");
+    }
+    write(&project.path("rows.jsonl"), file);
+    project.evalk(&["import", "rows.jsonl"]).exits(0);
+}
+
+#[test]
+fn the_hints_in_an_empty_home_say_how_to_get_results() {
+    let project = Project::new(LATENCY);
+    let commands: [&[&str]; 3] = [
+        &["logs"],
+        &["logs", "--arm", "parent"],
+        &["compare", "a", "b"],
+    ];
+    for command in commands {
+        let hint = hint(&project, command);
+        assert!(
+            hint.contains("run `evalk demo` or `evalk run` first"),
+            "{hint}"
+        );
+    }
+}
+
+#[test]
+fn the_hints_of_a_filter_say_what_can_be_chosen() {
+    let project = Project::new(LATENCY);
+    import_passes(&project, &[("m", "first")]);
+    assert_eq!(
+        hint(&project, &["report", "--workload", "absent"]),
+        "choose among the tasks, workloads and agents that `evalk report` lists"
+    );
+    let for_logs = hint(&project, &["logs", "--task", "first"]);
+    assert!(
+        for_logs.ends_with("imported rows have no patches or logs"),
+        "{for_logs}"
+    );
+}
+
+#[test]
+fn the_hints_of_compare_offer_only_what_would_help() {
+    let project = Project::new(LATENCY);
+    import_passes(
+        &project,
+        &[("m1", "first"), ("m2", "first"), ("other", "second")],
+    );
+    assert_eq!(
+        hint(&project, &["compare", "nobody", "a/other"]),
+        "give one of `a/m1`, `a/m2`, `a/other`"
+    );
+    assert_eq!(
+        hint(&project, &["compare", "a/m*", "a/other"]),
+        "give one of `a/m1`, `a/m2`"
+    );
+    assert_eq!(
+        hint(&project, &["compare", "a/m1", "a/other"]),
+        "measure both on the same tasks with `evalk run`"
+    );
+    assert_eq!(
+        hint(&project, &["compare", "a/m1", "a/m2", "--k", "2"]),
+        "measure both on the same tasks with `evalk run`, or lower --k"
+    );
 }
 
 #[test]

@@ -6,10 +6,18 @@ use super::Row;
 use crate::analysis::verdict::Rule;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::outcome::Flag;
-use crate::foundation::text::Pattern;
+use crate::foundation::text::{Pattern, one_line};
 use crate::input::samples::{Agent, AgentFilter};
 use crate::input::task::catalogue;
 use crate::storage::{Store, StoredRun, StoredSample};
+
+/// The hint for a home that has no results.
+pub(super) const MAKE_RESULTS: &str =
+    "run `evalk demo` or `evalk run` first, or give another --home";
+const CHOOSE_FROM_REPORT: &str =
+    "choose among the tasks, workloads and agents that `evalk report` lists";
+/// A hint's list of sample indices is cut off at this many characters.
+const INDEX_LIST_WIDTH: usize = 200;
 
 #[derive(Default, clap::Args)]
 pub struct Filter {
@@ -59,7 +67,7 @@ impl Filter {
         }
 
         if rows.is_empty() && !self.is_empty() {
-            return Err(nothing_matches());
+            return Err(nothing_matches(CHOOSE_FROM_REPORT));
         }
         Ok(rows)
     }
@@ -70,12 +78,16 @@ impl Filter {
     pub async fn samples(&self, store: &Store, index: Option<u32>) -> Result<Vec<StoredSample>> {
         let mut samples = self.matching_samples(store).await?;
         leave_out_demo(&mut samples, |sample| sample.is_demo);
-        if let Some(index) = index {
-            samples.retain(|sample| sample.sample_index == index);
+        if samples.is_empty() {
+            return Err(self.nothing_measured());
         }
 
-        if samples.is_empty() {
-            return Err(nothing_matches());
+        if let Some(index) = index {
+            let indices: BTreeSet<_> = samples.iter().map(|sample| sample.sample_index).collect();
+            if !indices.contains(&index) {
+                return Err(no_such_index(&indices));
+            }
+            samples.retain(|sample| sample.sample_index == index);
         }
         Ok(samples)
     }
@@ -89,7 +101,7 @@ impl Filter {
         runs.retain(|run| tasks.admit(&run.task.id) && self.admits_workload_of(run));
 
         if runs.is_empty() {
-            return Err(nothing_matches());
+            return Err(self.nothing_measured());
         }
         Ok(runs)
     }
@@ -148,6 +160,19 @@ impl Filter {
             Some(wanted) => name == Some(wanted),
         }
     }
+
+    /// The error for a command that needs patches or logs, which an imported row does not have.
+    fn nothing_measured(&self) -> Error {
+        if self.is_empty() {
+            nothing_matches(&format!(
+                "nothing was measured in this home: {MAKE_RESULTS}"
+            ))
+        } else {
+            nothing_matches(&format!(
+                "{CHOOSE_FROM_REPORT}; imported rows have no patches or logs"
+            ))
+        }
+    }
 }
 
 /// The values of `--task`, compiled. With none, every task is admitted.
@@ -183,9 +208,15 @@ fn leave_out_demo<T>(results: &mut Vec<T>, is_demo: impl Fn(&T) -> bool) {
     }
 }
 
-fn nothing_matches() -> Error {
+fn no_such_index(indices: &BTreeSet<u32>) -> Error {
+    let indices: Vec<_> = indices.iter().map(u32::to_string).collect();
+    let indices = one_line(&indices.join(", "), INDEX_LIST_WIDTH);
+    nothing_matches(&format!("give --sample one of {indices}"))
+}
+
+fn nothing_matches(hint: &str) -> Error {
     Error::Usage {
         problem: "no stored sample matches".into(),
-        hint: "`evalk report` lists the tasks and agents in this home".into(),
+        hint: hint.into(),
     }
 }

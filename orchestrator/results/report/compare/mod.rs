@@ -9,6 +9,7 @@ use std::slice;
 use serde::Serialize;
 
 use super::Row;
+use super::filter::MAKE_RESULTS;
 use super::groups::{TaskKey, group_by_task};
 use super::scores::{Tally, interval_of_mean, mean};
 use crate::foundation::error::{Error, Result};
@@ -58,12 +59,7 @@ impl Comparison {
         let tasks = paired_tasks(rows, first, second, k);
         let differences: Vec<_> = tasks.iter().map(PairedTask::difference).collect();
         let Some(difference) = mean(differences.iter().copied()) else {
-            return Err(Error::Usage {
-                problem: format!(
-                    "{first} and {second} have no task in common with {k} judged sample(s) each"
-                ),
-                hint: "run both on the same tasks, or lower --k".into(),
-            });
+            return Err(no_common_task(first, second, k));
         };
 
         let first_score = mean(tasks.iter().map(|task| task.pass_at_k[0])).unwrap_or(0.0);
@@ -95,15 +91,37 @@ fn find_agent<'r>(rows: &'r [Row], name: &AgentFilter) -> Result<&'r Agent> {
     }
 
     let hint = if agents.is_empty() {
-        "there are no results yet".into()
+        format!("there are no results yet: {MAKE_RESULTS}")
+    } else if matching.is_empty() {
+        give_one_of(agents)
     } else {
-        let names: Vec<_> = agents.iter().map(|agent| format!("`{agent}`")).collect();
-        format!("give one of {}", names.join(", "))
+        give_one_of(matching.iter().copied())
     };
     Err(Error::Usage {
         problem: format!("`{name}` names {} of the stored agents", matching.len()),
         hint,
     })
+}
+
+fn give_one_of<'r>(agents: impl IntoIterator<Item = &'r Agent>) -> String {
+    let names: Vec<_> = agents
+        .into_iter()
+        .map(|agent| format!("`{agent}`"))
+        .collect();
+    format!("give one of {}", names.join(", "))
+}
+
+fn no_common_task(first: &Agent, second: &Agent, k: usize) -> Error {
+    let mut hint = String::from("measure both on the same tasks with `evalk run`");
+    if k > 1 {
+        hint += ", or lower --k";
+    }
+    Error::Usage {
+        problem: format!(
+            "{first} and {second} have no task in common with {k} judged sample(s) each"
+        ),
+        hint,
+    }
 }
 
 fn paired_tasks(rows: &[Row], first: &Agent, second: &Agent, k: usize) -> Vec<PairedTask> {
