@@ -1,4 +1,4 @@
-//! Files from elsewhere, and the result rows in them.
+//! The tables `imports` and `imported_rows`: files from elsewhere, and the result rows in them.
 
 use futures_util::TryStreamExt;
 use serde::Serialize;
@@ -7,9 +7,11 @@ use sqlx::types::Json;
 use sqlx::{FromRow, SqliteConnection, query, query_as, query_scalar};
 
 use super::Store;
-use super::write::add_blob;
-use crate::foundation::error::Result;
+use super::blobs::add_blob;
+use crate::foundation::clock;
+use crate::foundation::error::{Error, Result};
 
+/// What an imported file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
@@ -26,17 +28,31 @@ pub enum ImportKind {
     ReferenceTable,
 }
 
+/// An imported file, without its contents.
 #[derive(Clone, Debug, FromRow)]
 pub struct StoredImport {
     pub id: i64,
     pub kind: ImportKind,
+    /// The file's name.
     pub name: String,
-    /// Its SHA-256.
+    /// The SHA-256 of its contents.
     pub file: String,
 }
 
+impl StoredImport {
+    /// The error for a stored file that today's readers refuse.
+    pub(crate) fn unreadable(&self, problem: String) -> Error {
+        Error::BadFile {
+            path: self.name.clone().into(),
+            kind: "import",
+            problem,
+        }
+    }
+}
+
 impl Store {
-    /// Stores a file with its result rows, each as a key and JSON, or nothing at all. Says whether the file is new.
+    /// Stores a file together with its result rows, each of which is a sample's key and the row's
+    /// JSON. Returns false, and stores nothing, if a file with these contents is there already.
     pub async fn add_import(
         &self,
         kind: ImportKind,
@@ -44,70 +60,78 @@ impl Store {
         file: &[u8],
         rows: &[(String, String)],
     ) -> Result<bool> {
-        let mut transaction = self.begin().await?;
-        let insert = query_scalar(
-            "INSERT OR IGNORE INTO imports (kind, name, file, imported_at) VALUES (?, ?, ?, ?) RETURNING id",
-        );
-        let insert = insert
+        let sql = "
+            INSERT OR IGNORE INTO imports (kind, name, file, imported_at)
+            VALUES (?, ?, ?, ?)
+            RETURNING id";
+
+        let mut transaction = self.begin_writing().await?;
+        let sha256 = add_blob(&mut transaction, file).await?;
+        let new_id = query_scalar(sql)
             .bind(kind)
             .bind(name)
-            .bind(add_blob(&mut transaction, file).await?)
-            .bind(crate::foundation::clock::now());
-        let Some(id) = insert.fetch_optional(&mut *transaction).await? else {
+            .bind(sha256)
+            .bind(clock::now())
+            .fetch_optional(&mut *transaction)
+            .await?;
+        let Some(id) = new_id else {
             return Ok(false);
         };
+
         put_rows(&mut transaction, id, rows).await?;
         transaction.commit().await?;
         Ok(true)
     }
 
-    /// Replaces the rows that were derived from a file. Returns how many differ.
+    /// Replaces the rows that were derived from a file. Returns how many of them changed.
     pub async fn rederive(&self, import: &StoredImport, rows: &[(String, String)]) -> Result<u64> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin_writing().await?;
         let changed = put_rows(&mut transaction, import.id, rows).await?;
         transaction.commit().await?;
         Ok(changed)
     }
 
+    /// Every imported file, oldest first.
     pub async fn imports(&self) -> Result<Vec<StoredImport>> {
-        Ok(query_as("SELECT * FROM imports ORDER BY id")
-            .fetch_all(&self.0)
-            .await?)
+        let sql = "SELECT * FROM imports ORDER BY id";
+        Ok(query_as(sql).fetch_all(&self.pool).await?)
     }
 
-    /// The latest row for each sample.
+    /// For each imported sample, its row from the latest file that has one.
     pub async fn imported_rows<R: DeserializeOwned + Send + Unpin + 'static>(
         &self,
     ) -> Result<Vec<R>> {
-        let select = query_as::<_, (Json<R>, i64)>(
-            "SELECT row, max(import_id) FROM imported_rows GROUP BY sample",
-        );
-        Ok(select
-            .fetch(&self.0)
-            .map_ok(|(Json(row), _)| row)
+        // `max(import_id)` makes SQLite take `row` from the latest import in each group.
+        let sql = "SELECT row, max(import_id) FROM imported_rows GROUP BY sample";
+        let rows = query_scalar::<_, Json<R>>(sql)
+            .fetch(&self.pool)
+            .map_ok(|Json(row)| row)
             .try_collect()
-            .await?)
+            .await?;
+        Ok(rows)
     }
 }
 
+/// Adds or replaces the rows of one file. Returns how many are new or different.
 async fn put_rows(
     connection: &mut SqliteConnection,
-    import: i64,
+    import_id: i64,
     rows: &[(String, String)],
 ) -> Result<u64> {
+    let sql = "
+        INSERT INTO imported_rows (import_id, sample, row)
+        VALUES (?, ?, ?)
+        ON CONFLICT DO UPDATE SET row = excluded.row WHERE row <> excluded.row";
+
     let mut changed = 0;
-    for (sample, row) in rows {
-        let upsert = query(
-            "INSERT INTO imported_rows (import_id, sample, row) VALUES (?, ?, ?)
-             ON CONFLICT DO UPDATE SET row = excluded.row WHERE row <> excluded.row",
-        );
-        changed += upsert
-            .bind(import)
-            .bind(sample)
+    for (sample_key, row) in rows {
+        let outcome = query(sql)
+            .bind(import_id)
+            .bind(sample_key)
             .bind(row)
             .execute(&mut *connection)
-            .await?
-            .rows_affected();
+            .await?;
+        changed += outcome.rows_affected();
     }
     Ok(changed)
 }

@@ -1,4 +1,7 @@
 //! Copies measurements from one database to another. Doing so twice changes nothing.
+//!
+//! The other database is attached as `source`, and this one is `main`. A row gets a new `id` when
+//! it is copied, so rows are matched by their `uid`, which stays.
 
 use sqlx::{AssertSqlSafe, SqliteConnection, query, query_scalar};
 
@@ -6,78 +9,154 @@ use super::Store;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 
-/// The source's rows that the destination lacks, as `s`. A `?1` that is not null keeps them to one task.
-const RUNS: &str =
-    "source.runs s WHERE (?1 IS NULL OR task_id = ?1) AND uid NOT IN (SELECT uid FROM main.runs)";
-const IN_RUN: &str = "JOIN source.runs sr ON sr.id = s.run_id JOIN main.runs r ON r.uid = sr.uid
-                      WHERE (?1 IS NULL OR r.task_id = ?1) AND s.uid NOT IN";
-const STEPS: &str = "source.steps s JOIN source.launches sl ON sl.id = s.launch_id
-                     JOIN main.launches l ON l.uid = sl.uid JOIN main.runs r ON r.id = l.run_id
-                     WHERE (?1 IS NULL OR r.task_id = ?1) AND l.id NOT IN (SELECT launch_id FROM main.steps)";
+/// A table that is copied.
+struct Table {
+    name: &'static str,
+    /// What follows `FROM` in a query for the source's rows that the destination lacks.
+    ///
+    /// It calls such a row `s`, and the destination's copies of its run and launch `r` and `l`.
+    /// `?1` is the one task to copy, or null for all tasks.
+    missing_rows: &'static str,
+    /// The columns that refer to a blob.
+    blob_columns: &'static [&'static str],
+}
+
+/// Each table comes after those that it refers to.
+const TABLES: [Table; 4] = [
+    Table {
+        name: "runs",
+        missing_rows: "
+            source.runs s
+            WHERE (?1 IS NULL OR task_id = ?1) AND uid NOT IN (SELECT uid FROM main.runs)",
+        blob_columns: &["human_patch"],
+    },
+    Table {
+        name: "launches",
+        missing_rows: "
+            source.launches s
+            JOIN source.runs sr ON sr.id = s.run_id
+            JOIN main.runs r ON r.uid = sr.uid
+            WHERE (?1 IS NULL OR r.task_id = ?1) AND s.uid NOT IN (SELECT uid FROM main.launches)",
+        blob_columns: &[],
+    },
+    // Steps have no `uid`. They are stored together with their launch, so a launch in the
+    // destination has either all of its steps or none.
+    Table {
+        name: "steps",
+        missing_rows: "
+            source.steps s
+            JOIN source.launches sl ON sl.id = s.launch_id
+            JOIN main.launches l ON l.uid = sl.uid
+            JOIN main.runs r ON r.id = l.run_id
+            WHERE (?1 IS NULL OR r.task_id = ?1)
+              AND l.id NOT IN (SELECT launch_id FROM main.steps)",
+        blob_columns: &["log", "answer"],
+    },
+    Table {
+        name: "samples",
+        missing_rows: "
+            source.samples s
+            JOIN source.runs sr ON sr.id = s.run_id
+            JOIN main.runs r ON r.uid = sr.uid
+            WHERE (?1 IS NULL OR r.task_id = ?1) AND s.uid NOT IN (SELECT uid FROM main.samples)",
+        blob_columns: &["patch"],
+    },
+];
 
 impl Store {
-    /// Adds the runs of another home, which nothing may be writing to: all of them, or those of one task.
+    /// Adds the runs of another home: all of them, or those of one task. Nothing may be writing to
+    /// that home.
     pub async fn merge(&self, source: &Home, task: Option<&str>) -> Result<()> {
-        // Brings it up to this schema, and takes in what a killed writer left in its log.
-        Self::open(source).await?.close().await;
         let path = source.database();
+        tracing::info!("merging the results in {}", path.display());
+
+        // Opening the source brings it up to this schema, and recovers whatever a killed writer
+        // left in its write-ahead log.
+        Self::open(source).await?.close().await;
+
         query("ATTACH ? AS source")
             .bind(path.to_string_lossy())
-            .execute(&self.0)
+            .execute(&self.pool)
             .await?;
-        let merged = self.copy_all(task).await;
-        query("DETACH source").execute(&self.0).await?;
-        merged
+        let copied = self.copy_tables(task).await;
+        query("DETACH source").execute(&self.pool).await?;
+        copied
     }
 
-    async fn copy_all(&self, task: Option<&str>) -> Result<()> {
-        let launches = format!("source.launches s {IN_RUN} (SELECT uid FROM main.launches)");
-        let samples = format!("source.samples s {IN_RUN} (SELECT uid FROM main.samples)");
-        let mut transaction = self.begin().await?;
-        for (table, rows, blobs) in [
-            ("runs", RUNS, &["human_patch"][..]),
-            ("launches", &launches, &[]),
-            ("steps", STEPS, &["log", "answer"]),
-            ("samples", &samples, &["patch"]),
-        ] {
-            for column in blobs {
-                let needed = format!(
-                    "SELECT * FROM source.blobs WHERE sha256 IN (SELECT s.{column} FROM {rows})"
-                );
-                execute(
-                    &mut transaction,
-                    format!("INSERT OR IGNORE INTO main.blobs {needed}"),
-                    task,
-                )
-                .await?;
-            }
-            let names =
-                query_scalar("SELECT name FROM pragma_table_info(?, 'main') WHERE name <> 'id'")
-                    .bind(table);
-            let names: Vec<String> = names.fetch_all(&mut *transaction).await?;
-            let value = |name: &String| match name.as_str() {
-                "run_id" => "r.id".into(),
-                "launch_id" => "l.id".into(),
-                name => format!("s.{name}"),
-            };
-            let (names, values) = (
-                names.join(", "),
-                names.iter().map(value).collect::<Vec<_>>().join(", "),
-            );
-            let copy = format!(
-                "INSERT INTO main.{table} ({names}) SELECT {values} FROM {rows} ORDER BY s.rowid"
-            );
-            execute(&mut transaction, copy, task).await?;
+    async fn copy_tables(&self, task: Option<&str>) -> Result<()> {
+        let mut transaction = self.begin_writing().await?;
+        for table in &TABLES {
+            table.copy_blobs(&mut transaction, task).await?;
+            table.copy_rows(&mut transaction, task).await?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        Ok(())
     }
 }
 
-/// The text holds only the schema's own names.
-async fn execute(connection: &mut SqliteConnection, sql: String, task: Option<&str>) -> Result<()> {
-    Ok(query(AssertSqlSafe(sql))
+impl Table {
+    /// Copies the blobs that the missing rows refer to.
+    async fn copy_blobs(
+        &self,
+        connection: &mut SqliteConnection,
+        task: Option<&str>,
+    ) -> Result<()> {
+        let missing_rows = self.missing_rows;
+        for column in self.blob_columns {
+            let sql = format!(
+                "INSERT OR IGNORE INTO main.blobs
+                 SELECT * FROM source.blobs
+                 WHERE sha256 IN (SELECT s.{column} FROM {missing_rows})"
+            );
+            execute(connection, sql, task).await?;
+        }
+        Ok(())
+    }
+
+    /// Copies the missing rows in their order, since a sample's latest row is the one that counts.
+    async fn copy_rows(&self, connection: &mut SqliteConnection, task: Option<&str>) -> Result<()> {
+        let columns: Vec<String> =
+            query_scalar("SELECT name FROM pragma_table_info(?, 'main') WHERE name <> 'id'")
+                .bind(self.name)
+                .fetch_all(&mut *connection)
+                .await?;
+        let values: Vec<String> = columns.iter().map(|name| copied_value(name)).collect();
+
+        let sql = format!(
+            "INSERT INTO main.{table} ({columns})
+             SELECT {values} FROM {missing_rows}
+             ORDER BY s.rowid",
+            table = self.name,
+            columns = columns.join(", "),
+            values = values.join(", "),
+            missing_rows = self.missing_rows,
+        );
+        let copied = execute(connection, sql, task).await?;
+        tracing::debug!("copied {copied} row(s) of {}", self.name);
+        Ok(())
+    }
+}
+
+/// The SQL for what a copied row holds in a column. A reference to a run or a launch is changed to
+/// the id of its copy.
+fn copied_value(column: &str) -> String {
+    match column {
+        "run_id" => "r.id".into(),
+        "launch_id" => "l.id".into(),
+        _ => format!("s.{column}"),
+    }
+}
+
+/// Returns how many rows were added. `sql` is safe because it is made only of this file's text and
+/// the names of the destination's own columns.
+async fn execute(
+    connection: &mut SqliteConnection,
+    sql: String,
+    task: Option<&str>,
+) -> Result<u64> {
+    let outcome = query(AssertSqlSafe(sql))
         .bind(task)
         .execute(connection)
-        .await
-        .map(drop)?)
+        .await?;
+    Ok(outcome.rows_affected())
 }

@@ -9,15 +9,19 @@ use crate::host::executor::Finished;
 use crate::host::slot::Telemetry;
 use crate::trees::reach::Trace;
 
+/// What a step of a launch is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(rename_all = "snake_case")]
 pub enum Role {
+    /// Makes an image.
     Build,
     /// Finds out where the engine is imported from.
     Import,
+    /// Runs the task's server.
     Server,
+    /// Runs a workload once.
     Round,
     /// Empties the server's prefix cache.
     Reset,
@@ -25,9 +29,11 @@ pub enum Role {
     Result,
     /// Reads which of the changed functions have run.
     Trace,
+    /// Runs the task's check, whose output must equal the parent's.
     Check,
 }
 
+/// A launch that has ended, ready to be stored.
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub phase: Phase,
@@ -37,7 +43,8 @@ pub struct Launch {
     pub duration_s: f64,
     /// In the order in which they ended.
     pub steps: Vec<Step>,
-    /// From an untimed launch that got through its workloads.
+    /// Which of the changed functions ran. Only an untimed launch that got through its workloads
+    /// has this.
     pub trace: Option<Trace>,
     pub telemetry: Telemetry,
     pub failure: Option<Failure>,
@@ -48,7 +55,7 @@ pub struct Launch {
 pub struct Step {
     pub role: Role,
     pub command: String,
-    /// Since the launch began.
+    /// Seconds since the launch began.
     pub started_s: f64,
     pub finished: Finished,
     /// For a round: the mean power of the slot's GPUs while it measured.

@@ -1,0 +1,139 @@
+//! Gathers the evidence that a run's verdicts rest on, from its launches and their steps.
+
+use std::collections::BTreeMap;
+
+use sqlx::types::Json;
+use sqlx::{FromRow, query_as};
+
+use super::{RunId, Store, StoredRun};
+use crate::analysis::parse::Reading;
+use crate::analysis::verdict::{Answer, Evidence, Round, Sitting};
+use crate::foundation::error::Result;
+use crate::host::executor::protocol::Ending;
+use crate::trees::git::TreeId;
+use crate::trees::reach::Trace;
+
+/// A round of a timed launch.
+#[derive(FromRow)]
+struct TimedRound {
+    #[sqlx(flatten)]
+    group: RoundGroup,
+    elapsed_s: f64,
+    power_w: Option<f64>,
+    #[sqlx(json)]
+    reading: Reading,
+}
+
+/// The rounds of one workload in one launch. Groups sort by these fields, in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord, FromRow)]
+struct RoundGroup {
+    tree: TreeId,
+    block: u32,
+    workload: u32,
+}
+
+/// How an arm's check ended, and what it printed.
+#[derive(FromRow)]
+struct Check {
+    tree: TreeId,
+    ending: String,
+    output: Vec<u8>,
+}
+
+impl Store {
+    /// What a run's good launches showed. A timed launch is left out if it failed, or if the
+    /// parent's launch in the same block did.
+    pub async fn sitting(&self, run: &StoredRun) -> Result<Sitting> {
+        let mut arms = BTreeMap::<TreeId, Evidence>::new();
+
+        for (group, rounds) in self.timed_rounds(run).await? {
+            let evidence = arms.entry(group.tree).or_default();
+            let block = evidence.timed.entry(group.block).or_default();
+            block.push(Round::combine(rounds));
+        }
+
+        for check in self.checks(run.id).await? {
+            let answer = Answer {
+                exited_well: check.ending.parse() == Ok(Ending::Exited(0)),
+                output: check.output,
+            };
+            arms.entry(check.tree).or_default().answer = Some(answer);
+        }
+
+        // A script's wrong answer takes the place of the check's answer.
+        for (arm, difference) in self.differences(run.id).await? {
+            arms.entry(arm).or_default().answer = Some(Answer::wrong(difference));
+        }
+
+        for (arm, Json(trace)) in self.traces(run.id).await? {
+            arms.entry(arm).or_default().trace = Some(trace);
+        }
+
+        Ok(Sitting {
+            task: run.task.clone(),
+            parent: run.parent_tree.clone(),
+            human: run.human_tree.clone(),
+            max_launches: run.max_launches,
+            arms,
+        })
+    }
+
+    /// For each arm whose script gave a wrong answer, how the first such answer differs.
+    pub(crate) async fn differences(&self, run: RunId) -> Result<BTreeMap<TreeId, String>> {
+        // `min(id)` makes SQLite take the other columns from the first row of each group.
+        let sql = "
+            SELECT tree, difference, min(id)
+            FROM launches
+            WHERE run_id = ? AND difference IS NOT NULL
+            GROUP BY tree";
+        let rows: Vec<(TreeId, String)> = query_as(sql).bind(run).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().collect())
+    }
+
+    async fn timed_rounds(&self, run: &StoredRun) -> Result<BTreeMap<RoundGroup, Vec<Round>>> {
+        let sql = "
+            SELECT tree, block, workload, elapsed_s, power_w, reading
+            FROM launches l
+            JOIN steps ON launch_id = l.id
+            WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round'
+              AND (is_compared OR NOT ?3)
+              AND block IN (
+                  SELECT block FROM launches
+                  WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL
+              )";
+        // A launch with a script counts only once its answers have been compared with the parent's.
+        let needs_comparison = run.task.has_script();
+        let rows: Vec<TimedRound> = query_as(sql)
+            .bind(run.id)
+            .bind(&run.parent_tree)
+            .bind(needs_comparison)
+            .fetch_all(&self.pool)
+            .await?;
+
+        let mut groups = BTreeMap::<RoundGroup, Vec<Round>>::new();
+        for row in rows {
+            let round = Round {
+                reading: row.reading,
+                wall_s: row.elapsed_s,
+                power_w: row.power_w,
+            };
+            groups.entry(row.group).or_default().push(round);
+        }
+        Ok(groups)
+    }
+
+    async fn checks(&self, run: RunId) -> Result<Vec<Check>> {
+        let sql = "
+            SELECT tree, ending, bytes AS output
+            FROM launches l
+            JOIN steps ON launch_id = l.id
+            JOIN blobs ON sha256 = answer
+            WHERE run_id = ? AND cause IS NULL AND role = 'check'";
+        Ok(query_as(sql).bind(run).fetch_all(&self.pool).await?)
+    }
+
+    async fn traces(&self, run: RunId) -> Result<Vec<(TreeId, Json<Trace>)>> {
+        let sql = "SELECT tree, trace FROM launches WHERE run_id = ? AND trace IS NOT NULL";
+        Ok(query_as(sql).bind(run).fetch_all(&self.pool).await?)
+    }
+}
