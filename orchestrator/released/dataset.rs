@@ -1,4 +1,7 @@
 //! The released `dataset` module.
+//!
+//! Its items take and give the released [`Row`], so each converts the rows and then calls its
+//! namesake in [`crate::results::dataset`].
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,17 +15,21 @@ pub use crate::results::dataset::{Format, Published};
 use crate::results::mask::Mask;
 use crate::storage::Store;
 
+/// Writes the rows in one of the formats.
 pub fn export(rows: &[Row], format: Format, out: &mut (dyn Write + Send)) -> io::Result<()> {
     working::export(&row::to_working(rows), format, out)
 }
 
+/// All that is to be published, already masked.
 pub struct Publication {
+    /// `OWNER/NAME`.
     pub repo: String,
     pub rows: Vec<Row>,
     working: working::Publication,
 }
 
 impl Publication {
+    /// Gathers the launches that go with `rows`, and masks both.
     pub async fn new(
         repo: String,
         rows: Vec<Row>,
@@ -30,9 +37,8 @@ impl Publication {
         store: &Store,
         mask: &Mask,
     ) -> Result<Self> {
-        let working =
-            working::Publication::new(repo.clone(), row::to_working(&rows), rule, store, mask)
-                .await?;
+        let rows = row::to_working(&rows);
+        let working = working::Publication::new(repo.clone(), rows, rule, store, mask).await?;
         Ok(Self {
             repo,
             rows: row::from_working(&working.rows),
@@ -40,12 +46,14 @@ impl Publication {
         })
     }
 
+    /// The tables, the card and the manifest, by path. The tasks' own files are left out, because
+    /// their paths are not `'static`.
     pub fn files(&mut self) -> BTreeMap<&'static str, Vec<u8>> {
         self.pass_on_changes();
         self.working.generated_files()
     }
 
-    /// The caller may have changed the public fields.
+    /// Copies the public fields to the working publication, since the caller may have changed them.
     fn pass_on_changes(&mut self) {
         Row::sort(&mut self.rows);
         self.working.repo = self.repo.clone();
@@ -53,6 +61,7 @@ impl Publication {
     }
 }
 
+/// Puts the publication on the Hub. See [`working::publish`].
 pub async fn publish(
     mut publication: Publication,
     hub: &Hub,
@@ -63,29 +72,37 @@ pub async fn publish(
     working::publish(publication.working, hub, public, replace).await
 }
 
+/// Reads result rows back.
 pub mod read {
     use std::collections::BTreeSet;
 
     use super::{Row, row, working};
-    use crate::input::tabular::Sink;
+    use crate::input::tabular::{Fields, Sink};
 
+    /// The rows of one file.
     #[derive(Default)]
     pub struct Results {
         pub rows: Vec<Row>,
+        /// The columns that are not evalk's, and are left out of the rows.
         pub unknown: BTreeSet<String>,
         working: working::read::Results,
     }
 
     impl Results {
+        /// The function to give to one of the readers of tables.
         pub fn sink(&mut self) -> impl Sink {
-            move |place: &str, fields| {
-                let known = self.working.rows.len();
-                let added = self.working.sink()(place, fields);
-                self.rows
-                    .extend(row::from_working(&self.working.rows[known..]));
-                self.unknown.append(&mut self.working.unknown);
-                added
-            }
+            move |place: &str, fields| self.add(place, fields)
+        }
+
+        /// Has the working reader read the row, and copies what it gained to the public fields.
+        fn add(&mut self, place: &str, fields: Fields) -> Result<(), String> {
+            let rows_before = self.working.rows.len();
+            let outcome = self.working.sink()(place, fields);
+
+            let new_rows = &self.working.rows[rows_before..];
+            self.rows.extend(row::from_working(new_rows));
+            self.unknown.append(&mut self.working.unknown);
+            outcome
         }
     }
 }

@@ -1,8 +1,9 @@
-//! The data set's card: its README on the Hub.
+//! The data set's card, which is its README on the Hub. This fills in the template `card.md`.
 
 use std::collections::BTreeMap;
 
 use minijinja::{Environment, context};
+use serde_json::json;
 
 use super::columns::{LAUNCHES, RESULTS};
 use super::{LAUNCHES_FILE, RESULTS_FILE};
@@ -13,50 +14,77 @@ use crate::results::report::{Report, Row, Style, table};
 
 const TEMPLATE: &str = include_str!("card.md");
 
+/// `repo` is `OWNER/NAME`, and `launches` is the number of rows in that table.
 pub fn write(repo: &str, rows: &[Row], launches: usize, rule: Rule) -> String {
-    let counts = |heading: &str, key: &dyn Fn(&Row) -> String| {
-        let mut counts = BTreeMap::<_, usize>::new();
-        rows.iter()
-            .for_each(|row| *counts.entry(key(row)).or_default() += 1);
-        Style::Markdown.table(
-            [heading, "rows"],
-            counts
-                .into_iter()
-                .map(|(key, count)| vec![key, count.to_string()]),
-        )
-    };
-    let columns = |columns: &[Column]| -> String {
-        columns
-            .iter()
-            .map(|(name, kind, meaning)| format!("| `{name}` | {} | {meaning} |\n", dtype(*kind)))
-            .collect()
-    };
+    let report = Report::new(rows, rule, &[]);
     let context = context! {
-        repo, launches, rule,
+        repo,
+        launches,
+        rule,
         name => repo.rsplit('/').next(),
         rows => rows.len(),
         results_file => RESULTS_FILE,
         launches_file => LAUNCHES_FILE,
-        example => serde_json::json!(rows.first().map(|row| &row.item_id)).to_string().replace('`', "\\u0060"),
-        statuses => counts("status", &|row| row.status.to_string()),
-        agents => counts("agent", &|row| row.agent.to_string()),
-        workloads => counts("workload", &|row| row.workload.clone().unwrap_or("not recorded".into())),
+        example => example_item_id(rows),
+        statuses => count_by("status", rows, |row| row.status.to_string()),
+        agents => count_by("agent", rows, |row| row.agent.to_string()),
+        workloads => count_by("workload", rows, workload_name),
+        hardware => count_by("hardware", rows, Row::hardware),
+        report => table::report(&report, Style::Markdown),
+        result_columns => describe_columns(RESULTS),
+        launch_columns => describe_columns(LAUNCHES),
         has_focused => rows.iter().any(Row::is_focused),
-        hardware => counts("hardware", &Row::hardware),
-        report => table::report(&Report::new(rows, rule, &[]), Style::Markdown),
-        result_columns => columns(RESULTS),
-        launch_columns => columns(LAUNCHES),
-        has_iso_bench => rows.iter().any(|row| catalogue::all().any(|task| task.human_commit == row.human_commit)),
+        has_iso_bench => rows.iter().any(is_from_iso_bench),
     };
+
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
-    templates
+    let card = templates
         .render_str(TEMPLATE, context)
-        .expect("a valid template")
-        + "\n"
+        .expect("a valid template");
+    card + "\n"
 }
 
-/// As the `datasets` package calls it.
+/// The first row's `item_id` as a Python string. A backtick is escaped, since it could end the
+/// card's block of code.
+fn example_item_id(rows: &[Row]) -> String {
+    let item_id = rows.first().map(|row| &row.item_id);
+    json!(item_id).to_string().replace('`', "\\u0060")
+}
+
+/// A Markdown table of how many rows have each value of `key`.
+fn count_by(heading: &str, rows: &[Row], key: impl Fn(&Row) -> String) -> String {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for row in rows {
+        *counts.entry(key(row)).or_default() += 1;
+    }
+
+    let lines = counts
+        .into_iter()
+        .map(|(value, count)| vec![value, count.to_string()]);
+    Style::Markdown.table([heading, "rows"], lines)
+}
+
+fn workload_name(row: &Row) -> String {
+    row.workload.as_deref().unwrap_or("not recorded").into()
+}
+
+/// The card must credit ISO-Bench if any of its tasks is there.
+fn is_from_iso_bench(row: &Row) -> bool {
+    catalogue::all().any(|task| task.human_commit == row.human_commit)
+}
+
+/// The body of a Markdown table, with a line for each column.
+fn describe_columns(columns: &[Column]) -> String {
+    let mut lines = String::new();
+    for (name, kind, meaning) in columns {
+        let dtype = dtype(*kind);
+        lines += &format!("| `{name}` | {dtype} | {meaning} |\n");
+    }
+    lines
+}
+
+/// The type's name in Python's `datasets` package.
 fn dtype(kind: Type) -> &'static str {
     match kind {
         Type::Text | Type::Exact | Type::Word | Type::Time => "string",

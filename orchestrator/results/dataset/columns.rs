@@ -1,9 +1,12 @@
-//! The columns of the data set's two tables. Their names, order and types are fixed: add only at the end.
+//! The columns of the data set's two tables, each with its type and its line on the card.
+//!
+//! Other people's code reads these tables, so a column's name, place and type never change. Add a
+//! new column only at the end.
 
 use crate::input::tabular::Column;
 use crate::input::tabular::Type::*;
 
-/// The fields of [`crate::results::report::Row`].
+/// One row for each sample. These are the fields of [`crate::results::report::Row`], in order.
 #[rustfmt::skip]
 pub const RESULTS: &[Column] = &[
     ("item_id", Text, "The patch source's own name for the task"),
@@ -85,6 +88,7 @@ pub const RESULTS: &[Column] = &[
     ("task_files", Text, "The folder under `tasks/files/` that holds the task's script and other files"),
 ];
 
+/// One row for each launch. [`super::launches`] fills them in.
 #[rustfmt::skip]
 pub const LAUNCHES: &[Column] = &[
     ("launch_id", Text, "Unique across all hosts"),

@@ -1,4 +1,4 @@
-//! Reads result rows back: evalk's own, and those with only the published columns.
+//! Reads result rows back: evalk's own, and those with only ISO-Bench's published columns.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,17 +11,37 @@ use crate::input::tabular::{Fields, Record, Sink};
 use crate::input::task::catalogue;
 use crate::results::report::{Row, RowFlag, contradiction};
 
+/// Every row must have these.
+const REQUIRED: [&str; 4] = ["item_id", "sample_index", "agent_name", "status"];
+
+/// A [`Row`] cannot be without these, so they are empty where a file leaves them out.
+const EMPTY_BY_DEFAULT: [&str; 4] = [
+    "model_name",
+    "human_commit",
+    "parent_commit",
+    "perf_command",
+];
+
 /// The rows of one file.
 #[derive(Default)]
 pub struct Results {
     pub rows: Vec<Row>,
     /// The columns that are not evalk's, and are left out of the rows.
     pub unknown: BTreeSet<String>,
-    /// Where each sample's row is: in the file, and in `rows`.
-    seen: HashMap<String, (String, usize)>,
+    /// By each sample's key.
+    seen: HashMap<String, FirstSeen>,
+}
+
+/// Where a sample's first row is.
+struct FirstSeen {
+    /// In the file, such as "line 3".
+    place: String,
+    /// In [`Results::rows`].
+    position: usize,
 }
 
 impl Results {
+    /// The function to give to one of the readers in [`crate::input::tabular`].
     pub fn sink(&mut self) -> impl Sink {
         move |place: &str, fields| {
             self.add(place, fields)
@@ -30,59 +50,72 @@ impl Results {
     }
 
     fn add(&mut self, place: &str, mut fields: Fields) -> Result<(), String> {
-        let row = row(fields.record(RESULTS)?)?;
+        let row = to_row(fields.record(RESULTS)?)?;
+        // The known columns have been taken out of `fields` by now.
         self.unknown.extend(fields.names().map(String::from));
-        match self.seen.get(&row.sample_key()) {
-            Some((_, at)) if json!(self.rows[*at]) == json!(row) => {}
-            Some((earlier, _)) => {
-                return Err(format!(
-                    "{earlier} has another result for the same sample, {}",
-                    row.label()
-                ));
+
+        let key = row.sample_key();
+        if let Some(first) = self.seen.get(&key) {
+            // A row that is only repeated does no harm.
+            if json!(self.rows[first.position]) == json!(row) {
+                return Ok(());
             }
-            None => {
-                self.seen
-                    .insert(row.sample_key(), (place.into(), self.rows.len()));
-                self.rows.push(row);
-            }
+            return Err(format!(
+                "{} has another result for the same sample, {}",
+                first.place,
+                row.label()
+            ));
         }
+
+        let first = FirstSeen {
+            place: place.into(),
+            position: self.rows.len(),
+        };
+        self.seen.insert(key, first);
+        self.rows.push(row);
         Ok(())
     }
 }
 
-fn row(mut record: Record) -> Result<Row, String> {
-    if let Some(name) = ["item_id", "sample_index", "agent_name", "status"]
-        .iter()
-        .find(|name| record[**name].is_null())
-    {
-        return Err(format!("it has no `{name}`"));
-    }
-    let is_foreign = record["task_id"].is_null();
-    let known = catalogue::all().find(|task| record["human_commit"] == task.human_commit.as_str());
-    let task_id = known.map_or(record["item_id"].clone(), |task| json!(task.id));
-    let blanks = [
-        "model_name",
-        "human_commit",
-        "parent_commit",
-        "perf_command",
-    ]
-    .map(|name| (name, json!("")));
-    for (name, default) in [("task_id", task_id), ("launches", json!(0))]
-        .into_iter()
-        .chain(blanks)
-    {
+fn to_row(mut record: Record) -> Result<Row, String> {
+    for name in REQUIRED {
         if record[name].is_null() {
-            record[name] = default;
+            return Err(format!("it has no `{name}`"));
         }
     }
+
+    // Every row that evalk writes has a `task_id`, and ISO-Bench's rows have none.
+    let is_foreign = record["task_id"].is_null();
+    if is_foreign {
+        record["task_id"] = task_id_of(&record);
+    }
+    if record["launches"].is_null() {
+        record["launches"] = json!(0);
+    }
+    for name in EMPTY_BY_DEFAULT {
+        if record[name].is_null() {
+            record[name] = json!("");
+        }
+    }
+
     let mut row: Row = serde_json::from_value(Value::Object(record))
         .map_err(|error| one_line(&suggest(&error.to_string()), 200))?;
     if is_foreign {
         row.flags.insert(RowFlag::Flag(Flag::Imported));
-        row.flags
-            .extend(contradiction::find(&row).map(|_| RowFlag::Flag(Flag::ContradictsCommand)));
+        if contradiction::find(&row).is_some() {
+            row.flags.insert(RowFlag::Flag(Flag::ContradictsCommand));
+        }
     }
     Ok(row)
+}
+
+/// The id of the built-in task with the row's human commit, or else the row's own `item_id`.
+fn task_id_of(record: &Record) -> Value {
+    let commit = &record["human_commit"];
+    match catalogue::all().find(|task| *commit == task.human_commit.as_str()) {
+        Some(task) => json!(task.id),
+        None => record["item_id"].clone(),
+    }
 }
 
 #[cfg(test)]
@@ -96,8 +129,8 @@ mod tests {
         Ok(results.rows)
     }
 
-    const ROW: &str = r#"{"item_id": "t", "sample_index": 0, "agent_name": "a", "status": "success", "request_throughput_req_s": 50,
-        "perf_command": "bench --request-rate 1"}"#;
+    const ROW: &str = r#"{"item_id": "t", "sample_index": 0, "agent_name": "a", "status": "success",
+        "request_throughput_req_s": 50, "perf_command": "bench --request-rate 1"}"#;
 
     #[test]
     fn a_rows_fields_are_the_columns() {

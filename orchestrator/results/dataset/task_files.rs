@@ -9,28 +9,36 @@ use crate::results::mask::Mask;
 use crate::results::report::Row;
 use crate::storage::Store;
 
-/// By path in the data set. A row's `task_files` names its folder, so no version overwrites another.
-pub async fn of(rows: &[Row], store: &Store, mask: &Mask) -> Result<BTreeMap<String, Vec<u8>>> {
-    let with_files = rows
-        .iter()
-        .filter(|row| row.is_local && row.task_files.is_some());
+/// The files by their path in the data set, with text files masked.
+///
+/// Each version of a task's files has a folder of its own, which is named after a hash of them, so
+/// no version overwrites another. A row's `task_files` is the name of its folder.
+pub async fn gather(rows: &[Row], store: &Store, mask: &Mask) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut runs = BTreeSet::new();
+    for row in rows {
+        if row.is_local && row.task_files.is_some() {
+            runs.extend(row.run_id);
+        }
+    }
+
     let mut files = BTreeMap::new();
-    for run in with_files
-        .filter_map(|row| row.run_id)
-        .collect::<BTreeSet<_>>()
-    {
+    for run in runs {
         let task = store.run(run).await?.task;
-        let key = task.own_files_key().unwrap_or_default();
+        let folder = task.own_files_key().unwrap_or_default();
         for (path, file) in task.own_files() {
-            let bytes = match file.contents.clone() {
-                Contents::Text(mut text) => {
-                    mask.text(&mut text);
-                    text.into_bytes()
-                }
-                Contents::Binary(bytes) => bytes,
-            };
-            files.insert(format!("{TASK_FILES_FOLDER}{key}/{path}"), bytes);
+            let path = format!("{TASK_FILES_FOLDER}{folder}/{path}");
+            files.insert(path, masked_bytes(file.contents.clone(), mask));
         }
     }
     Ok(files)
+}
+
+fn masked_bytes(contents: Contents, mask: &Mask) -> Vec<u8> {
+    match contents {
+        Contents::Text(mut text) => {
+            mask.text(&mut text);
+            text.into_bytes()
+        }
+        Contents::Binary(bytes) => bytes,
+    }
 }
