@@ -1,6 +1,11 @@
-//! Serving studies: rounds of named arms across loads, whether they were measured here or imported.
+//! Serving studies: rounds of named arms across loads, whether measured here or imported.
+//!
+//! This file has the types. [`measured`] fills them from the store's own launches, and [`imported`]
+//! from other people's files, with a reader for each kind: [`serving_study`], [`bench_run`],
+//! [`probe`] and [`reference`]. [`summary`] reduces the rounds of each cell to one line.
 
 mod bench_run;
+mod imported;
 mod measured;
 pub mod probe;
 pub mod reference;
@@ -10,15 +15,12 @@ mod summary;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use self::probe::Probe;
 use self::reference::Reference;
 pub use self::summary::{SMALL_TAIL, Summary};
-use crate::foundation::error::{Error, Result};
-use crate::foundation::text;
-use crate::input::tabular::json;
-use crate::storage::{ImportKind, Store, StoredImport};
+use crate::foundation::error::Result;
+use crate::storage::Store;
 
 /// Overrides the limits that a study's file set for goodput.
 #[derive(Default, clap::Args)]
@@ -32,13 +34,15 @@ pub struct Goals {
     pub tpot_ms: Option<f64>,
 }
 
+/// All the studies of a home.
 #[derive(Debug, Default)]
 pub struct Studies {
     pub studies: Vec<Study>,
-    /// Other people's figures: context, and never a baseline.
+    /// Other people's figures. They are shown as context, and are never a baseline.
     pub references: Vec<Reference>,
 }
 
+/// The rounds and probes of some arms that belong together.
 #[derive(Debug, Default)]
 pub struct Study {
     pub id: String,
@@ -54,6 +58,7 @@ pub struct Study {
 /// What is known of how an arm was served.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Setting {
+    /// The arm's name.
     pub name: String,
     /// Such as `vllm`.
     pub software: Option<String>,
@@ -66,13 +71,16 @@ pub struct Setting {
     pub context_window: Option<u32>,
 }
 
+/// One run of a load against an arm.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Round {
     #[serde(flatten)]
     pub cell: Cell,
+    /// How many requests were sent.
     pub requests: u32,
     pub completed: u32,
     pub failed: u32,
+    /// By names such as `ttft_p95_s`. A figure that was not measured is absent.
     #[serde(flatten)]
     pub figures: BTreeMap<String, f64>,
 }
@@ -82,103 +90,66 @@ pub struct Round {
 pub struct Cell {
     /// The arm's name.
     pub engine: String,
+    /// The workload that the case is from.
     pub stage: String,
+    /// The load's name, such as `short-c8`.
     pub case: String,
     pub concurrency: Option<u32>,
+    /// In tokens.
     pub input_len: Option<u32>,
+    /// In tokens.
     pub output_len: Option<u32>,
 }
 
+/// A request that failed, and the cell that it was sent in.
 #[derive(Clone, Debug, Serialize)]
 pub struct FailedRequest {
+    /// The arm's name.
     pub engine: String,
     pub case: String,
     pub error: String,
 }
 
 impl Studies {
+    /// The studies that were measured in this home, and then those that were imported.
     pub async fn load(store: &Store, goals: &Goals) -> Result<Self> {
         let mut all = Self {
             studies: measured::load(store, goals).await?,
             references: Vec::new(),
         };
-        for import in store
-            .imports()
-            .await?
-            .iter()
-            .filter(|import| import.kind != ImportKind::Results)
-        {
-            let StoredImport {
-                kind, name, file, ..
-            } = import;
-            let unreadable = |problem| Error::BadFile {
-                path: name.into(),
-                kind: "import",
-                problem,
-            };
-            let text = text::decode(store.blob(file).await?).map_err(unreadable)?;
-            all.add(*kind, name, &text).map_err(unreadable)?;
-        }
+        all.add_stored_imports(store).await?;
         Ok(all)
     }
 
-    /// Reads a file from elsewhere. Returns how many rounds, probes or rows it has.
-    pub fn add(&mut self, kind: ImportKind, name: &str, text: &str) -> Result<usize, String> {
-        let object = || -> Result<Value, String> {
-            serde_json::from_str(&json::mended(text)).map_err(|error| error.to_string())
-        };
-        let study = match kind {
-            ImportKind::Results => return Ok(0),
-            ImportKind::ReferenceTable => {
-                let rows = reference::read(text)?;
-                let count = rows.len();
-                let known: std::collections::HashSet<_> = self
-                    .references
-                    .iter()
-                    .map(crate::foundation::digest::key)
-                    .collect();
-                self.references.extend(
-                    rows.into_iter()
-                        .filter(|row| !known.contains(&crate::foundation::digest::key(row))),
-                );
-                return Ok(count);
-            }
-            ImportKind::ServingStudy => serving_study::read(object()?)?,
-            ImportKind::BenchRun => bench_run::read(object()?)?,
-            ImportKind::PrefixProbe => Study {
-                probes: probe::read(text, None)?,
-                ..Study::default()
-            },
-        };
-        let count = study.rounds.len() + study.probes.len();
-        // The same figures, saved another way, are not a second study.
-        let key = |study: &Study| crate::foundation::digest::key(&(&study.rounds, &study.probes));
-        if self.studies.iter().all(|known| key(known) != key(&study)) {
-            let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            let ids = (1..).map(|number| {
-                if number == 1 {
-                    stem.to_owned()
-                } else {
-                    format!("{stem}-{number}")
-                }
-            });
-            let id = ids
-                .into_iter()
-                .find(|id| self.studies.iter().all(|known| known.id != *id))
-                .unwrap_or_default();
-            self.studies.push(Study {
-                id,
-                is_imported: true,
-                ..study
-            });
-        }
-        Ok(count)
-    }
-
+    /// The reference rows that match any of the study's arms.
     pub fn references_for(&self, study: &Study) -> Vec<&Reference> {
         self.references
             .iter()
             .filter(|row| study.arms.iter().any(|arm| row.matches(arm)))
             .collect()
+    }
+}
+
+impl Round {
+    /// Adds the figure `tokens_per_joule`, if the round has both an output rate and a power.
+    fn add_tokens_per_joule(&mut self) {
+        if let Some(tokens_per_s) = self.figures.get("output_tok_s")
+            && let Some(watts) = self.figures.get("gpu_power_w")
+            && *watts > 0.0
+        {
+            let tokens_per_joule = tokens_per_s / watts;
+            self.figures
+                .insert("tokens_per_joule".into(), tokens_per_joule);
+        }
+    }
+}
+
+impl FailedRequest {
+    fn in_cell(cell: &Cell, error: String) -> Self {
+        Self {
+            engine: cell.engine.clone(),
+            case: cell.case.clone(),
+            error,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Reads a published study that lists its rounds under `phases`. Its own summaries are not used.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value;
 
 use super::{Cell, FailedRequest, Round, Setting, Study};
@@ -9,94 +11,97 @@ use crate::input::tabular::{Fields, collect};
 /// A field whose name starts or ends with one of these is a figure.
 const UNITS: [&str; 4] = ["_s", "_ms", "_rps", "pass_fraction"];
 
+/// The study has no id yet.
 pub fn read(mut file: Value) -> Result<Study, String> {
     let mut study = Study::default();
-    each_object(
-        file["phases"].take(),
-        "phases",
-        collect(&mut study.rounds, round),
-    )?;
+
+    let sink = collect(&mut study.rounds, read_round);
+    each_object(file["phases"].take(), "phases", sink)?;
     if study.rounds.is_empty() {
         return Err("its `phases` hold no round".into());
     }
-    each_object(
-        file["anomalies"].take(),
-        "anomalies",
-        collect(&mut study.failed_requests, failed_request),
-    )?;
-    study.missing = file["missing"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .map(String::from)
-        .collect();
-    let engines: std::collections::BTreeSet<_> = study
-        .rounds
-        .iter()
-        .map(|round| &round.cell.engine)
-        .collect();
-    let setting = |name: &String| Setting {
-        name: name.clone(),
-        software: Some(name.clone()),
-        ..Setting::default()
-    };
-    study.arms = engines.into_iter().map(setting).collect();
+
+    let sink = collect(&mut study.failed_requests, read_failed_request);
+    each_object(file["anomalies"].take(), "anomalies", sink)?;
+
+    if let Some(missing) = file["missing"].as_array() {
+        let sentences = missing.iter().filter_map(Value::as_str);
+        study.missing = sentences.map(String::from).collect();
+    }
+    study.arms = arms(&study.rounds);
     Ok(study)
 }
 
-fn round(mut fields: Fields) -> Result<Round, String> {
-    let (engine, stage, case) = (
-        fields.name("engine")?,
-        fields.text("stage")?.unwrap_or_default(),
-        fields.name("case")?,
-    );
-    let concurrency = case
-        .rsplit_once("-c")
-        .and_then(|(_, load)| load.parse().ok());
-    let (requests, failed) = (
-        fields.count("requests")?.ok_or("it has no `requests`")?,
-        fields.count("failed")?.unwrap_or(0),
-    );
-    let completed = fields
-        .count("completed")?
-        .unwrap_or(requests.saturating_sub(failed));
-    let mut round = Round {
-        cell: Cell {
-            engine,
-            stage,
-            case,
-            concurrency,
-            ..Cell::default()
-        },
-        requests,
-        completed,
-        failed,
-        ..Round::default()
-    };
-    let is_figure = |name: &String| {
-        UNITS
-            .iter()
-            .any(|unit| name.ends_with(unit) || name.starts_with(unit))
-    };
-    for name in fields
-        .names()
-        .map(str::to_lowercase)
-        .filter(is_figure)
-        .collect::<Vec<_>>()
-    {
-        round
-            .figures
-            .extend(fields.number(&name)?.map(|value| (name, value)));
+/// An arm for each engine that has a round. The file says nothing of an arm but its engine's name.
+fn arms(rounds: &[Round]) -> Vec<Setting> {
+    let engines: BTreeSet<&String> = rounds.iter().map(|round| &round.cell.engine).collect();
+    let mut arms = Vec::new();
+    for engine in engines {
+        arms.push(Setting {
+            name: engine.clone(),
+            software: Some(engine.clone()),
+            ..Setting::default()
+        });
     }
-    Ok(round)
+    arms
 }
 
-fn failed_request(mut fields: Fields) -> Result<FailedRequest, String> {
-    let mut text = |key| fields.text(key).map(Option::unwrap_or_default);
+fn read_round(mut fields: Fields) -> Result<Round, String> {
+    let cell = read_cell(&mut fields)?;
+    let requests = fields.count("requests")?.ok_or("it has no `requests`")?;
+    let failed = fields.count("failed")?.unwrap_or(0);
+    let completed = fields.count("completed")?;
+    Ok(Round {
+        cell,
+        requests,
+        completed: completed.unwrap_or(requests.saturating_sub(failed)),
+        failed,
+        figures: read_figures(fields)?,
+    })
+}
+
+fn read_cell(fields: &mut Fields) -> Result<Cell, String> {
+    let engine = fields.name("engine")?;
+    let stage = fields.text("stage")?.unwrap_or_default();
+    let case = fields.name("case")?;
+    Ok(Cell {
+        engine,
+        stage,
+        concurrency: concurrency_of(&case),
+        case,
+        ..Cell::default()
+    })
+}
+
+/// The 8 in a name such as `short-c8`.
+fn concurrency_of(case: &str) -> Option<u32> {
+    let (_, digits) = case.rsplit_once("-c")?;
+    digits.parse().ok()
+}
+
+fn read_figures(mut fields: Fields) -> Result<BTreeMap<String, f64>, String> {
+    let names: Vec<String> = fields.names().map(str::to_lowercase).collect();
+    let mut figures = BTreeMap::new();
+    for name in names {
+        if is_figure(&name)
+            && let Some(value) = fields.number(&name)?
+        {
+            figures.insert(name, value);
+        }
+    }
+    Ok(figures)
+}
+
+fn is_figure(name: &str) -> bool {
+    UNITS
+        .iter()
+        .any(|unit| name.starts_with(unit) || name.ends_with(unit))
+}
+
+fn read_failed_request(mut fields: Fields) -> Result<FailedRequest, String> {
     Ok(FailedRequest {
-        engine: text("engine")?,
-        case: text("case")?,
-        error: text("error")?,
+        engine: fields.text("engine")?.unwrap_or_default(),
+        case: fields.text("case")?.unwrap_or_default(),
+        error: fields.text("error")?.unwrap_or_default(),
     })
 }
