@@ -1,4 +1,4 @@
-//! Export, import and compare.
+//! Exporting rows, importing them, comparing agents, and reading stored output again.
 
 use std::fs;
 
@@ -6,31 +6,38 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// A row with only published columns.
+/// A line of JSON with only ISO-Bench's published columns. `more` adds to them or replaces them.
 fn published(item_id: &str, index: u32, more: Value) -> String {
-    let mut row = json!({"item_id": item_id, "sample_index": index, "agent_name": "old", "model_name": "m", "status": "success"});
-    row.as_object_mut()
-        .unwrap()
-        .extend(more.as_object().unwrap().clone());
+    let mut row = json!({
+        "item_id": item_id,
+        "sample_index": index,
+        "agent_name": "old",
+        "model_name": "m",
+        "status": "success",
+    });
+    for (name, value) in more.as_object().unwrap() {
+        row[name] = value.clone();
+    }
     format!("{row}\n")
+}
+
+/// A line of JSON for an agent's one sample of a task, with a verdict.
+fn judged(task: u32, agent: &str, passes: bool) -> String {
+    let id = format!("t{task}");
+    let verdict = if passes { "pass" } else { "fail" };
+    let more = json!({"task_id": id, "agent_name": agent, "verdict": verdict});
+    published(&id, 0, more)
 }
 
 #[test]
 fn every_format_comes_back_value_for_value_and_no_cell_is_a_formula() {
     let project = Project::new(LATENCY);
     let crash = project.append(CORE, "raise KeyError('a,\"b\"')");
-    project
-        .add_patches(
-            "tiny",
-            "=cmd|' /C calc'!A0",
-            &[
-                project.steps(10),
-                crash,
-                format!("prose\n{}", project.steps(30)),
-            ],
-        )
-        .run()
-        .exits(0);
+    let needs_repair = format!("prose\n{}", project.steps(30));
+    let formula = "=cmd|' /C calc'!A0";
+    project.add_patches("tiny", formula, &[project.steps(10), crash, needs_repair]);
+    project.run().exits(0);
+
     let rows = project.evalk(&["export"]).exits(0).stdout;
     for format in ["jsonl", "csv", "parquet"] {
         let file = format!("rows.{format}");
@@ -39,10 +46,8 @@ fn every_format_comes_back_value_for_value_and_no_cell_is_a_formula() {
             let imported = project
                 .evalk(&["import", &file, "--json", "--home", format])
                 .json();
-            assert_eq!(
-                (&imported[0]["rows"], &imported[0]["new"]),
-                (&json!(3), &json!(is_new))
-            );
+            assert_eq!(imported[0]["rows"], json!(3));
+            assert_eq!(imported[0]["new"], json!(is_new));
         }
         assert_eq!(
             project.evalk(&["export", "--home", format]).stdout,
@@ -52,11 +57,8 @@ fn every_format_comes_back_value_for_value_and_no_cell_is_a_formula() {
         project.evalk(&["import", &file]).exits(0);
     }
     assert_eq!(project.evalk(&["export"]).stdout, rows);
-    assert!(
-        fs::read_to_string(project.path("rows.csv"))
-            .unwrap()
-            .contains("tiny,0,'=cmd|")
-    );
+    let csv = fs::read_to_string(project.path("rows.csv")).unwrap();
+    assert!(csv.contains("tiny,0,'=cmd|"), "{csv}");
 }
 
 #[test]
@@ -82,14 +84,10 @@ fn imported_rows_have_no_verdict_and_their_contradictions_are_flagged() {
     ];
     write(&project.path("old.jsonl"), rows.concat());
     project.evalk(&["import", "old.jsonl"]).exits(0);
+
     let report = project.evalk(&["report", "--json"]).json();
-    assert_eq!(
-        (
-            &report["tasks"][0]["successful"],
-            &report["tasks"][0]["mean_throughput_tok_s"]
-        ),
-        (&json!(2), &json!(550.25))
-    );
+    assert_eq!(report["tasks"][0]["successful"], json!(2));
+    assert_eq!(report["tasks"][0]["mean_throughput_tok_s"], json!(550.25));
     assert_eq!(report["agents"][0]["pass_at"], json!({}));
     assert_eq!(
         project.rows()[1]["timestamp"],
@@ -134,33 +132,24 @@ fn a_bad_file_is_refused_by_name_and_line_and_nothing_is_stored() {
 #[test]
 fn compare_pairs_by_task_and_needs_enough_of_them() {
     let project = Project::new(LATENCY);
-    let row = |task: u32, agent: &str, passes: bool| {
-        let id = format!("t{task}");
-        published(
-            &id,
-            0,
-            json!({"task_id": id, "agent_name": agent, "verdict": if passes { "pass" } else { "fail" }}),
-        )
-    };
-    let rows = (0..8).flat_map(|task| {
-        [
-            row(task, "strong", true),
-            row(task, "weak", task == 0),
-            row(task, "close", task > 1),
-        ]
-    });
-    write(
-        &project.path("rows.jsonl"),
-        rows.chain([row(9, "weak", true)]).collect::<String>(),
-    );
+    let mut rows = String::new();
+    for task in 0..8 {
+        rows += &judged(task, "strong", true);
+        rows += &judged(task, "weak", task == 0);
+        rows += &judged(task, "close", task > 1);
+    }
+    // No other agent has this task, so it counts for nothing.
+    rows += &judged(9, "weak", true);
+    write(&project.path("rows.jsonl"), rows);
     project.evalk(&["import", "rows.jsonl"]).exits(0);
+
     let found = project
         .evalk(&["compare", "weak", "strong", "--json"])
         .json();
-    assert_eq!(
-        (&found["differ"], &found["difference"], &found["p_value"]),
-        (&json!(true), &json!(-0.875), &json!(2.0 / 128.0))
-    );
+    assert_eq!(found["differ"], json!(true));
+    assert_eq!(found["difference"], json!(-0.875));
+    assert_eq!(found["p_value"], json!(2.0 / 128.0));
+
     insta::assert_snapshot!(
         project
             .evalk(&["compare", "strong", "close"])
@@ -179,8 +168,10 @@ fn compare_pairs_by_task_and_needs_enough_of_them() {
 fn reparse_restores_figures_from_the_raw_output() {
     let project = Project::new(LATENCY);
     let rows = project.evaluate(&[project.steps(10)]);
-    project
-        .sql("UPDATE steps SET reading = json_set(reading, '$.metrics.latency_avg_ms', 7) WHERE reading IS NOT NULL");
+    project.sql(
+        "UPDATE steps SET reading = json_set(reading, '$.metrics.latency_avg_ms', 7)
+         WHERE reading IS NOT NULL",
+    );
     assert_ne!(project.rows(), rows);
     assert_eq!(
         project.evalk(&["reparse", "--json"]).json()["changed_rounds"],

@@ -1,12 +1,14 @@
 //! Publishing, against the stand-in for the Hub.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// What is published, if no task has files of its own. The manifest lists the first three.
 const FILES: [&str; 4] = [
     "README.md",
     "data/train-00000-of-00001.parquet",
@@ -14,120 +16,119 @@ const FILES: [&str; 4] = [
     "manifest.json",
 ];
 
+/// `hub.py` lets the token `hf_right` write, and knows `hf_reader` as one that may not.
 fn publish(project: &Project, hub: &Hub, token: &str, more: &[&str]) -> Ran {
-    Ran::from(
-        hub.serve(&mut project.command(&[&["publish", "lab/results", "--json"], more].concat()))
-            .env("HF_TOKEN", token),
-    )
+    let mut command = project.command(&["publish", "lab/results", "--json"]);
+    command.args(more).env("HF_TOKEN", token);
+    Ran::from(hub.serve(&mut command))
 }
 
+/// Publishes, and returns `[rows, committed, private]`.
+fn publish_outcome(project: &Project, hub: &Hub, more: &[&str]) -> Value {
+    let published = publish(project, hub, "hf_right", more).json();
+    json!([
+        published["rows"],
+        published["committed"],
+        published["private"]
+    ])
+}
+
+/// How many commits were made since the Hub's requests were last looked at.
 fn commits(hub: &Hub) -> usize {
     hub.requests()
         .matches("200 POST /api/datasets/lab/results/commit/main")
         .count()
 }
 
+#[track_caller]
+fn assert_same_files(a: &Path, b: &Path) {
+    for file in FILES {
+        let ours = fs::read(a.join(file)).unwrap();
+        let theirs = fs::read(b.join(file)).unwrap();
+        assert_eq!(ours, theirs, "{file}");
+    }
+}
+
+#[track_caller]
+fn assert_manifest_is_right(folder: &Path) {
+    let manifest = fs::read(folder.join("manifest.json")).unwrap();
+    let manifest: Value = serde_json::from_slice(&manifest).unwrap();
+    let mut listed = String::new();
+    for file in manifest["files"].as_array().unwrap() {
+        let sha256 = file["sha256"].as_str().unwrap();
+        let path = file["path"].as_str().unwrap();
+        listed += &format!("{sha256}  {path}\n");
+    }
+
+    let mut sha256sum = Command::new("sha256sum");
+    sha256sum.args(&FILES[..3]).current_dir(folder);
+    assert_eq!(listed, Ran::from(&mut sha256sum).stdout);
+}
+
 #[test]
 fn one_private_commit_holds_what_a_dry_run_writes_with_secrets_masked() {
-    let (project, hub) = (Project::new(LATENCY), Hub::start());
+    let project = Project::new(LATENCY);
+    let hub = Hub::start();
     let leak = "raise KeyError('hf_right /home/user/x GPU-0a1b2c3d-0000-1111-2222-333344445555')";
     let rows = project.evaluate(&[project.steps(10), project.append(CORE, leak)]);
-    assert!(
-        rows[1]["error"]
-            .as_str()
-            .unwrap()
-            .contains("hf_right /home/user/x GPU-0a1b")
-    );
+    let error = rows[1]["error"].as_str().unwrap();
+    assert!(error.contains("hf_right /home/user/x GPU-0a1b"), "{error}");
+
+    // The commit goes through at its third try.
     write(&hub.path("faults"), "429 503");
-    assert_eq!(
-        publish(&project, &hub, "hf_right", &[]).json()["private"],
-        true
-    );
+    let published = publish(&project, &hub, "hf_right", &[]).json();
+    assert_eq!(published["private"], true);
     assert_eq!(commits(&hub), 1);
 
-    publish(
-        &project,
-        &hub,
-        "hf_right",
-        &["--dry-run", "--output", "preview"],
-    )
-    .exits(0);
+    let dry_run = ["--dry-run", "--output", "preview"];
+    publish(&project, &hub, "hf_right", &dry_run).exits(0);
     assert_eq!(hub.requests(), "");
-    for file in FILES {
-        assert_eq!(
-            fs::read(project.path("preview").join(file)).unwrap(),
-            fs::read(hub.path("datasets/lab/results").join(file)).unwrap()
-        );
-    }
-    let manifest: Value =
-        serde_json::from_slice(&fs::read(project.path("preview/manifest.json")).unwrap()).unwrap();
-    let sums = Ran::from(
-        Command::new("sha256sum")
-            .args(&FILES[..3])
-            .current_dir(project.path("preview")),
-    )
-    .stdout;
-    let listed = manifest["files"].as_array().unwrap().iter().map(|file| {
-        format!(
-            "{}  {}\n",
-            file["sha256"].as_str().unwrap(),
-            file["path"].as_str().unwrap()
-        )
-    });
-    assert_eq!(listed.collect::<String>(), sums);
+    assert_same_files(&project.path("preview"), &hub.path("datasets/lab/results"));
+    assert_manifest_is_right(&project.path("preview"));
 
-    Ran::from(hub.serve(&mut project.command(&[
-        "import",
-        "hf://datasets/lab/results",
-        "--home",
-        "reader",
-    ])))
-    .exits(0);
+    let mut import = project.command(&["import", "hf://datasets/lab/results", "--home", "reader"]);
+    Ran::from(hub.serve(&mut import)).exits(0);
+    let imported = project.evalk(&["export", "--home", "reader"]).stdout;
     assert!(
-        project
-            .evalk(&["export", "--home", "reader"])
-            .stdout
-            .contains("KeyError: '[token] [home]/x [gpu]'")
+        imported.contains("KeyError: '[token] [home]/x [gpu]'"),
+        "{imported}"
     );
-    assert_eq!(
-        publish(&project, &hub, "hf_right", &[]).json()["committed"],
-        false
-    );
+
+    let again = publish(&project, &hub, "hf_right", &[]).json();
+    assert_eq!(again["committed"], false);
     assert_eq!(commits(&hub), 0);
 }
 
 #[test]
 fn published_rows_stay_unless_they_are_replaced_and_nothing_goes_public_unasked() {
-    let (ours, theirs, hub) = (Project::new(LATENCY), Project::new(LATENCY), Hub::start());
+    let ours = Project::new(LATENCY);
+    let theirs = Project::new(LATENCY);
+    let hub = Hub::start();
     theirs
         .add_patches("tiny", "other", &[theirs.steps(10)])
         .run()
         .exits(0);
     publish(&theirs, &hub, "hf_right", &[]).exits(0);
     ours.evaluate(&[String::new()]);
-    let rows = |more: &[&str]| {
-        let found = publish(&ours, &hub, "hf_right", more).json();
-        json!([found["rows"], found["committed"], found["private"]])
-    };
-    assert_eq!(rows(&[]), json!([2, true, true]));
-    assert!(
-        fs::read_to_string(hub.path("datasets/lab/results/manifest.json"))
-            .unwrap()
-            .contains("\"launches\": 11")
-    );
-    assert_eq!(
-        publish(&theirs, &hub, "hf_right", &[]).json()["committed"],
-        false
-    );
-    assert_eq!(rows(&["--public"]), json!([2, false, false]));
+
+    assert_eq!(publish_outcome(&ours, &hub, &[]), json!([2, true, true]));
+    let manifest = fs::read_to_string(hub.path("datasets/lab/results/manifest.json")).unwrap();
+    assert!(manifest.contains("\"launches\": 11"), "{manifest}");
+    let again = publish(&theirs, &hub, "hf_right", &[]).json();
+    assert_eq!(again["committed"], false);
+
+    let made_public = publish_outcome(&ours, &hub, &["--public"]);
+    assert_eq!(made_public, json!([2, false, false]));
     publish(&ours, &hub, "hf_right", &["--replace"])
         .assert_refused("is public, and --public was not given");
-    assert_eq!(rows(&["--public", "--replace"]), json!([1, true, false]));
+    let replaced = publish_outcome(&ours, &hub, &["--public", "--replace"]);
+    assert_eq!(replaced, json!([1, true, false]));
 }
 
 #[test]
 fn each_refusal_is_explained() {
-    let (project, hub) = (Project::new(LATENCY), Hub::start());
+    let project = Project::new(LATENCY);
+    let hub = Hub::start();
     publish(&project, &hub, "hf_right", &[]).assert_refused("there are no results to publish");
     project.evaluate(&[String::new()]);
     publish(&project, &hub, "", &[]).assert_refused("no Hugging Face token is set");
@@ -145,33 +146,49 @@ fn each_refusal_is_explained() {
 }
 
 #[test]
+fn a_table_that_is_not_evalks_is_dropped_only_by_replace() {
+    let project = Project::new(LATENCY);
+    let hub = Hub::start();
+    project.evaluate(&[String::new()]);
+    let theirs = hub.path("datasets/lab/results/data/theirs.csv");
+    write(&theirs, "a,b\n1,2\n");
+
+    publish(&project, &hub, "hf_right", &["--public"])
+        .assert_refused("the rows in lab/results's data/theirs.csv cannot be carried over");
+    assert!(theirs.exists());
+
+    publish(&project, &hub, "hf_right", &["--public", "--replace"]).exits(0);
+    assert!(!theirs.exists());
+}
+
+#[test]
 fn the_hubs_own_packages_load_every_format_and_can_upload_to_the_stand_in() {
     let python = std::env::var("EVALK_TEST_PYTHON").unwrap_or("python3".into());
     if !has(&python, &["-c", "import datasets"]) {
         return;
     }
-    let (project, hub) = (Project::new(LATENCY), Hub::start());
+    let project = Project::new(LATENCY);
+    let hub = Hub::start();
     let rows = project.evaluate(&[format!("prose\n{}", project.steps(10)), String::new()]);
     let exports = ["rows.jsonl", "rows.csv", "rows.parquet"];
-    exports
-        .iter()
-        .for_each(|file| _ = project.evalk(&["export", "--output", file]).exits(0));
+    for file in exports {
+        project.evalk(&["export", "--output", file]).exits(0);
+    }
     publish(&project, &hub, "", &["--dry-run", "--output", "preview"]).exits(0);
+
     let mut script = Command::new(python);
-    script
+    hub.serve(&mut script)
         .arg(fixture("use_dataset.py"))
         .arg("preview")
         .args(exports)
-        .current_dir(project.path(""));
-    let found = Ran::from(
-        hub.serve(&mut script)
-            .env("HF_TOKEN", "hf_right")
-            .env("HF_HUB_DISABLE_XET", "1")
-            .env("HF_HUB_DISABLE_TELEMETRY", "1")
-            .env("HF_DATASETS_OFFLINE", "1"),
-    )
-    .json();
+        .current_dir(project.path(""))
+        .env("HF_TOKEN", "hf_right")
+        .env("HF_HUB_DISABLE_XET", "1")
+        .env("HF_HUB_DISABLE_TELEMETRY", "1")
+        .env("HF_DATASETS_OFFLINE", "1");
+    let found = Ran::from(&mut script).json();
 
+    // The first 32 are ISO-Bench's published columns.
     let columns: Vec<_> = rows[0].as_object().unwrap().keys().take(32).collect();
     for source in ["jsonl", "csv", "parquet", "published"] {
         assert_eq!(
@@ -180,23 +197,19 @@ fn the_hubs_own_packages_load_every_format_and_can_upload_to_the_stand_in() {
             "{source}"
         );
     }
-    assert_eq!(
-        (&found["rows"], &found["launches"], &found["configs"]),
-        (&json!(rows), &json!(11), &json!(["default", "launches"]))
-    );
-    let types = [
-        "sample_index",
-        "duration_s",
-        "latency_p50_ms",
-        "error",
-        "timestamp",
-    ]
-    .map(|name| found["types"][name].as_str().unwrap());
-    assert_eq!(types, ["int64", "double", "double", "string", "string"]);
-    for file in FILES {
-        assert_eq!(
-            fs::read(hub.path("datasets/lab/by-python").join(file)).unwrap(),
-            fs::read(project.path("preview").join(file)).unwrap()
-        );
+    assert_eq!(found["rows"], json!(rows));
+    assert_eq!(found["launches"], json!(11));
+    assert_eq!(found["configs"], json!(["default", "launches"]));
+    for (column, dtype) in [
+        ("sample_index", "int64"),
+        ("duration_s", "double"),
+        ("latency_p50_ms", "double"),
+        ("error", "string"),
+        ("timestamp", "string"),
+    ] {
+        assert_eq!(found["types"][column], dtype, "{column}");
     }
+
+    let uploaded = hub.path("datasets/lab/by-python");
+    assert_same_files(&uploaded, &project.path("preview"));
 }
