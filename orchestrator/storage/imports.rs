@@ -10,6 +10,7 @@ use super::Store;
 use super::blobs::add_blob;
 use crate::foundation::clock;
 use crate::foundation::error::{Error, Result};
+use crate::foundation::text::one_line;
 
 /// What an imported file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, sqlx::Type)]
@@ -42,10 +43,11 @@ pub struct StoredImport {
 impl StoredImport {
     /// The error for a stored file that today's readers refuse.
     pub(crate) fn unreadable(&self, problem: String) -> Error {
-        Error::BadFile {
-            path: self.name.clone().into(),
-            kind: "import",
-            problem,
+        let name = one_line(&self.name, 200);
+        Error::Usage {
+            problem: format!("{name} was imported earlier, and can no longer be read: {problem}"),
+            hint: "use the release of evalk that imported it, or choose another folder with --home"
+                .into(),
         }
     }
 }

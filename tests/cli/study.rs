@@ -297,3 +297,17 @@ fn a_fault_in_other_peoples_files_is_named_with_its_place() {
         project.evalk(&["import", "bad"]).assert_refused(problem);
     }
 }
+
+#[test]
+fn a_stored_file_that_can_no_longer_be_read_is_not_taken_for_a_new_import() {
+    let project = Project::new(LATENCY);
+    write(&project.path("run.json"), bench_run());
+    project.evalk(&["import", "run.json"]).exits(0);
+    project.sql("UPDATE blobs SET bytes = substr(bytes, 1, 20)");
+
+    for command in [&["study", "report"][..], &["reparse"]] {
+        let stderr = project.evalk(command).exits(2).stderr;
+        assert!(stderr.contains("run.json was imported earlier"), "{stderr}");
+        assert!(stderr.contains("use the release of evalk that"), "{stderr}");
+    }
+}
