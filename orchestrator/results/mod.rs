@@ -1,7 +1,7 @@
 //! Turns what is stored into rows, scores, pages and a published data set.
 //!
-//! [`report`] makes the rows and shows them, [`dataset`] writes them as files, and [`study`] reads
-//! serving studies. [`import`], [`reparse`] and [`label`] add to the store without launching
+//! [`report`] makes the rows and shows them, [`dataset`] exports and publishes them, and [`study`]
+//! reads serving studies. [`import`], [`reparse`] and [`label`] add to the store without launching
 //! anything. [`mask`] hides what should not leave the host.
 
 pub mod dataset;

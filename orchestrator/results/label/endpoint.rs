@@ -67,8 +67,8 @@ impl Endpoint {
         })
     }
 
-    /// Asks for a reply at temperature 0 that follows a JSON schema. Not every server or model takes
-    /// those two options, so a request that is refused is sent once more without them.
+    /// Asks for a reply at temperature 0 that follows a JSON schema. Not every server or model
+    /// takes those two options, so a request that is refused is sent once more without them.
     pub async fn ask(
         &self,
         instructions: &str,

@@ -9,8 +9,8 @@ use strum::VariantArray;
 
 use crate::analysis::verdict::{Approach, Target};
 
-/// The system message. Stored labels are found by a hash of this and the [`question`], so any change
-/// to either has every patch labelled again.
+/// The system message. Stored labels are found by a hash of this and the [`question`], so any
+/// change to either has every patch labelled again.
 pub const INSTRUCTIONS: &str = "\
 You compare two diffs against the same commit of an inference engine. The first is a maintainer's \
 speed-up. The second is a coding agent's attempt at the same task. Judge from the code alone. The \

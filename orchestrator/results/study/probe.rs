@@ -169,7 +169,8 @@ fn read_counters(mut fields: Fields) -> Result<BTreeMap<String, f64>, String> {
     Ok(counters)
 }
 
-/// The largest count of hits, not their sum: some vLLM releases count the same hits under two names.
+/// The largest count of hits. Some vLLM releases count the same hits under two names, so a sum
+/// would be too high.
 fn cache_hits(counters: &BTreeMap<String, f64>) -> Option<f64> {
     counters
         .iter()
