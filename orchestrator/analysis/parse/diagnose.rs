@@ -7,118 +7,166 @@ use regex::Regex;
 use super::Lines;
 use crate::foundation::outcome::{Cause, Failure};
 
-/// From the deepest cause to the vaguest symptom: the first entry that matches any line decides.
-const SIGNS: &[(Cause, &str)] = &[
+/// The patterns that give each cause away, from the deepest cause to the vaguest symptom. The first
+/// cause that shows in any line is the diagnosis.
+const SIGNS: &[(Cause, &[&str])] = &[
     (
         Cause::Oom,
-        r"OutOfMemoryError|(?:CUDA|HIP)(?: error:)? out of memory|\bMemoryError\b|std::bad_alloc",
+        &[
+            r"OutOfMemoryError",
+            r"(?:CUDA|HIP)(?: error:)? out of memory",
+            r"\bMemoryError\b",
+            r"std::bad_alloc",
+        ],
     ),
     (
         Cause::DiskFull,
-        r"No space left on device|Disk quota exceeded",
+        &[r"No space left on device", r"Disk quota exceeded"],
     ),
     (
         Cause::GatedModel,
-        r"GatedRepoError|access (?:a )?gated repo|\b40[13]\b.*https://huggingface\.co/",
+        &[
+            r"GatedRepoError",
+            r"access (?:a )?gated repo",
+            r"\b40[13]\b.*https://huggingface\.co/",
+        ],
     ),
-    (Cause::SyntaxError, r"\b(?:Syntax|Indentation|Tab)Error: "),
+    (
+        Cause::SyntaxError,
+        &[r"\b(?:Syntax|Indentation|Tab)Error: "],
+    ),
     (
         Cause::MissingModule,
-        r"\b(?:ModuleNotFound|Import)Error: |python[0-9.]*: No module named|sh: .*: (?:command )?not found$",
+        &[
+            r"\b(?:ModuleNotFound|Import)Error: ",
+            r"python[0-9.]*: No module named",
+            r"sh: .*: (?:command )?not found$",
+        ],
     ),
     (
         Cause::BadArguments,
-        r": error: (?:unrecognized arguments|argument |the following arguments|ambiguous option)|DEPRECATED: This script has been moved|: can't open file ",
+        &[
+            r": error: (?:unrecognized arguments|argument |the following arguments)",
+            r": error: ambiguous option",
+            r"DEPRECATED: This script has been moved",
+            r": can't open file ",
+        ],
     ),
     (
         Cause::ServerCrashed,
-        r"\b(?:Async|MQ)?EngineDeadError\b|EngineCore (?:failed to start|encountered a fatal error)|Engine core initialization failed|Scheduler hit an exception|Received sigquit from a child",
+        &[
+            r"\b(?:Async|MQ)?EngineDeadError\b",
+            r"EngineCore (?:failed to start|encountered a fatal error)",
+            r"Engine core initialization failed",
+            r"Scheduler hit an exception",
+            r"Received sigquit from a child",
+        ],
     ),
     (
         Cause::RequestsFailed,
-        r"All requests failed|Initial test run failed|Warmup failed",
+        &[
+            r"All requests failed",
+            r"Initial test run failed",
+            r"Warmup failed",
+        ],
     ),
     (
         Cause::Crashed,
-        r"Segmentation fault|Fatal Python error|core dumped",
+        &[r"Segmentation fault", r"Fatal Python error", r"core dumped"],
     ),
 ];
 
+/// [`SIGNS`], with one regular expression for each cause.
 static PATTERNS: LazyLock<Vec<(Cause, Regex)>> = LazyLock::new(|| {
     SIGNS
         .iter()
-        .map(|(cause, sign)| {
-            (
-                *cause,
-                Regex::new(&sign.replace(r"\b", r"(?-u:\b)")).unwrap(),
-            )
-        })
+        .map(|(cause, signs)| (*cause, any_of(signs)))
         .collect()
 });
-/// The last line of a Python traceback.
+
+/// The last line of a Python traceback. It captures the exception's name.
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:^|[\s\]:])((?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception))(?:: |$)").unwrap()
 });
-/// Lines that name a fault without being one: warnings about what was handled, and source that a traceback quotes.
+
+/// Lines that name a fault without being one.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[\s\]])(?:WARNING|DEBUG)[\s\]:]|(?:^|\s\s)(?:raise|except) |^Namespace\(")
-        .unwrap()
+    any_of(&[
+        // A note about something that was handled.
+        r"(?:^|[\s\]])(?:WARNING|DEBUG)[\s\]:]",
+        // Source code that a traceback quotes.
+        r"(?:^|\s\s)(?:raise|except) ",
+        // A tool printing its own arguments.
+        r"^Namespace\(",
+    ])
 });
 
 /// Explains the log of something that is known to have failed.
 pub fn diagnose(lines: &Lines) -> Option<Failure> {
-    let exception = || first_match(lines, &EXCEPTION).map(|(_, line)| line);
-    match PATTERNS
-        .iter()
-        .find_map(|(cause, pattern)| Some((*cause, first_match(lines, pattern)?.1)))
-    {
-        // The engine's death notice points at the exception above it.
-        Some((Cause::ServerCrashed, notice)) => {
-            Some(quote(Cause::ServerCrashed, exception().unwrap_or(notice)))
+    for (cause, pattern) in PATTERNS.iter() {
+        let Some(mut line) = first_line_showing(pattern, lines) else {
+            continue;
+        };
+        // The notice that the engine died only points at the exception that killed it.
+        if *cause == Cause::ServerCrashed
+            && let Some(exception) = first_line_showing(&EXCEPTION, lines)
+        {
+            line = exception;
         }
-        Some((cause, line)) => Some(quote(cause, line)),
-        None => last_exception(lines).map(|line| quote(Cause::Crashed, line)),
+        return Some(quote(*cause, line));
     }
+
+    let last_exception = lines.iter().rfind(|line| shows(&EXCEPTION, line))?;
+    Some(quote(Cause::Crashed, last_exception))
 }
 
-/// Finds that the engine ran out of memory, or died before line `before`. Either spoils a result that looks whole.
-/// A death after the result is only an untidy shutdown.
-pub(super) fn engine_death(lines: &Lines, before: usize) -> Option<Failure> {
-    let died = PATTERNS.iter().any(|(cause, pattern)| match cause {
-        Cause::Oom => first_match(lines, pattern).is_some(),
-        Cause::ServerCrashed => {
-            first_match(lines, pattern).is_some_and(|(index, _)| index < before)
+/// Explains a log in which the engine ran out of memory or died, either of which spoils even a
+/// result that looks whole.
+///
+/// A death after the line `result_end` is only an untidy shutdown, and does not count.
+pub(super) fn engine_death(lines: &Lines, result_end: Option<usize>) -> Option<Failure> {
+    for (cause, pattern) in PATTERNS.iter() {
+        let lines_that_count = match (cause, result_end) {
+            (Cause::ServerCrashed, Some(result_end)) => result_end,
+            (Cause::ServerCrashed | Cause::Oom, _) => usize::MAX,
+            _ => continue,
+        };
+        let mut candidates = lines.iter().take(lines_that_count);
+        if candidates.any(|line| shows(pattern, line)) {
+            return diagnose(lines);
         }
-        _ => false,
-    });
-    died.then(|| diagnose(lines))?
+    }
+    None
 }
 
 /// The end of a sentence about a log in which [`diagnose`] finds nothing.
 pub fn last_words(lines: &Lines) -> String {
-    lines
-        .iter()
-        .next_back()
-        .map_or("; it printed nothing".into(), |line| {
-            format!("; its last line is `{line}`")
-        })
+    match lines.iter().next_back() {
+        Some(line) => format!("; its last line is `{line}`"),
+        None => "; it printed nothing".into(),
+    }
 }
 
-fn first_match<'a>(lines: &'a Lines, pattern: &Regex) -> Option<(usize, &'a str)> {
-    lines
-        .iter()
-        .enumerate()
-        .find(|(_, line)| pattern.is_match(line) && !HARMLESS.is_match(line))
+/// Word boundaries are made ASCII, since Unicode ones are slow on a log with progress bars.
+fn any_of(patterns: &[&str]) -> Regex {
+    let pattern = patterns.join("|").replace(r"\b", r"(?-u:\b)");
+    Regex::new(&pattern).expect("the signs are valid patterns")
 }
 
-fn last_exception(lines: &Lines) -> Option<&str> {
-    lines
-        .iter()
-        .rfind(|line| EXCEPTION.is_match(line) && !HARMLESS.is_match(line))
+fn first_line_showing<'l>(pattern: &Regex, lines: &'l Lines) -> Option<&'l str> {
+    lines.iter().find(|line| shows(pattern, line))
 }
 
-/// Quotes a line from the exception's name on, so that a logger's prefix does not crowd out the message.
+fn shows(pattern: &Regex, line: &str) -> bool {
+    pattern.is_match(line) && !HARMLESS.is_match(line)
+}
+
+/// Quotes a line from the exception's name on, so that a logger's prefix does not crowd out the
+/// message.
 fn quote(cause: Cause, line: &str) -> Failure {
-    let name = EXCEPTION.captures(line).and_then(|found| found.get(1));
-    Failure::new(cause, &line[name.map_or(0, |name| name.start())..])
+    let exception_name = EXCEPTION.captures(line).and_then(|found| found.get(1));
+    match exception_name {
+        Some(name) => Failure::new(cause, &line[name.start()..]),
+        None => Failure::new(cause, line),
+    }
 }

@@ -1,26 +1,30 @@
 //! The lines that the vLLM and SGLang benchmarks print, from 2023 on.
 //!
-//! Releases are told apart by their lines, never by a version. Each pattern is a whole label, compared without case:
-//! engine gauges and look-alikes such as `Peak output token throughput` match nothing here. `#` stands for a number.
+//! Releases are told apart by their lines, never by a version. A pattern is a regular expression in
+//! which `#` stands for a number, and a space for any amount of white space. It must match a whole
+//! label, in either case. So the engines' gauges, and look-alikes such as `Peak output token
+//! throughput`, match nothing here.
 
-use super::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
+use self::Meaning::{Figures, Start, WarmUp};
+use super::reading::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
 use crate::foundation::metric::Kind;
 use crate::foundation::metric::Metric::*;
 
+/// What a line says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
     /// What follows is not a result, up to the next `Start`.
     WarmUp,
     /// A result begins.
     Start,
-    /// The line's numbers, in order.
+    /// Where the line's numbers go: one field for each `#`, in order.
     Figures(&'static [Field]),
 }
 
-use Meaning::{Figures, Start, WarmUp};
-
+/// The patterns of one tool's lines.
 pub type Format = &'static [(&'static str, Meaning)];
 
+/// The formats that a kind of benchmark may print. The first pattern that matches a line decides.
 pub fn of(kind: Kind) -> &'static [Format] {
     match kind {
         Kind::Serving => &[TABLE, VLLM_SERVING_2023],
@@ -30,7 +34,8 @@ pub fn of(kind: Kind) -> &'static [Format] {
     }
 }
 
-/// Both engines' serving table and SGLang's offline one. vLLM 0.3 put the unit after the value instead.
+/// Both engines' serving table, and SGLang's offline one. A unit in the label is optional wherever
+/// vLLM 0.3 put it after the value.
 const TABLE: Format = &[
     (
         r"=+ (?:serving|offline throughput) benchmark result =",
@@ -109,7 +114,8 @@ const VLLM_LATENCY: Format = &[
     ),
 ];
 
-/// The whole batch gets its first token after the prefill, and one decode step is one gap between tokens.
+/// The whole batch gets its first token after the prefill, so the prefill's latency is the TTFT.
+/// One decode step is one gap between tokens, so its latency is the ITL.
 const SGLANG_ONE_BATCH: Format = &[
     (r"warmup \.\.\.$", WarmUp),
     (r"benchmark \.\.\.$", Start),
@@ -155,7 +161,7 @@ const VLLM_THROUGHPUT: Format = &[
             Metric(OutputTokenThroughputTokS),
         ]),
     ),
-    // The lone rate counts prompt and output together.
+    // Where there is only one rate of tokens, it counts prompt and output together.
     (
         r"throughput: # requests/s, # (?:total )?tokens/s",
         Figures(&[

@@ -1,23 +1,45 @@
-//! The result files that the benchmarks write themselves.
+//! Reads the JSON results that the benchmarks write themselves.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
 use super::Reading;
+use super::reading::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
 use crate::foundation::metric::Kind;
 use crate::foundation::metric::Metric::*;
+use crate::foundation::python_json;
 
-/// How many objects to try, from the end. A log of JSON records would otherwise cost quadratic time.
-const CANDIDATES: usize = 16;
+/// How many objects to try, from the end. Without a limit, a log of JSON records would take
+/// quadratic time.
+const MAX_CANDIDATES: usize = 16;
 
+/// A brace at the start of a line, or after nothing but white space.
 static OBJECT_START: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\{|\A\s+\{").unwrap());
 
-type Keys = &'static [(&'static str, Field)];
+/// The result objects of one kind of benchmark.
+struct Schema {
+    /// An object is a result only if it has one of these keys. Others, such as `duration`, also
+    /// turn up in structured logs.
+    identifying_keys: &'static [&'static str],
+    fields: Fields,
+}
 
-const SERVING: Keys = &[
+/// Where the number under each key goes. A `/` leads into a nested object.
+type Fields = &'static [(&'static str, Field)];
+
+const SERVING: Schema = Schema {
+    identifying_keys: &[
+        "completed",
+        "request_throughput",
+        "output_throughput",
+        "mean_ttft_ms",
+    ],
+    fields: SERVING_FIELDS,
+};
+
+const SERVING_FIELDS: Fields = &[
     ("completed", Successful),
     ("failed", Failed),
     ("total_output_tokens", Tokens),
@@ -46,7 +68,12 @@ const SERVING: Keys = &[
     ("p99_e2e_latency_ms", Metric(LatencyP99Ms)),
 ];
 
-const LATENCY: Keys = &[
+const LATENCY: Schema = Schema {
+    identifying_keys: &["avg_latency", "prefill_latency", "overall_throughput"],
+    fields: LATENCY_FIELDS,
+};
+
+const LATENCY_FIELDS: Fields = &[
     ("avg_latency", Seconds(LatencyAvgMs)),
     ("percentiles/50", Seconds(LatencyP50Ms)),
     ("percentiles/99", Seconds(LatencyP99Ms)),
@@ -61,7 +88,16 @@ const LATENCY: Keys = &[
     ("total_throughput", Metric(TotalTokenThroughputTokS)),
 ];
 
-const THROUGHPUT: Keys = &[
+const THROUGHPUT: Schema = Schema {
+    identifying_keys: &[
+        "requests_per_second",
+        "successful_requests",
+        "request_throughput",
+    ],
+    fields: THROUGHPUT_FIELDS,
+};
+
+const THROUGHPUT_FIELDS: Fields = &[
     ("num_requests", Successful),
     ("elapsed_time", Metric(ElapsedTimeS)),
     ("requests_per_second", Metric(RequestThroughputReqS)),
@@ -75,73 +111,61 @@ const THROUGHPUT: Keys = &[
     ("total_throughput", Metric(TotalTokenThroughputTokS)),
 ];
 
-/// Reads the last result object in `text`: a whole file, the last line of JSON Lines, or a file printed after a log.
+/// Reads the last result object in `text`, which may be a whole JSON file, JSON Lines, or a log
+/// with a file printed after it.
 pub fn read(kind: Kind, text: &str) -> Option<Reading> {
-    // One of the marks must be there, since keys like `duration` also turn up in structured logs.
-    let (marks, keys): (&[&str], _) = match kind {
-        Kind::Serving => (
-            &[
-                "completed",
-                "request_throughput",
-                "output_throughput",
-                "mean_ttft_ms",
-            ],
-            SERVING,
-        ),
-        Kind::Latency => (
-            &["avg_latency", "prefill_latency", "overall_throughput"],
-            LATENCY,
-        ),
-        Kind::Throughput => (
-            &[
-                "requests_per_second",
-                "successful_requests",
-                "request_throughput",
-            ],
-            THROUGHPUT,
-        ),
+    let schema = match kind {
+        Kind::Serving => SERVING,
+        Kind::Latency => LATENCY,
+        Kind::Throughput => THROUGHPUT,
         Kind::PrefixCaching => return None,
     };
-    let starts: Vec<_> = OBJECT_START
-        .find_iter(text)
-        .map(|found| found.start())
-        .collect();
-    for start in starts.into_iter().rev().take(CANDIDATES) {
-        let strict = crate::foundation::python_json::strict(&text[start..]);
-        match serde_json::Deserializer::from_str(&strict)
-            .into_iter::<Value>()
-            .next()?
-        {
-            Ok(object) if marks.iter().any(|mark| object.get(mark).is_some()) => {
-                return Some(reading(&object, keys));
-            }
-            // The last result was cut short. One before it belongs to an earlier run.
-            Err(error) if error.is_eof() || strict.starts_with("{\"") => return None,
-            _ => {}
-        }
-    }
-    None
+    let result = schema.last_result_in(text)?;
+    Some(schema.read(&result))
 }
 
-fn reading(object: &Value, keys: Keys) -> Reading {
-    let number = |key: &str| object.pointer(&format!("/{key}")).and_then(Value::as_f64);
-    let mut reading = Reading::default();
-    for (key, field) in keys {
-        if let Some(value) = number(key) {
-            reading.set(*field, value, &format!("\"{key}\": {value}"));
+impl Schema {
+    fn last_result_in(&self, text: &str) -> Option<Value> {
+        let starts: Vec<_> = OBJECT_START.find_iter(text).collect();
+        for start in starts.iter().rev().take(MAX_CANDIDATES) {
+            let json = python_json::strict(&text[start.start()..]);
+            let mut values = serde_json::Deserializer::from_str(&json).into_iter();
+            match values.next()? {
+                Ok(object) if self.is_result(&object) => return Some(object),
+                // The last result was cut short, and any before it belongs to an earlier run.
+                Err(error) if error.is_eof() || json.starts_with("{\"") => return None,
+                // This is some other record, or no JSON at all.
+                Ok(_) | Err(_) => {}
+            }
         }
+        None
     }
-    // Before vLLM counted failures, its file still held the number of requests that were sent.
-    if let (None, Some(sent), Some(completed)) = (
-        &reading.failed_requests,
-        number("num_prompts"),
-        number("completed"),
-    ) {
-        reading.set(
-            Failed,
-            sent - completed,
-            &format!("\"num_prompts\": {sent}, \"completed\": {completed}"),
-        );
+
+    fn is_result(&self, object: &Value) -> bool {
+        let mut keys = self.identifying_keys.iter();
+        keys.any(|key| object.get(key).is_some())
     }
-    reading
+
+    fn read(&self, result: &Value) -> Reading {
+        let mut reading = Reading::default();
+        for (key, field) in self.fields {
+            if let Some(value) = number_at(result, key) {
+                reading.set(*field, value, &format!("\"{key}\": {value}"));
+            }
+        }
+
+        // The vLLM releases that do not count failures still say how many requests were sent.
+        if reading.failed_requests.is_none()
+            && let Some(sent) = number_at(result, "num_prompts")
+            && let Some(completed) = number_at(result, "completed")
+        {
+            let line = format!("\"num_prompts\": {sent}, \"completed\": {completed}");
+            reading.set(Failed, sent - completed, &line);
+        }
+        reading
+    }
+}
+
+fn number_at(object: &Value, key: &str) -> Option<f64> {
+    object.pointer(&format!("/{key}"))?.as_f64()
 }

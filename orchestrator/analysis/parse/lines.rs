@@ -2,12 +2,14 @@
 
 use crate::foundation::terminal::without_escapes;
 
-/// Output without colour or no-break spaces, in which each redraw of a progress bar is a line of its own.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Output without colour or no-break spaces. Each redraw of a progress bar is a line of its own.
 pub struct Lines(String);
 
 impl Lines {
     pub fn new(output: &[u8]) -> Self {
-        Self(without_escapes(output).replace('\u{a0}', " "))
+        Self(without_escapes(output).replace(NO_BREAK_SPACE, " "))
     }
 
     pub fn text(&self) -> &str {

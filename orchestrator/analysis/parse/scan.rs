@@ -5,87 +5,135 @@ use std::sync::OnceLock;
 use regex::{Captures, Regex, RegexSet};
 
 use super::formats::{self, Meaning};
-use super::{Field, Lines, Reading};
+use super::reading::Field;
+use super::{Lines, Reading};
 use crate::foundation::metric::Kind;
 
-/// What may stand before a label: nothing, or the end of a tag such as `(APIServer pid=1)`, `[rank0]:`, `worker |`, a
-/// timestamp or a progress bar. A word may not, which is what keeps labels whole.
+/// What may stand before a label: nothing, or the end of a tag such as `(APIServer pid=1)`,
+/// `[rank0]:`, `worker |`, a timestamp or a progress bar. A word may not, so the end of a longer
+/// label never matches.
 const BEFORE_LABEL: &str = r"(?:^|[\])>|:]\s*|:\d\d(?:[.,]\d+)?Z?\s+)";
-/// The end rules out a number that goes on in a form that no tool prints, such as `1,234.5`.
-const NUMBER: &str = r"([-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf))(?:$|[^\d.,])";
+
+const NUMBER: &str = r"([-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf))";
+
+/// Rules out a number that goes on in a form that no tool prints, such as `1,234.5`. This is the
+/// only part of a pattern that may match a character outside ASCII.
+const AFTER_NUMBER: &str = r"(?:$|(?u:[^0-9.,]))";
 
 pub struct Scanned {
     pub reading: Reading,
-    /// The index in [`Lines::iter`] of the result's last line.
-    pub last_line: usize,
+    /// The index in [`Lines::iter`] of the last figure or marker that was read, if any was.
+    pub result_end: Option<usize>,
 }
 
 pub fn scan(kind: Kind, lines: &Lines) -> Scanned {
     let matcher = Matcher::of(kind);
-    let mut result = Scanned {
-        reading: Reading::default(),
-        last_line: usize::MAX,
-    };
-    let mut seen: Vec<Field> = Vec::new();
-    let (mut warming_up, mut results) = (false, 0);
+    let mut results = Results::default();
+    let mut result_end = None;
+    let mut warming_up = false;
+
     for (index, line) in lines.iter().enumerate() {
         let Some((meaning, numbers)) = matcher.find(line) else {
             continue;
         };
-        let fields = match meaning {
-            Meaning::Figures(_) if warming_up => continue,
-            Meaning::Figures(fields) => fields,
-            marker => {
-                warming_up = marker == Meaning::WarmUp;
-                &[]
+        match meaning {
+            Meaning::WarmUp => {
+                warming_up = true;
+                results.forget_last();
             }
-        };
-        // Not every tool marks its rounds, but a figure that comes again always belongs to a later one.
-        if fields.first().is_none_or(|field| seen.contains(field)) {
-            result.reading = Reading::default();
-            seen.clear();
+            Meaning::Start => {
+                warming_up = false;
+                results.forget_last();
+            }
+            Meaning::Figures(_) if warming_up => continue,
+            Meaning::Figures(fields) => results.add_line(fields, &numbers, line),
         }
-        for (field, number) in fields.iter().zip(numbers.iter().skip(1).flatten()) {
-            result
-                .reading
-                .set(*field, number.as_str().parse().unwrap_or(f64::NAN), line);
-        }
-        results += usize::from(seen.is_empty() && !fields.is_empty());
-        seen.extend(fields);
-        result.last_line = index;
+        result_end = Some(index);
     }
-    result.reading.results = results;
-    result
+
+    let reading = Reading {
+        results: results.count,
+        ..results.last
+    };
+    Scanned {
+        reading,
+        result_end,
+    }
 }
 
+/// The results in the lines so far. Only the last is kept.
+#[derive(Default)]
+struct Results {
+    count: usize,
+    last: Reading,
+    /// The fields that the last result has printed, even if only as `nan`.
+    last_fields: Vec<Field>,
+}
+
+impl Results {
+    fn forget_last(&mut self) {
+        self.last = Reading::default();
+        self.last_fields.clear();
+    }
+
+    fn add_line(&mut self, fields: &[Field], numbers: &Captures, line: &str) {
+        // Not every tool marks where a result starts, but a figure that comes again always belongs
+        // to a later one.
+        if self.last_fields.contains(&fields[0]) {
+            self.forget_last();
+        }
+        if self.last_fields.is_empty() {
+            self.count += 1;
+        }
+
+        for (position, field) in fields.iter().enumerate() {
+            // Group 0 is the whole match.
+            if let Ok(value) = numbers[position + 1].parse() {
+                self.last.set(*field, value, line);
+            }
+        }
+        self.last_fields.extend(fields);
+    }
+}
+
+/// The compiled formats of one kind of benchmark.
 pub struct Matcher {
-    any: RegexSet,
-    each: Vec<(Regex, Meaning)>,
+    /// Tells in one pass which of `patterns` match a line, but captures nothing.
+    set: RegexSet,
+    patterns: Vec<(Regex, Meaning)>,
 }
 
 impl Matcher {
+    /// Each kind's matcher is compiled once, when it is first needed.
     pub fn of(kind: Kind) -> &'static Self {
         static MATCHERS: [OnceLock<Matcher>; 4] = [const { OnceLock::new() }; 4];
-        MATCHERS[kind as usize].get_or_init(|| {
-            let rules = formats::of(kind).iter().copied().flatten();
-            let each: Vec<_> = rules
-                .map(|(pattern, meaning)| (compile(pattern), *meaning))
-                .collect();
-            let any = RegexSet::new(each.iter().map(|(regex, _)| regex.as_str()))
-                .expect("each pattern compiled");
-            Self { any, each }
-        })
+        MATCHERS[kind as usize].get_or_init(|| Self::new(kind))
     }
 
-    pub fn find<'a>(&self, line: &'a str) -> Option<(Meaning, Captures<'a>)> {
-        let (regex, meaning) = &self.each[self.any.matches(line).iter().next()?];
+    fn new(kind: Kind) -> Self {
+        let mut patterns = Vec::new();
+        for format in formats::of(kind) {
+            for (pattern, meaning) in *format {
+                patterns.push((compile(pattern), *meaning));
+            }
+        }
+        let sources = patterns.iter().map(|(regex, _)| regex.as_str());
+        let set = RegexSet::new(sources).expect("each pattern compiled");
+        Self { set, patterns }
+    }
+
+    /// The meaning of the first pattern that matches a line, and the numbers that it captures.
+    pub fn find<'l>(&self, line: &'l str) -> Option<(Meaning, Captures<'l>)> {
+        let first_match = self.set.matches(line).iter().next()?;
+        let (regex, meaning) = &self.patterns[first_match];
         Some((*meaning, regex.captures(line)?))
     }
 }
 
+/// Expands the shorthand of [`super::formats`].
 fn compile(pattern: &str) -> Regex {
-    let pattern = pattern.replace(' ', r"\s*").replace('#', NUMBER);
-    // ASCII classes keep the automaton small; only the character after a number may be any.
-    let pattern = format!("(?i-u){BEFORE_LABEL}{pattern}").replace(r"[^\d.,]", "(?u:[^0-9.,])");
-    Regex::new(&pattern).expect("the formats are valid patterns")
+    let number = format!("{NUMBER}{AFTER_NUMBER}");
+    let pattern = pattern.replace(' ', r"\s*").replace('#', &number);
+    // `i` ignores case, and `-u` keeps to ASCII classes, which keeps the automaton small.
+    Regex::new(&format!("(?i-u){BEFORE_LABEL}{pattern}")).expect("the formats are valid patterns")
 }

@@ -1,3 +1,5 @@
+//! Tests of the parser, on made-up output in each tool's format.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -8,9 +10,12 @@ use crate::foundation::metric::Metric::*;
 const BANNER: &str = "============ Serving Benchmark Result ============\n";
 
 fn table(rows: &[(&str, &str)]) -> String {
-    rows.iter().fold(BANNER.to_owned(), |text, (label, value)| {
-        text + &format!("{:<40} {value:<10}\n", format!("{label}:"))
-    })
+    let mut table = BANNER.to_owned();
+    for (label, value) in rows {
+        let label = format!("{label}:");
+        table += &format!("{label:<40} {value:<10}\n");
+    }
+    table
 }
 
 fn healthy(requests: &str, tokens: &str) -> String {
@@ -54,7 +59,8 @@ fn labels_are_compared_whole() {
         ("Mean E2EL incl. Client Queue (ms)", "99.00"),
         ("P99 probe E2EL (ms)", "99.00"),
         ("Median E2E Latency (ms)", "nan"),
-    ]) + "INFO 01-02 03:04:05 [loggers.py:1] Avg prompt throughput: 5.0 tokens/s, Avg generation throughput: 6.0 tokens/s";
+    ]) + "INFO 01-02 03:04:05 [loggers.py:1] Avg prompt throughput: 5.0 tokens/s, \
+          Avg generation throughput: 6.0 tokens/s";
     let expected = [
         (OutputTokenThroughputTokS, 100.25),
         (TotalTokenThroughputTokS, 300.0),
@@ -66,7 +72,8 @@ fn labels_are_compared_whole() {
 
 #[test]
 fn the_earliest_serving_formats_are_read() {
-    let log = "Total time: 20.5 s\nThroughput: 4.00 requests/s\nAverage latency: 1.1 s\nAverage latency per token: 0.2 s\n";
+    let log = "Total time: 20.5 s\nThroughput: 4.00 requests/s\n\
+               Average latency: 1.1 s\nAverage latency per token: 0.2 s\n";
     assert_reads(
         Serving,
         log,
@@ -156,7 +163,8 @@ fn a_warm_up_is_never_a_result() {
         Some(Cause::NoMetrics)
     );
     let log = "======== Warmup Begin ========\nlatency: 9.00 s\n======== Warmup End   ========\n\
-               latency: 2.00 s\noutput throughput: 8.00 tok/s\nlast generation throughput: 7.00 tok/s";
+               latency: 2.00 s\noutput throughput: 8.00 tok/s\n\
+               last generation throughput: 7.00 tok/s";
     assert_reads(
         Latency,
         log,
@@ -166,7 +174,8 @@ fn a_warm_up_is_never_a_result() {
 
 #[test]
 fn throughput_comes_from_the_result_and_not_the_bar() {
-    let bar = "Processed prompts: 100%|█| 2/2 [00:01<00:00, 2it/s, est. speed input: 1.00 toks/s, output: 2.00 toks/s]\n";
+    let bar = "Processed prompts: 100%|█| 2/2 [00:01<00:00, 2it/s, \
+               est. speed input: 1.00 toks/s, output: 2.00 toks/s]\n";
     let log = format!("{bar}Throughput: 2.00 requests/s, 60.50 tokens/s");
     assert_reads(
         Throughput,
@@ -186,22 +195,21 @@ fn throughput_comes_from_the_result_and_not_the_bar() {
     assert_reads(Throughput, &log, &expected);
 }
 
+/// One redraw of vLLM's progress bar.
+fn bar(percent: u32, input_rate: u32) -> String {
+    format!(
+        "\rProcessed prompts: {percent:3}%|█| \
+         [00:01, est. speed input: {input_rate}.00 toks/s, output: 2.00 toks/s]"
+    )
+}
+
 #[test]
 fn prefix_caching_takes_only_the_measured_rounds_finished_bar() {
-    let bar = |percent, rate| {
-        format!(
-            "\rProcessed prompts: {percent:3}%|█| [00:01, est. speed input: {rate}.00 toks/s, output: 2.00 toks/s]"
-        )
-    };
-    let (warm, start) = (
-        "\n------warm up------\n",
-        "\ncost time 1.0\n------start generating------\n",
-    );
-    let (warm_bars, bars, end) = (
-        bar(0, 0) + &bar(100, 11),
-        bar(0, 0) + &bar(50, 22),
-        "\ncost time 3.5\n",
-    );
+    let warm = "\n------warm up------\n";
+    let start = "\ncost time 1.0\n------start generating------\n";
+    let end = "\ncost time 3.5\n";
+    let warm_bars = bar(0, 0) + &bar(100, 11);
+    let bars = bar(0, 0) + &bar(50, 22);
     let all = [
         (ElapsedTimeS, 3.5),
         (InputThroughputTokS, 33.0),
@@ -234,7 +242,8 @@ fn prefix_caching_takes_only_the_measured_rounds_finished_bar() {
 #[test]
 fn the_tools_own_files_are_read() {
     let lines = "{\"completed\": 1, \"mean_ttft_ms\": 1}\n\
-                 {\"request_rate\": Infinity, \"tag\": \"NaN\", \"completed\": 4, \"mean_ttft_ms\": NaN, \"mean_tpot_ms\": 7.5}\n";
+                 {\"request_rate\": Infinity, \"tag\": \"NaN\", \"completed\": 4, \
+                 \"mean_ttft_ms\": NaN, \"mean_tpot_ms\": 7.5}\n";
     assert_reads(Serving, lines, &[(TpotMeanMs, 7.5)]);
     assert_reads(
         Serving,
@@ -356,10 +365,12 @@ fn tokens_are_due_only_where_the_command_fixes_them() {
         ),
         (
             Serving,
-            "-m sglang.bench_serving --dataset-name random --random-output 10 --random-range-ratio 1",
+            "-m sglang.bench_serving --dataset-name random --random-output 10 \
+             --random-range-ratio 1",
             Some(20),
         ),
         (Throughput, "--output-len 10", Some(20)),
+        (Throughput, "--output-len 10 --random-range-ratio 0.5", None),
         (Throughput, "--output-len 10 --random-output-len 4", Some(8)),
     ] {
         assert_eq!(
@@ -476,8 +487,10 @@ fn the_deepest_cause_is_named() {
 
 #[test]
 fn alarming_words_do_not_fail_a_good_run() {
-    let before = "INFO If you are running out of memory, lower it.\nWARNING ImportError: no flash_attn\n\
-                  WARNING 01-02 [t.py:3] OutOfMemoryError while tuning; trying the next config\n";
+    let before = "INFO If you are running out of memory, lower it.\n\
+                  WARNING ImportError: no flash_attn\n\
+                  WARNING 01-02 [t.py:3] OutOfMemoryError while tuning; \
+                  trying the next config\n";
     let log = format!(
         "{before}{}Failed requests: 0\nvllm.EngineDeadError: shutting down\n",
         healthy("2", "9")
@@ -486,13 +499,18 @@ fn alarming_words_do_not_fail_a_good_run() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn damaged_output_never_panics_or_gives_a_wild_figure(
         splices in prop::collection::vec((0..200usize, "[-0-9.e\r\n{}:\"naif█]{0,6}"), 0..6),
     ) {
-        let mut log = (healthy("8", "128") + "Avg latency: 1e2 seconds\ncost time 3\n{\"completed\": 3}").into_bytes();
+        let other_formats = "Avg latency: 1e2 seconds\ncost time 3\n{\"completed\": 3}";
+        let mut log = (healthy("8", "128") + other_formats).into_bytes();
         for (at, text) in splices {
             let at = at.min(log.len());
             log.splice(at..at, text.bytes());

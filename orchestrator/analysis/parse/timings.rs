@@ -1,4 +1,4 @@
-//! What the runner's clock saw of a script's iterations. It is stored as the round's answer.
+//! The times of a script's iterations, by the runner's clock, and the figures that they give.
 
 use serde::{Deserialize, Serialize};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
@@ -9,12 +9,14 @@ use crate::foundation::metric::Metric;
 /// The iterations at the start of a launch that are checked but not timed.
 pub const WARM_UPS: usize = 2;
 
+/// The iterations of one launch. This is stored as the round's answer.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Timings {
     /// The warm-ups first.
     pub iterations: Vec<Iteration>,
 }
 
+/// One call of a script's `run`.
 #[derive(Serialize, Deserialize)]
 pub struct Iteration {
     /// With it, a reviewer can make the same inputs again.
@@ -24,15 +26,16 @@ pub struct Iteration {
 }
 
 impl Timings {
+    /// The mean, median and 99th percentile of the iterations after the warm-ups.
     pub fn reading(&self) -> Reading {
         let timed = self.iterations.iter().skip(WARM_UPS);
         let milliseconds: Vec<_> = timed.map(|iteration| 1000.0 * iteration.seconds).collect();
         let mean = milliseconds.iter().mean();
-        let mut ordered = Data::new(milliseconds);
+        let mut data = Data::new(milliseconds);
         let metrics = [
             (Metric::LatencyAvgMs, mean),
-            (Metric::LatencyP50Ms, ordered.median()),
-            (Metric::LatencyP99Ms, ordered.percentile(99)),
+            (Metric::LatencyP50Ms, data.median()),
+            (Metric::LatencyP99Ms, data.percentile(99)),
         ];
         Reading {
             metrics: metrics.into(),
@@ -46,13 +49,16 @@ impl Timings {
 mod tests {
     use super::*;
 
-    #[test]
-    fn warm_ups_are_left_out_of_the_figures() {
-        let iteration = |seconds| Iteration {
+    fn iteration(seconds: f64) -> Iteration {
+        Iteration {
             seed: 0,
             seconds,
             answer_sha256: String::new(),
-        };
+        }
+    }
+
+    #[test]
+    fn warm_ups_are_left_out_of_the_figures() {
         let timings = Timings {
             iterations: [9.0, 9.0, 0.5, 0.125, 0.25, 1.125].map(iteration).into(),
         };

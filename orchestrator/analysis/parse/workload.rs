@@ -1,31 +1,29 @@
 //! Reads the log of a task's workload.
 
-use super::{Expected, Parsed};
+use super::{Expected, Parsed, parse};
+use crate::foundation::metric::{Kind, Metric};
 use crate::input::task::{Benchmark, WorkloadEntry};
 
 impl Benchmark<'_> {
     /// Reads a round's log, and checks it against what the command asked for.
     pub(crate) fn parse(&self, log: &[u8]) -> Parsed {
-        let expected = Expected {
-            metric: Some(self.metric),
-            ..Expected::from_command(self.kind, self.command)
-        };
-        super::parse(self.kind, log, &expected)
+        parse_round(self.kind, self.metric, self.command, log)
     }
 }
 
 impl WorkloadEntry {
-    /// Reads a round's log, and holds it to the command.
+    /// Reads a round's log, and checks it against what the command asked for.
     pub fn parse(&self, log: &[u8]) -> Parsed {
-        super::parse(
-            self.kind,
-            log,
-            &Expected {
-                metric: Some(self.metric()),
-                ..Expected::from_command(self.kind, &self.command)
-            },
-        )
+        parse_round(self.kind, self.metric(), &self.command, log)
     }
+}
+
+fn parse_round(kind: Kind, metric: Metric, command: &str, log: &[u8]) -> Parsed {
+    let expected = Expected {
+        metric: Some(metric),
+        ..Expected::from_command(kind, command)
+    };
+    parse(kind, log, &expected)
 }
 
 #[cfg(test)]
@@ -54,16 +52,13 @@ mod tests {
     #[test]
     fn each_case_is_held_to_its_own_requests_and_tokens() {
         let task: Task = MATRIX_TASK.parse().unwrap();
-        let cases = task.workloads.iter().map(|case| {
-            (
-                case.name.as_str(),
-                Expected::from_command(case.kind, &case.command)
-                    .tokens
-                    .unwrap(),
-            )
-        });
+        let mut tokens_by_case = Vec::new();
+        for case in &task.workloads {
+            let expected = Expected::from_command(case.kind, &case.command);
+            tokens_by_case.push((case.name.as_str(), expected.tokens.unwrap()));
+        }
         assert_eq!(
-            Vec::from_iter(cases),
+            tokens_by_case,
             [
                 ("load/short-c1", 1024),
                 ("load/short-c8", 2048),
