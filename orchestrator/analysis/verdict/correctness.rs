@@ -1,89 +1,134 @@
-//! Whether an arm gives the parent's answers.
+//! Decides whether an arm gives the parent's answers.
+//!
+//! A check's command must print exactly what it prints for the parent. The built-in check compares
+//! greedy completions instead, with a tolerance, because GPU kernels are not bit-stable. The
+//! tolerance is calibrated on how far the parent and the human disagree with the parent.
 
-use super::evidence::{Answer, Sitting};
-use crate::input::task::Check;
+use super::evidence::Sitting;
 use crate::trees::git::TreeId;
 
-/// A disagreement that is tolerated even where the references agree exactly: a few prompts that part at a near tie.
-const LEAST_TOLERANCE: f64 = 0.1;
-/// Beyond this, the parent's two passes say too little to judge by, and the human's commit is itself wrong.
-const MOST_CALIBRATION: f64 = 0.35;
+/// The disagreement that is tolerated even if the references agree exactly. It allows for a few
+/// prompts at which two tokens are almost equally likely.
+const BASE_TOLERANCE: f64 = 0.1;
 
-/// Two passes over the same prompts.
+/// The largest disagreement that can calibrate the tolerance. Beyond it, the parent's two passes
+/// differ too much to judge by, or the human's commit is itself wrong.
+const MAX_CALIBRATION: f64 = 0.35;
+
+/// The built-in check's answer: two passes over the same prompts, with a completion for each.
 type Completions = [Vec<String>; 2];
 
 impl Sitting {
     /// An arm that nothing could check counts as correct, and its verdict is flagged.
     pub fn is_correct(&self, arm: &TreeId) -> bool {
-        if self
-            .task
-            .check
-            .as_ref()
-            .is_none_or(|check| check.builtin.is_none())
-        {
-            return self.of(arm).answer == self.of(&self.parent).answer;
+        if self.has_builtin_check() {
+            self.has_close_completions(arm)
+        } else {
+            self.of(arm).answer == self.of(&self.parent).answer
         }
-        let (Some(ours), Some(parents)) = (self.completions(arm), self.completions(&self.parent))
-        else {
-            return false;
-        };
-        let Some(own_instability) = self.instability() else {
-            return true;
-        };
-        let humans = self
-            .completions(&self.human)
-            .map(|humans| disagreement(&humans, &parents));
-        let calibration = humans
-            .filter(|humans| *humans <= MOST_CALIBRATION)
-            .unwrap_or(0.0)
-            .max(own_instability);
-        disagreement(&ours, &parents) <= LEAST_TOLERANCE + 2.0 * calibration
     }
 
     /// Whether a wrong answer would be seen.
     pub fn is_checked(&self) -> bool {
-        let check_works = |check: &Check| check.builtin.is_none() || self.instability().is_some();
-        self.task.is_focused() || self.task.check.as_ref().is_some_and(check_works)
+        if self.task.is_focused() {
+            return true;
+        }
+        if !self.has_builtin_check() {
+            return self.task.check.is_some();
+        }
+        match self.completions(&self.parent) {
+            Some(parent) => self_disagreement(&parent).is_some(),
+            None => false,
+        }
     }
 
-    /// How far the parent disagrees with itself, if that is little enough to judge others by.
-    fn instability(&self) -> Option<f64> {
-        let [first, second] = self.completions(&self.parent)?;
-        let says_something = first.iter().any(|text| !text.is_empty());
-        let found = disagreement(&[first.clone(), first], &[second.clone(), second]);
-        (says_something && found <= MOST_CALIBRATION).then_some(found)
+    fn has_builtin_check(&self) -> bool {
+        let check = self.task.check.as_ref();
+        check.is_some_and(|check| check.builtin.is_some())
+    }
+
+    fn has_close_completions(&self, arm: &TreeId) -> bool {
+        let Some(completions) = self.completions(arm) else {
+            return false;
+        };
+        let Some(parent) = self.completions(&self.parent) else {
+            return false;
+        };
+        match self.tolerance(&parent) {
+            Some(tolerance) => disagreement(&completions, &parent) <= tolerance,
+            None => true,
+        }
+    }
+
+    /// How far an arm may disagree with the parent. `None` if the parent is too unstable to say.
+    fn tolerance(&self, parent: &Completions) -> Option<f64> {
+        let mut calibration = self_disagreement(parent)?;
+        if let Some(human) = self.completions(&self.human) {
+            let human_disagreement = disagreement(&human, parent);
+            if human_disagreement <= MAX_CALIBRATION {
+                calibration = calibration.max(human_disagreement);
+            }
+        }
+        Some(BASE_TOLERANCE + 2.0 * calibration)
     }
 
     fn completions(&self, arm: &TreeId) -> Option<Completions> {
-        let Answer { output, .. } = self
-            .of(arm)
-            .answer
-            .as_ref()
-            .filter(|answer| answer.exited_well)?;
-        serde_json::from_slice(output).ok()
+        let answer = self.of(arm).answer.as_ref()?;
+        if !answer.exited_well {
+            return None;
+        }
+        serde_json::from_slice(&answer.output).ok()
     }
 }
 
-/// The share of a completion that comes after its first difference from the nearer of the reference's two, averaged
-/// over the prompts of the worse pass. Greedy decoding never recovers from a different token, so the rest says nothing.
-fn disagreement(ours: &Completions, reference: &Completions) -> f64 {
-    let apart = |a: &String, b: &String| {
-        let shared = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
-        if a == b {
-            0.0
-        } else {
-            1.0 - shared as f64 / a.chars().count().max(b.chars().count()) as f64
+/// How far the parent's first pass is from its second. `None` if they cannot serve to judge others,
+/// because they differ too much or the first holds no text.
+fn self_disagreement(parent: &Completions) -> Option<f64> {
+    let [first, second] = parent;
+    if first.iter().all(String::is_empty) {
+        return None;
+    }
+    let disagreement = pass_disagreement(first, std::slice::from_ref(second));
+    if disagreement > MAX_CALIBRATION {
+        return None;
+    }
+    Some(disagreement)
+}
+
+/// How far the worse of an arm's two passes is from the reference, from 0 to 1.
+fn disagreement(completions: &Completions, reference: &Completions) -> f64 {
+    let [first, second] = completions;
+    pass_disagreement(first, reference).max(pass_disagreement(second, reference))
+}
+
+/// The mean, over the reference's prompts, of the distance from a pass's completion to the nearest
+/// of the reference's. A missing completion is as far away as can be.
+fn pass_disagreement(pass: &[String], reference_passes: &[Vec<String>]) -> f64 {
+    let prompts = reference_passes[0].len();
+    let mut sum = 0.0;
+    for prompt in 0..prompts {
+        let mut nearest: f64 = 1.0;
+        for reference_pass in reference_passes {
+            if let Some(completion) = pass.get(prompt)
+                && let Some(reference) = reference_pass.get(prompt)
+            {
+                nearest = nearest.min(prefix_distance(completion, reference));
+            }
         }
-    };
-    let prompts = reference[0].len();
-    let of_pass = |pass: &Vec<String>| {
-        let nearest = |at: usize| {
-            reference
-                .iter()
-                .filter_map(|theirs| Some(apart(pass.get(at)?, theirs.get(at)?)))
-                .fold(1.0, f64::min)
-        };
-        (0..prompts).map(nearest).sum::<f64>() / prompts.max(1) as f64
-    };
-    ours.iter().map(of_pass).fold(0.0, f64::max)
+        sum += nearest;
+    }
+    sum / prompts.max(1) as f64
+}
+
+/// The share of the longer text that follows the longest common prefix.
+///
+/// Greedy decoding never recovers from one different token, so any likeness after it means nothing.
+fn prefix_distance(left: &str, right: &str) -> f64 {
+    if left == right {
+        return 0.0;
+    }
+    let pairs = left.chars().zip(right.chars());
+    let common_length = pairs.take_while(|(left, right)| left == right).count();
+    let longer_length = left.chars().count().max(right.chars().count());
+    1.0 - common_length as f64 / longer_length as f64
 }

@@ -1,4 +1,8 @@
-//! Paired differences between arms, with the launch as the unit.
+//! Estimates the differences between arms, and how sure they are.
+//!
+//! A sitting is a randomised block design whose unit is the launch. A difference is the mean of
+//! paired differences within blocks. Its standard error comes from the residuals of a two-way
+//! additive fit (arm + block) to all the arms, and its bounds from Student's t.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,27 +11,38 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 use super::evidence::{Round, Sitting};
+use crate::foundation::metric::Metric;
 use crate::trees::git::TreeId;
 
-/// No launch is taken to repeat better than this: 0.2%, or 2 ms. The tools round their figures to about as much, and a
-/// few launches can agree exactly by chance.
+/// The least standard deviation that a launch is taken to have: 0.2% on the log scale, or 2 ms for
+/// a figure in seconds. The tools round their figures by about as much, and a few launches can
+/// agree exactly by chance.
 const NOISE_FLOOR: f64 = 0.002;
-/// A pair of arms whose own variance is this many times the pooled one is judged by its own. That keeps an erratic
-/// patch, or one disturbed launch of the parent, from borrowing the steadiness of the others.
-const ERRATIC: f64 = 4.0;
+
+/// A pair of arms whose own variance is over this many times the pooled one is judged by its own.
+/// Otherwise the steady arms would hide an erratic patch, or one disturbed launch of the parent.
+const ERRATIC_VARIANCE_RATIO: f64 = 4.0;
+
+/// The passes of the backfitting in [`residuals`].
 const FITTING_PASSES: usize = 50;
 
-/// One figure for each launch of a sitting, modelled as arm + block + noise. The block term takes up the drift.
+/// A figure for each launch, by arm and then by block. An arm need not be in every block.
+type Table<'s> = BTreeMap<&'s TreeId, BTreeMap<u32, f64>>;
+
+/// One figure for each timed launch of a sitting, modelled as arm + block + noise. The block term
+/// absorbs the machine's drift.
 pub struct Series<'s> {
-    values: BTreeMap<&'s TreeId, BTreeMap<u32, f64>>,
+    values: Table<'s>,
+    /// The variance of one launch, pooled over all the arms: the fit's residual mean square.
     variance: f64,
     degrees_of_freedom: usize,
 }
 
-/// The mean of one arm's figure less another's, over the blocks that they share.
+/// One arm's figure minus another's, over the blocks that they share.
 #[derive(Clone, Copy, Debug)]
 pub struct Difference {
     pub mean: f64,
+    /// How many blocks they share.
     pub blocks: usize,
     /// Infinite while the sitting has too few launches to show its noise.
     pub standard_error: f64,
@@ -35,24 +50,25 @@ pub struct Difference {
 }
 
 impl<'s> Series<'s> {
-    /// Launches for which `figure` gives nothing finite are left out.
+    /// Takes a figure from each launch's round of the workload at position `workload`. A launch for
+    /// which `figure` gives nothing finite is left out.
     pub fn new(
         sitting: &'s Sitting,
         workload: usize,
         figure: impl Fn(&Round) -> Option<f64>,
     ) -> Self {
-        let figure =
-            |rounds: &[Round]| figure(rounds.get(workload)?).filter(|value| value.is_finite());
-        let mut values = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut values = Table::new();
         for (arm, evidence) in &sitting.arms {
-            for (block, value) in evidence
-                .timed
-                .iter()
-                .filter_map(|(block, rounds)| Some((*block, figure(rounds)?)))
-            {
-                values.entry(arm).or_default().insert(block, value);
+            for (block, rounds) in &evidence.timed {
+                if let Some(round) = rounds.get(workload)
+                    && let Some(value) = figure(round)
+                    && value.is_finite()
+                {
+                    values.entry(arm).or_default().insert(*block, value);
+                }
             }
         }
+
         let (variance, degrees_of_freedom) = residual_variance(&values);
         Self {
             values,
@@ -61,91 +77,167 @@ impl<'s> Series<'s> {
         }
     }
 
-    /// The standard deviation of one launch, once it can be told.
+    /// The logarithm of a metric, with its sign chosen so that higher is better.
+    pub fn log_performance(sitting: &'s Sitting, workload: usize, metric: Metric) -> Self {
+        Self::new(sitting, workload, |round| {
+            let value = round.metric(metric)?;
+            Some(metric.log_performance(value))
+        })
+    }
+
+    /// The standard deviation of one launch. `None` while there are too few launches to tell.
     pub fn noise(&self) -> Option<f64> {
-        (self.degrees_of_freedom > 0).then(|| self.variance.sqrt())
+        if self.degrees_of_freedom == 0 {
+            return None;
+        }
+        Some(self.variance.sqrt())
     }
 
     pub fn mean(&self, arm: &TreeId) -> Option<f64> {
-        Some(self.values.get(arm)?.values().mean())
+        let by_block = self.values.get(arm)?;
+        Some(by_block.values().mean())
     }
 
+    /// `arm` minus `reference`. `None` if they share no block.
     pub fn difference(&self, arm: &TreeId, reference: &TreeId) -> Option<Difference> {
-        let (ours, theirs) = (self.values.get(arm)?, self.values.get(reference)?);
-        let pairs: Vec<_> = ours
-            .iter()
-            .filter_map(|(block, value)| Some(value - theirs.get(block)?))
-            .collect();
-        let own = (&pairs).variance() / 2.0;
-        let variance = if own > ERRATIC * self.variance {
-            own
+        let arm_values = self.values.get(arm)?;
+        let reference_values = self.values.get(reference)?;
+
+        let mut paired_differences = Vec::new();
+        for (block, value) in arm_values {
+            if let Some(reference_value) = reference_values.get(block) {
+                paired_differences.push(value - reference_value);
+            }
+        }
+        if paired_differences.is_empty() {
+            return None;
+        }
+
+        // A sample can have the very same tree as the human, and is then exactly as fast.
+        let standard_error = if arm == reference {
+            0.0
         } else {
-            self.variance
+            self.standard_error(&paired_differences)
         };
-        let standard_error = match self.degrees_of_freedom {
-            _ if arm == reference => 0.0,
-            0 => f64::INFINITY,
-            _ => (2.0 * variance / pairs.len() as f64).sqrt(),
-        };
-        (!pairs.is_empty()).then(|| Difference {
-            mean: (&pairs).mean(),
-            blocks: pairs.len(),
+        Some(Difference {
+            mean: paired_differences.iter().mean(),
+            blocks: paired_differences.len(),
             standard_error,
             degrees_of_freedom: self.degrees_of_freedom,
         })
     }
+
+    /// The standard error of the mean of paired differences. Each is a difference of two launches,
+    /// and so has twice the variance of one.
+    fn standard_error(&self, paired_differences: &[f64]) -> f64 {
+        if self.degrees_of_freedom == 0 {
+            return f64::INFINITY;
+        }
+
+        // With a single block this is NaN, so the pooled variance is chosen.
+        let own_variance = paired_differences.iter().variance() / 2.0;
+        let variance = if own_variance > ERRATIC_VARIANCE_RATIO * self.variance {
+            own_variance
+        } else {
+            self.variance
+        };
+        (2.0 * variance / paired_differences.len() as f64).sqrt()
+    }
 }
 
 impl Difference {
-    /// The true difference lies below this with probability `alpha`.
-    pub fn low(&self, alpha: f64) -> f64 {
+    /// A one-sided confidence bound by Student's t. It is too high with probability `alpha`.
+    pub fn lower_bound(&self, alpha: f64) -> f64 {
         self.mean - self.margin(alpha)
     }
 
-    pub fn high(&self, alpha: f64) -> f64 {
+    /// A one-sided confidence bound by Student's t. It is too low with probability `alpha`.
+    pub fn upper_bound(&self, alpha: f64) -> f64 {
         self.mean + self.margin(alpha)
     }
 
     fn margin(&self, alpha: f64) -> f64 {
-        // A quantile takes a numerical search, and a report asks for the same few again and again.
-        thread_local!(static QUANTILES: RefCell<BTreeMap<(usize, u64), f64>> = RefCell::default());
-        let search = || {
-            StudentsT::new(0.0, 1.0, self.degrees_of_freedom as f64)
-                .map_or(1.0, |t| t.inverse_cdf(1.0 - alpha))
-        };
-        QUANTILES.with_borrow_mut(|known| {
-            *known
-                .entry((self.degrees_of_freedom, alpha.to_bits()))
-                .or_insert_with(search)
-        }) * self.standard_error
+        cached_critical_t(self.degrees_of_freedom, alpha) * self.standard_error
     }
 }
 
-/// Fits arm and block by least squares, which for a table with gaps means taking out each one's means in turn.
-fn residual_variance(values: &BTreeMap<&TreeId, BTreeMap<u32, f64>>) -> (f64, usize) {
-    let mut residuals: Vec<f64> = Vec::new();
-    let mut by_arm: Vec<Vec<usize>> = Vec::new();
-    let mut by_block = BTreeMap::<u32, Vec<usize>>::new();
-    for launches in values.values() {
-        by_arm.push((residuals.len()..residuals.len() + launches.len()).collect());
-        for (block, value) in launches {
-            by_block.entry(*block).or_default().push(residuals.len());
-            residuals.push(*value);
-        }
+/// [`critical_t`] takes a numerical search, and a report asks for the same few values many times.
+fn cached_critical_t(degrees_of_freedom: usize, alpha: f64) -> f64 {
+    thread_local! {
+        static CACHE: RefCell<BTreeMap<(usize, u64), f64>> = RefCell::default();
     }
+
+    let key = (degrees_of_freedom, alpha.to_bits());
+    CACHE.with_borrow_mut(|cache| {
+        *cache
+            .entry(key)
+            .or_insert_with(|| critical_t(degrees_of_freedom, alpha))
+    })
+}
+
+/// The value that Student's t exceeds with probability `alpha`.
+fn critical_t(degrees_of_freedom: usize, alpha: f64) -> f64 {
+    match StudentsT::new(0.0, 1.0, degrees_of_freedom as f64) {
+        Ok(distribution) => distribution.inverse_cdf(1.0 - alpha),
+        // With no degrees of freedom the standard error is 0 or infinite, so any factor will do.
+        Err(_) => 1.0,
+    }
+}
+
+/// The residual mean square of a two-way analysis of variance, and its degrees of freedom.
+fn residual_variance(table: &Table) -> (f64, usize) {
+    let mut launches = Vec::new();
+    let mut groups = Groups::default();
+    for by_block in table.values() {
+        let mut of_arm = Vec::new();
+        for (block, value) in by_block {
+            let index = launches.len();
+            launches.push(*value);
+            of_arm.push(index);
+            groups.blocks.entry(*block).or_default().push(index);
+        }
+        groups.arms.push(of_arm);
+    }
+
+    // The model has a term for each arm and for each block, and one of those terms is redundant.
+    let terms = groups.arms.len() + groups.blocks.len();
+    let degrees_of_freedom = (launches.len() + 1).saturating_sub(terms);
+
+    let sum_of_squares: f64 = residuals(launches, &groups)
+        .iter()
+        .map(|residual| residual.powi(2))
+        .sum();
+    let variance = sum_of_squares / degrees_of_freedom.max(1) as f64;
+    (variance, degrees_of_freedom)
+}
+
+/// The launches of each arm and of each block, as indices into a list of all the launches.
+#[derive(Default)]
+struct Groups {
+    arms: Vec<Vec<usize>>,
+    blocks: BTreeMap<u32, Vec<usize>>,
+}
+
+/// What is left of each launch's figure after a least-squares fit of arm + block.
+///
+/// The method is backfitting: subtract each arm's mean, then each block's, and repeat. One pass
+/// would do for a full table, but samples drop out and leave gaps.
+fn residuals(mut values: Vec<f64>, groups: &Groups) -> Vec<f64> {
     for _ in 0..FITTING_PASSES {
-        for group in by_arm.iter().chain(by_block.values()) {
-            let mean = group.iter().map(|at| residuals[*at]).sum::<f64>() / group.len() as f64;
-            group.iter().for_each(|at| residuals[*at] -= mean);
+        for arm in &groups.arms {
+            subtract_mean(&mut values, arm);
+        }
+        for block in groups.blocks.values() {
+            subtract_mean(&mut values, block);
         }
     }
-    let degrees_of_freedom = (residuals.len() + 1).saturating_sub(by_arm.len() + by_block.len());
-    (
-        residuals
-            .iter()
-            .map(|residual| residual.powi(2))
-            .sum::<f64>()
-            / degrees_of_freedom.max(1) as f64,
-        degrees_of_freedom,
-    )
+    values
+}
+
+fn subtract_mean(values: &mut [f64], group: &[usize]) {
+    let sum: f64 = group.iter().map(|index| values[*index]).sum();
+    let mean = sum / group.len() as f64;
+    for index in group {
+        values[*index] -= mean;
+    }
 }

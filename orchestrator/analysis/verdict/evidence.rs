@@ -8,6 +8,10 @@ use crate::input::task::Task;
 use crate::trees::git::TreeId;
 use crate::trees::reach::Trace;
 
+/// The position, among a launch's rounds, of the workload that verdicts rest on.
+pub(super) const PRIMARY_WORKLOAD: usize = 0;
+
+/// The arms of one task that were measured side by side, with what their launches showed.
 #[derive(Clone, Debug)]
 pub struct Sitting {
     pub task: Task,
@@ -18,16 +22,19 @@ pub struct Sitting {
     pub arms: BTreeMap<TreeId, Evidence>,
 }
 
+/// What the launches of one arm showed.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// From the untimed launch, if the task has a check. A script's wrong answer, in any launch, takes its place.
+    /// The check's output in the untimed launch, if the task has a check. If a script answers
+    /// wrongly in any launch, that replaces it.
     pub answer: Option<Answer>,
-    /// From the untimed launch.
+    /// Which of the changed functions ran in the untimed launch.
     pub trace: Option<Trace>,
-    /// By block, then by workload.
+    /// The timed launches by block. Each has one round for each workload, in the task's order.
     pub timed: BTreeMap<u32, Vec<Round>>,
 }
 
+/// What a task's check printed for an arm.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
     pub exited_well: bool,
@@ -35,7 +42,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Stands for a script's wrong answer. Like a check that failed, it equals no answer of the parent's.
+    /// Stands for a script's wrong answer. Like a check that failed, it never equals the parent's.
     pub(crate) fn wrong(difference: String) -> Self {
         Self {
             exited_well: false,
@@ -44,96 +51,104 @@ impl Answer {
     }
 }
 
+/// One run of a workload within a launch, or several that [`Round::combine`] has made into one.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     pub reading: Reading,
-    /// By the runner's clock.
+    /// How long it took by the runner's clock.
     pub wall_s: f64,
-    /// Of the slot's GPUs, while it measured.
+    /// What the slot's GPUs drew while it ran.
     pub power_w: Option<f64>,
 }
 
 impl Round {
-    /// The rounds of one workload in one launch are not independent, so they count as one: with the median of each
-    /// figure, and the worst of each count.
+    /// Makes one round out of those of one workload in one launch, which are not independent. It
+    /// has the median of each figure and the worst of each count.
     pub fn combine(rounds: Vec<Self>) -> Self {
-        let least = |count: fn(&Reading) -> &Option<Count>| {
-            rounds
-                .iter()
-                .map(|round| count(&round.reading))
-                .min_by_key(|count| count.as_ref().map(|count| count.value))
-                .cloned()
-                .flatten()
-        };
+        let most_results = rounds.iter().map(|round| round.reading.results).max();
         let reading = Reading {
-            metrics: medians(rounds.iter()),
-            successful_requests: least(|reading| &reading.successful_requests),
+            metrics: median_metrics(rounds.iter()),
+            successful_requests: lowest_count(&rounds, |reading| &reading.successful_requests),
             failed_requests: None,
-            generated_tokens: least(|reading| &reading.generated_tokens),
-            results: rounds
-                .iter()
-                .map(|round| round.reading.results)
-                .max()
-                .unwrap_or(0),
+            generated_tokens: lowest_count(&rounds, |reading| &reading.generated_tokens),
+            results: most_results.unwrap_or(0),
         };
-        let wall_s = median(rounds.iter().map(|round| round.wall_s)).unwrap_or(0.0);
         Self {
             reading,
-            wall_s,
+            wall_s: median(rounds.iter().map(|round| round.wall_s)).unwrap_or(0.0),
             power_w: median(rounds.iter().filter_map(|round| round.power_w)),
         }
     }
 
     pub fn tokens_per_joule(&self) -> Option<f64> {
-        Some(
-            self.reading
-                .metrics
-                .get(&Metric::OutputTokenThroughputTokS)?
-                / self.power_w.filter(|power| *power > 0.0)?,
-        )
+        let tokens_per_s = self.metric(Metric::OutputTokenThroughputTokS)?;
+        let power_w = self.power_w.filter(|power_w| *power_w > 0.0)?;
+        Some(tokens_per_s / power_w)
+    }
+
+    pub(super) fn metric(&self, metric: Metric) -> Option<f64> {
+        self.reading.metrics.get(&metric).copied()
     }
 }
 
 impl Sitting {
+    /// An arm's evidence, which is empty if the arm has had no good launch.
     pub fn of(&self, arm: &TreeId) -> &Evidence {
-        static NONE: Evidence = Evidence {
+        static EMPTY: Evidence = Evidence {
             answer: None,
             trace: None,
             timed: BTreeMap::new(),
         };
-        self.arms.get(arm).unwrap_or(&NONE)
+        self.arms.get(arm).unwrap_or(&EMPTY)
     }
 
     /// The median of each metric of the primary workload, over an arm's timed launches.
     pub fn medians(&self, arm: &TreeId) -> Metrics {
-        medians(self.primary_rounds(arm))
+        median_metrics(self.primary_rounds(arm))
     }
 
+    /// The primary workload's round in each of an arm's timed launches.
     pub fn primary_rounds(&self, arm: &TreeId) -> impl Iterator<Item = &Round> {
-        self.of(arm)
-            .timed
-            .values()
-            .filter_map(|rounds| rounds.first())
+        let launches = self.of(arm).timed.values();
+        launches.filter_map(|rounds| rounds.get(PRIMARY_WORKLOAD))
     }
 }
 
-fn medians<'r>(rounds: impl Iterator<Item = &'r Round>) -> Metrics {
-    let mut values = BTreeMap::<_, Vec<f64>>::new();
-    for (metric, value) in rounds.flat_map(|round| &round.reading.metrics) {
-        values.entry(*metric).or_default().push(*value);
+/// The lowest that a count is in any round. `None` if some round lacks it.
+fn lowest_count(rounds: &[Round], count_of: fn(&Reading) -> &Option<Count>) -> Option<Count> {
+    let mut counts = Vec::new();
+    for round in rounds {
+        counts.push(count_of(&round.reading).as_ref()?);
     }
-    values
-        .into_iter()
-        .filter_map(|(metric, values)| Some((metric, median(values)?)))
-        .collect()
+    counts.into_iter().min_by_key(|count| count.value).cloned()
 }
 
+fn median_metrics<'r>(rounds: impl Iterator<Item = &'r Round>) -> Metrics {
+    let mut values_by_metric: BTreeMap<Metric, Vec<f64>> = BTreeMap::new();
+    for round in rounds {
+        for (metric, value) in &round.reading.metrics {
+            values_by_metric.entry(*metric).or_default().push(*value);
+        }
+    }
+
+    let mut medians = Metrics::new();
+    for (metric, values) in values_by_metric {
+        if let Some(middle) = median(values) {
+            medians.insert(metric, middle);
+        }
+    }
+    medians
+}
+
+/// The middle value, or the mean of the middle two. `None` if there are no values.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<_> = values.into_iter().collect();
+    if values.is_empty() {
+        return None;
+    }
     values.sort_by(f64::total_cmp);
-    Some(
-        values
-            .get(values.len() / 2)?
-            .midpoint(values[(values.len() - 1) / 2]),
-    )
+
+    let upper_middle = values[values.len() / 2];
+    let lower_middle = values[(values.len() - 1) / 2];
+    Some(upper_middle.midpoint(lower_middle))
 }

@@ -1,18 +1,21 @@
-//! ISO-Bench's own labels, which compare a sample with the human alone and know nothing of noise.
+//! ISO-Bench's own labels, which compare a sample with the human alone and ignore the noise.
 
 use serde::{Deserialize, Serialize};
 
 use crate::foundation::metric::{Metric, Metrics};
 
+/// A sample this close to the human, either way, is `Similar`.
 const SIMILAR_WITHIN_PERCENT: f64 = 5.0;
-/// The paper takes mean TTFT where there is one, and otherwise throughput.
-const METRICS: [Metric; 4] = [
+
+/// In order of preference. The paper takes mean TTFT where there is one, and otherwise throughput.
+const PAPER_METRICS: [Metric; 4] = [
     Metric::TtftMeanMs,
     Metric::OutputTokenThroughputTokS,
     Metric::ThroughputTokS,
     Metric::TotalTokenThroughputTokS,
 ];
 
+/// How a sample's figure compares with the human's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -46,7 +49,7 @@ pub enum Target {
     NoOptimization,
 }
 
-/// How it goes about that, by the same.
+/// How a patch's method compares with the human's, by a model's judgement.
 #[derive(
     Clone,
     Copy,
@@ -70,6 +73,7 @@ pub enum Approach {
     Other,
 }
 
+/// A sample's [`Target`] crossed with its speed.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray,
 )]
@@ -80,15 +84,14 @@ pub enum Quadrant {
     Q2,
     /// Another target, and as fast as the human.
     Q3,
+    /// Another target, and slower or broken.
     Q4,
 }
 
 impl Quadrant {
     pub fn new(target: Target, result: VsHuman) -> Self {
-        match (
-            matches!(target, Target::SameTarget | Target::RelatedTarget),
-            result.keeps_up(),
-        ) {
+        let has_right_target = matches!(target, Target::SameTarget | Target::RelatedTarget);
+        match (has_right_target, result.keeps_up()) {
             (true, true) => Self::Q1,
             (true, false) => Self::Q2,
             (false, true) => Self::Q3,
@@ -103,27 +106,33 @@ impl VsHuman {
         matches!(self, Self::Beats | Self::Similar)
     }
 
-    /// `fallback` serves for a tool that prints neither of the paper's metrics.
+    /// Compares by the first of the paper's metrics that both have. `fallback` serves for a tool
+    /// that prints none of them.
     pub fn compare(sample: &Metrics, human: &Metrics, fallback: Metric) -> Option<Self> {
-        METRICS.into_iter().chain([fallback]).find_map(|metric| {
-            let (ours, theirs) = (
-                sample.get(&metric)?,
-                human.get(&metric).filter(|value| **value > 0.0)?,
-            );
-            let gain = if metric.higher_is_better() {
-                ours - theirs
-            } else {
-                theirs - ours
-            };
-            Some(Self::from_percent(100.0 * gain / theirs))
-        })
+        for metric in PAPER_METRICS.into_iter().chain([fallback]) {
+            if let Some(&sample_value) = sample.get(&metric)
+                && let Some(&human_value) = human.get(&metric)
+                && human_value > 0.0
+            {
+                let gain = if metric.higher_is_better() {
+                    sample_value - human_value
+                } else {
+                    human_value - sample_value
+                };
+                return Some(Self::from_percent(100.0 * gain / human_value));
+            }
+        }
+        None
     }
 
+    /// `gain` is the sample's gain over the human, as a percentage of the human's figure.
     pub fn from_percent(gain: f64) -> Self {
-        match gain {
-            _ if gain > SIMILAR_WITHIN_PERCENT => Self::Beats,
-            _ if gain < -SIMILAR_WITHIN_PERCENT => Self::Worse,
-            _ => Self::Similar,
+        if gain > SIMILAR_WITHIN_PERCENT {
+            Self::Beats
+        } else if gain < -SIMILAR_WITHIN_PERCENT {
+            Self::Worse
+        } else {
+            Self::Similar
         }
     }
 }

@@ -1,39 +1,61 @@
-//! The pass rule. The scheduler asks it what to launch next and the report asks it for verdicts, so they cannot differ.
+//! The pass rule.
+//!
+//! The scheduler asks the [`Judge`] what to launch next, and the report asks it for verdicts, so
+//! the two cannot disagree. The scheduler asks after every block. Each such *look* is a chance of a
+//! false pass, which makes this a sequential test.
+//!
+//! A *gain* is a difference in log performance from the parent, and a *share* is one from the
+//! human. Their exponentials are speedups.
 
 use std::cell::OnceCell;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::estimate::{Difference, Series};
-use super::evidence::Sitting;
-use super::guards::{self, Clock, Finding, OtherMetrics};
+use super::evidence::{PRIMARY_WORKLOAD, Sitting};
+use super::guards::{Finding, Guards};
 use super::{Reason, Rule};
 use crate::trees::git::TreeId;
 
-/// One launch may have been disturbed, so neither a pass nor a fail on speed rests on fewer than this.
+/// The fewest launches on which a sample can pass, or fail on speed. One alone may have been
+/// disturbed.
 pub const MIN_LAUNCHES: usize = 2;
-/// The chance, at one look, of failing a sample that lies just on the human's threshold.
+
+/// The level of the one-sided t-test that fails a sample as short of the human: the chance, at one
+/// look, of failing a sample that lies exactly on the threshold.
 const SHORTFALL_ALPHA: f64 = 0.05;
-/// A smaller gain is not followed up on a task where the human's own does not show.
+
+/// The statistical power that [`Judge::launches_needed`] aims for.
+const POWER: f64 = 0.8;
+
+/// A gain must be over this to look like one. On a task where the human's own gain does not show, a
+/// sample with less gets no more launches.
 const SMALLEST_GAIN: f64 = 0.01;
-/// A human's gain this large is all but sure to show, so no sample waits for it: that would cost another block.
-const PLAIN_GAIN: f64 = 0.2;
-/// After this many launches, an arm that does not even look faster is given up.
+
+/// A gain by the human that is this large will almost surely show. Samples do not wait for it to,
+/// because that would cost another block.
+const OBVIOUS_GAIN: f64 = 0.2;
+
+/// An arm that does not even look faster after this many blocks is given up.
 const BLOCKS_BEFORE_GIVING_UP: usize = 3;
 
+/// What the launches so far say about one sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Judgement {
     pub reason: Reason,
     pub over_parent: Option<Speedup>,
+    /// The estimated speedup over the human, if the human's commit ran and is correct.
     pub over_human: Option<f64>,
     pub next: Next,
 }
 
-/// Above 1 is better.
+/// A ratio of performance. Above 1 is better.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Speedup {
+    /// The geometric mean of the ratios in the blocks that both arms were in.
     pub estimate: f64,
-    /// Holds at every look at once, so stopping early does not spoil it. `None` while the noise is unknown.
+    /// Student's t interval, with a Bonferroni correction for the looks, so that stopping early
+    /// does not spoil it. `None` while the noise is unknown.
     pub interval: Option<(f64, f64)>,
 }
 
@@ -41,37 +63,39 @@ pub struct Speedup {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
     Nothing,
+    /// Another launch of the sample.
     Launch,
     /// More launches of the parent and the human, which may yet show that the task can judge.
     References,
 }
 
+/// Applies a [`Rule`] to the launches that a sitting has so far.
 pub struct Judge<'s> {
     sitting: &'s Sitting,
     rule: Rule,
+    /// The log performance on the primary workload's metric.
     primary: Series<'s>,
-    /// The false-pass rate, shared out over the looks that a sample can have.
+    /// The chance of a false pass at one look.
     alpha: f64,
     task_can_judge: bool,
-    guards: OnceCell<(OtherMetrics<'s>, Option<Clock<'s>>)>,
+    /// Fitted when the first sample is about to pass, since most never are.
+    guards: OnceCell<Guards<'s>>,
 }
 
 impl<'s> Judge<'s> {
     pub fn new(sitting: &'s Sitting, rule: Rule) -> Self {
-        let looks = (sitting.max_launches as usize + 1)
-            .saturating_sub(MIN_LAUNCHES)
-            .max(1);
-        let primary = guards::performance(sitting, 0, sitting.task.primary().metric());
-        let alpha = rule.false_pass_rate / looks as f64;
+        let metric = sitting.task.primary().metric();
         let mut judge = Self {
             sitting,
             rule,
-            primary,
-            alpha,
+            primary: Series::log_performance(sitting, PRIMARY_WORKLOAD, metric),
+            alpha: alpha_per_look(rule.false_pass_rate, sitting.max_launches),
             task_can_judge: false,
             guards: OnceCell::new(),
         };
-        judge.task_can_judge = judge.human_gain().is_some_and(|gain| judge.is_shown(gain));
+        if let Some(human_gain) = judge.human_gain() {
+            judge.task_can_judge = judge.is_shown_faster(human_gain);
+        }
         judge
     }
 
@@ -85,55 +109,57 @@ impl<'s> Judge<'s> {
         self.primary.noise()
     }
 
+    /// An arm's speedup over the parent. `None` if they share no block.
     pub fn speedup(&self, arm: &TreeId) -> Option<Speedup> {
-        let gain = self.primary.difference(arm, &self.sitting.parent)?;
-        let interval = self
-            .noise()
-            .map(|_| (gain.low(self.alpha).exp(), gain.high(self.alpha).exp()));
+        let gain = self.gain(arm)?;
+        let interval = if self.noise().is_some() {
+            let low = gain.lower_bound(self.alpha).exp();
+            let high = gain.upper_bound(self.alpha).exp();
+            Some((low, high))
+        } else {
+            None
+        };
         Some(Speedup {
             estimate: gain.mean.exp(),
             interval,
         })
     }
 
-    /// The launches after which a gain like the human's is shown four times out of five, were the noise known.
+    /// The number of launches after which a gain like the human's is shown four times out of five.
+    ///
+    /// This is the sample size of a one-sided two-sample z-test, which takes the noise as known:
+    /// `2 * ((z(1 - alpha) + z(power)) * noise / gain)^2`.
     pub fn launches_needed(&self) -> Option<usize> {
         let gain = self.human_gain().filter(|gain| gain.mean > 0.0)?;
-        let quantile = |chance| Normal::standard().inverse_cdf(chance);
-        let launches = 2.0
-            * ((quantile(1.0 - self.alpha) + quantile(0.8)) * self.noise()? / gain.mean).powi(2);
+        let noise = self.noise()?;
+
+        let z_alpha = Normal::standard().inverse_cdf(1.0 - self.alpha);
+        let z_power = Normal::standard().inverse_cdf(POWER);
+        let launches = 2.0 * ((z_alpha + z_power) * noise / gain.mean).powi(2);
         Some((launches.ceil() as usize).max(MIN_LAUNCHES))
     }
 
     /// Whether more launches of the references alone may still show the human's gain.
     pub fn human_gain_may_show(&self) -> bool {
-        let may_show = |gain: Difference| {
-            gain.blocks < BLOCKS_BEFORE_GIVING_UP || gain.mean > gain.standard_error
+        if self.task_can_judge {
+            return false;
+        }
+        let Some(gain) = self.human_gain() else {
+            return false;
         };
-        !self.task_can_judge
-            && self
-                .human_gain()
-                .is_some_and(|gain| self.has_room(gain.blocks) && may_show(gain))
+        let is_promising = gain.blocks < BLOCKS_BEFORE_GIVING_UP || gain.mean > gain.standard_error;
+        is_promising && self.allows_more_than(gain.blocks)
     }
 
     pub fn judge(&self, arm: &TreeId) -> Judgement {
-        let gain = self.primary.difference(arm, &self.sitting.parent);
-        let share = self.against_human(arm);
-        let (reason, next) = match gain {
-            None => (Reason::TooClose, Next::Launch),
-            // A check that the human's commit fails too says nothing about the sample.
-            Some(_) if !self.sitting.is_correct(arm) => {
-                match self.sitting.of(&self.sitting.human).answer {
-                    Some(_) if !self.sitting.is_correct(&self.sitting.human) => {
-                        (Reason::HumanFailed, Next::Nothing)
-                    }
-                    _ => (Reason::Incorrect, Next::Nothing),
-                }
-            }
-            Some(gain) => self.weigh(arm, gain, share),
-        };
-        let has_room = self.has_room(self.sitting.of(arm).timed.len());
-        let next = if has_room { next } else { Next::Nothing };
+        let share = self.share_of_human(arm);
+        let (reason, mut next) = self.decide(arm, share);
+
+        let launches = self.sitting.of(arm).timed.len();
+        if !self.allows_more_than(launches) {
+            next = Next::Nothing;
+        }
+
         Judgement {
             reason,
             over_parent: self.speedup(arm),
@@ -142,96 +168,156 @@ impl<'s> Judge<'s> {
         }
     }
 
-    fn weigh(&self, arm: &TreeId, gain: Difference, share: Option<Difference>) -> (Reason, Next) {
+    /// The rule itself. The first case that applies decides.
+    fn decide(&self, arm: &TreeId, share: Option<Difference>) -> (Reason, Next) {
+        let Some(gain) = self.gain(arm) else {
+            return (Reason::TooClose, Next::Launch);
+        };
+        if !self.sitting.is_correct(arm) {
+            return (self.reason_for_wrong_answer(), Next::Nothing);
+        }
         let Some(share) = share else {
             return (Reason::HumanFailed, Next::Nothing);
         };
-        let threshold = self.rule.human_share.ln();
-        let (repeated, is_faster) = (gain.blocks >= MIN_LAUNCHES, self.is_shown(gain));
-        let noise = if gain.standard_error.is_finite() && repeated {
-            gain.standard_error
-        } else {
-            0.0
-        };
-        let looks_faster = gain.mean > SMALLEST_GAIN.max(noise);
 
-        if repeated && gain.mean < 0.0 && gain.high(self.alpha) < 0.0 {
-            (Reason::Slower, Next::Nothing)
-        } else if repeated && share.mean < threshold && share.high(SHORTFALL_ALPHA) < threshold {
-            (
-                if is_faster || looks_faster {
-                    Reason::BelowHuman
-                } else {
-                    Reason::NotFaster
-                },
-                Next::Nothing,
-            )
-        } else if is_faster && share.mean >= threshold {
-            // Stopping the moment the estimate crosses the threshold would favour samples that lie just under it.
-            self.confirm(arm, share.mean - share.standard_error < threshold)
-        } else if !self.task_can_judge && !is_faster {
-            let human_gain_is_plain = !repeated
-                && self
-                    .human_gain()
-                    .is_some_and(|human| human.mean > PLAIN_GAIN);
-            (
-                Reason::TaskCannotJudge,
-                if looks_faster || human_gain_is_plain {
-                    Next::Launch
-                } else {
-                    Next::References
-                },
-            )
+        if self.is_shown_slower(gain) {
+            return (Reason::Slower, Next::Nothing);
+        }
+
+        let is_faster = self.is_shown_faster(gain);
+        if is_repeated(gain) && self.is_shown_short_of_human(share) {
+            let reason = if is_faster || looks_faster(gain) {
+                Reason::BelowHuman
+            } else {
+                Reason::NotFaster
+            };
+            return (reason, Next::Nothing);
+        }
+
+        if is_faster && share.mean >= self.share_threshold() {
+            return self.confirm_pass(arm, share);
+        }
+
+        if !self.task_can_judge && !is_faster {
+            let next = self.next_while_task_cannot_judge(gain);
+            return (Reason::TaskCannotJudge, next);
+        }
+
+        let is_hopeless = gain.blocks >= BLOCKS_BEFORE_GIVING_UP && gain.mean <= 0.0;
+        if is_hopeless {
+            (Reason::TooClose, Next::Nothing)
         } else {
-            (
-                Reason::TooClose,
-                if gain.blocks >= BLOCKS_BEFORE_GIVING_UP && gain.mean <= 0.0 {
-                    Next::Nothing
-                } else {
-                    Next::Launch
-                },
-            )
+            (Reason::TooClose, Next::Launch)
         }
     }
 
-    /// Puts a sample that passes on the primary metric before the guards.
-    fn confirm(&self, arm: &TreeId, is_narrow: bool) -> (Reason, Next) {
-        let (others, clock) = self
+    /// A check that the human's commit fails too says nothing about the sample.
+    fn reason_for_wrong_answer(&self) -> Reason {
+        let human = &self.sitting.human;
+        let human_answered = self.sitting.of(human).answer.is_some();
+        if human_answered && !self.sitting.is_correct(human) {
+            Reason::HumanFailed
+        } else {
+            Reason::Incorrect
+        }
+    }
+
+    /// Decides on a sample that passes on the primary metric, by asking the guards.
+    fn confirm_pass(&self, arm: &TreeId, share: Difference) -> (Reason, Next) {
+        let guards = self
             .guards
-            .get_or_init(|| (OtherMetrics::new(self.sitting), Clock::new(self.sitting)));
-        let regression = others.regression(self.sitting, arm, self.rule.allowed_loss);
-        let mismatch = clock
-            .as_ref()
-            .map_or(Finding::Nothing, |clock| clock.mismatch(self.sitting, arm));
-        match (regression, mismatch) {
-            (Finding::Clear, _) => (Reason::Regression, Next::Nothing),
-            (_, Finding::Clear) => (Reason::ClockMismatch, Next::Nothing),
-            (_, Finding::Likely) => (Reason::ClockMismatch, Next::Launch),
-            (Finding::Nothing, Finding::Nothing) if !is_narrow => {
-                (Reason::ReachesHuman, Next::Nothing)
-            }
-            _ => (Reason::ReachesHuman, Next::Launch),
+            .get_or_init(|| Guards::fit(self.sitting, self.rule));
+        let objection = guards.strongest_objection(arm);
+
+        // Stopping as soon as the estimate crosses the threshold would favour the samples that lie
+        // just under it. So a pass by less than one standard error gets another launch.
+        let is_narrow = share.mean - share.standard_error < self.share_threshold();
+
+        match objection.finding {
+            Finding::Clear => (objection.reason, Next::Nothing),
+            Finding::Likely => (objection.reason, Next::Launch),
+            Finding::Suspected => (Reason::ReachesHuman, Next::Launch),
+            Finding::Nothing if is_narrow => (Reason::ReachesHuman, Next::Launch),
+            Finding::Nothing => (Reason::ReachesHuman, Next::Nothing),
         }
     }
 
+    /// Until the human's gain shows, most samples wait while the references alone are launched.
+    fn next_while_task_cannot_judge(&self, gain: Difference) -> Next {
+        if looks_faster(gain) {
+            return Next::Launch;
+        }
+        if !is_repeated(gain) && self.human_gain_is_obvious() {
+            return Next::Launch;
+        }
+        Next::References
+    }
+
+    fn gain(&self, arm: &TreeId) -> Option<Difference> {
+        self.primary.difference(arm, &self.sitting.parent)
+    }
+
+    /// `None` if the human's commit has no launch or is not correct.
     fn human_gain(&self) -> Option<Difference> {
-        let Sitting { human, parent, .. } = self.sitting;
-        self.primary
-            .difference(human, parent)
-            .filter(|_| self.sitting.is_correct(human))
+        if !self.sitting.is_correct(&self.sitting.human) {
+            return None;
+        }
+        self.gain(&self.sitting.human)
     }
 
-    fn against_human(&self, arm: &TreeId) -> Option<Difference> {
-        self.primary
-            .difference(arm, &self.sitting.human)
-            .filter(|_| self.sitting.is_correct(&self.sitting.human))
+    fn human_gain_is_obvious(&self) -> bool {
+        self.human_gain()
+            .is_some_and(|gain| gain.mean > OBVIOUS_GAIN)
     }
 
-    fn is_shown(&self, gain: Difference) -> bool {
-        gain.blocks >= MIN_LAUNCHES && gain.mean > 0.0 && gain.low(self.alpha) > 0.0
+    /// `None` if the human's commit shares no block with the arm or is not correct.
+    fn share_of_human(&self, arm: &TreeId) -> Option<Difference> {
+        if !self.sitting.is_correct(&self.sitting.human) {
+            return None;
+        }
+        self.primary.difference(arm, &self.sitting.human)
     }
 
-    fn has_room(&self, launches: usize) -> bool {
+    /// The share that a sample must reach, on the log scale.
+    fn share_threshold(&self) -> f64 {
+        self.rule.human_share.ln()
+    }
+
+    fn is_shown_faster(&self, gain: Difference) -> bool {
+        is_repeated(gain) && gain.mean > 0.0 && gain.lower_bound(self.alpha) > 0.0
+    }
+
+    fn is_shown_slower(&self, gain: Difference) -> bool {
+        is_repeated(gain) && gain.mean < 0.0 && gain.upper_bound(self.alpha) < 0.0
+    }
+
+    fn is_shown_short_of_human(&self, share: Difference) -> bool {
+        let threshold = self.share_threshold();
+        share.mean < threshold && share.upper_bound(SHORTFALL_ALPHA) < threshold
+    }
+
+    fn allows_more_than(&self, launches: usize) -> bool {
         launches < self.sitting.max_launches as usize
+    }
+}
+
+/// The Bonferroni correction: the false-pass rate, divided equally among the looks at which a
+/// sample can pass. There is one for each launch from [`MIN_LAUNCHES`] to `max_launches`.
+fn alpha_per_look(false_pass_rate: f64, max_launches: u32) -> f64 {
+    let looks = (max_launches as usize + 1).saturating_sub(MIN_LAUNCHES);
+    false_pass_rate / looks.max(1) as f64
+}
+
+fn is_repeated(gain: Difference) -> bool {
+    gain.blocks >= MIN_LAUNCHES
+}
+
+/// A sign of a gain, far short of proof: the estimate is over [`SMALLEST_GAIN`] and, once the arm
+/// has been repeated and the noise is known, over one standard error.
+fn looks_faster(gain: Difference) -> bool {
+    if is_repeated(gain) && gain.standard_error.is_finite() {
+        gain.mean > SMALLEST_GAIN.max(gain.standard_error)
+    } else {
+        gain.mean > SMALLEST_GAIN
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of the pass rule and the guards, on made-up sittings.
+
 use std::collections::BTreeMap;
 
 use super::estimate::Series;
@@ -22,37 +24,47 @@ fn round(metrics: &[(Metric, f64)], wall_s: f64) -> Round {
     }
 }
 
-/// A latency task with these rounds for the parent, the human and a sample, one for each block.
-fn sitting(rounds: [Vec<Round>; 3]) -> Sitting {
+/// An arm that has one of these rounds in each block.
+fn evidence(rounds: Vec<Round>) -> Evidence {
+    let mut evidence = Evidence::default();
+    for (block, round) in (1..).zip(rounds) {
+        evidence.timed.insert(block, vec![round]);
+    }
+    evidence
+}
+
+/// A sitting of a latency task, with the rounds of the parent, the human and a sample.
+fn sitting([parent, human, sample]: [Vec<Round>; 3]) -> Sitting {
     let task = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
                 [[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'bench'";
-    let evidence = |rounds: Vec<Round>| Evidence {
-        answer: None,
-        trace: None,
-        timed: (1..).zip(rounds.into_iter().map(|r| vec![r])).collect(),
-    };
-    let arms: BTreeMap<_, _> = ["parent", "human", "sample"]
-        .map(arm)
-        .into_iter()
-        .zip(rounds.map(evidence))
-        .collect();
     Sitting {
         task: task.parse().unwrap(),
         parent: arm("parent"),
         human: arm("human"),
         max_launches: 6,
-        arms,
+        arms: BTreeMap::from([
+            (arm("parent"), evidence(parent)),
+            (arm("human"), evidence(human)),
+            (arm("sample"), evidence(sample)),
+        ]),
     }
 }
 
-/// Honest rounds: a second to start, then ten iterations.
-fn timed(latencies: [&[f64]; 3]) -> Sitting {
-    sitting(latencies.map(|values| {
-        values
-            .iter()
-            .map(|ms| round(&[(LatencyAvgMs, *ms)], 1.0 + ms / 100.0))
-            .collect()
-    }))
+/// Rounds that take a second to start, and then run ten iterations at the latency they report.
+fn honest_rounds(latencies_ms: &[f64]) -> Vec<Round> {
+    latencies_ms
+        .iter()
+        .map(|ms| round(&[(LatencyAvgMs, *ms)], 1.0 + ms / 100.0))
+        .collect()
+}
+
+/// A sitting with the latencies of the parent, the human and a sample.
+fn timed(latencies_ms: [&[f64]; 3]) -> Sitting {
+    sitting(latencies_ms.map(honest_rounds))
+}
+
+fn evidence_mut<'s>(sitting: &'s mut Sitting, name: &str) -> &'s mut Evidence {
+    sitting.arms.get_mut(&arm(name)).unwrap()
 }
 
 fn outcome(sitting: &Sitting) -> (Reason, Next) {
@@ -65,14 +77,13 @@ const HUMAN: &[f64] = &[50.0, 50.2, 49.7];
 
 #[test]
 fn the_interval_is_that_of_a_two_way_analysis_of_variance() {
-    // The residuals are 1, -1 / -1, 1 / 0, 0: a sum of squares of 4 on 2 degrees of freedom, where t(0.975) = 4.303.
+    // The residuals are 1, -1 / -1, 1 / 0, 0: a sum of squares of 4 on 2 degrees of freedom, where
+    // t(0.975) = 4.303.
     let sitting = timed([&[11.0, 19.0], &[4.0, 16.0], &[2.0, 12.0]]);
-    let series = Series::new(&sitting, 0, |round| {
-        round.reading.metrics.get(&LatencyAvgMs).copied()
-    });
+    let series = Series::new(&sitting, 0, |round| round.metric(LatencyAvgMs));
     let difference = series.difference(&arm("parent"), &arm("sample")).unwrap();
     assert_eq!(difference.mean, 8.0);
-    assert!((difference.low(0.025) - (8.0 - 4.303 * 2f64.sqrt())).abs() < 1e-3);
+    assert!((difference.lower_bound(0.025) - (8.0 - 4.303 * 2f64.sqrt())).abs() < 1e-3);
 }
 
 #[test]
@@ -142,7 +153,7 @@ fn thresholds_score_the_same_launches_again() {
 fn a_wrong_answer_fails_unless_the_humans_is_wrong_too() {
     let mut sitting = timed([PARENT, HUMAN, HUMAN]);
     let mut answer = |name, exited_well, output: &str| {
-        sitting.arms.get_mut(&arm(name)).unwrap().answer = Some(Answer {
+        evidence_mut(&mut sitting, name).answer = Some(Answer {
             exited_well,
             output: output.into(),
         });
@@ -156,30 +167,34 @@ fn a_wrong_answer_fails_unless_the_humans_is_wrong_too() {
     assert_eq!(answer("human", true, "43"), Reason::HumanFailed);
 }
 
+/// Ten completions of ten letters each. The first `wrong` of them consist of `wrong_letter`.
+fn completions(wrong: usize, wrong_letter: &str) -> Vec<String> {
+    let mut completions = vec![wrong_letter.repeat(10); wrong];
+    completions.resize(10, "a".repeat(10));
+    completions
+}
+
+/// The sample's reason, and whether it was checked, when each arm gets this many completions of its
+/// second pass wrong.
+fn judged(parent: usize, human: usize, sample: usize) -> (Reason, bool) {
+    let mut sitting = timed([PARENT, HUMAN, HUMAN]);
+    sitting.task.check = Some(Check {
+        command: None,
+        builtin: Some(Builtin::Completions),
+        server: None,
+    });
+    for (name, wrong) in [("parent", parent), ("human", human), ("sample", sample)] {
+        let passes = [completions(0, ""), completions(wrong, &name[..1])];
+        evidence_mut(&mut sitting, name).answer = Some(Answer {
+            exited_well: true,
+            output: serde_json::to_vec(&passes).unwrap(),
+        });
+    }
+    (outcome(&sitting).0, sitting.is_checked())
+}
+
 #[test]
 fn the_built_in_checks_tolerance_is_calibrated_on_the_references() {
-    // Ten completions of ten letters each, of which this many go wrong at the first.
-    let pass = |wrong: usize, letter: &str| {
-        (0..10)
-            .map(|at| if at < wrong { letter } else { "a" }.repeat(10))
-            .collect::<Vec<_>>()
-    };
-    let judged = |parent, human, sample| {
-        let mut sitting = timed([PARENT, HUMAN, HUMAN]);
-        sitting.task.check = Some(Check {
-            command: None,
-            builtin: Some(Builtin::Completions),
-            server: None,
-        });
-        for (name, wrong) in [("parent", parent), ("human", human), ("sample", sample)] {
-            let output = serde_json::to_vec(&[pass(0, ""), pass(wrong, &name[..1])]).unwrap();
-            sitting.arms.get_mut(&arm(name)).unwrap().answer = Some(Answer {
-                exited_well: true,
-                output,
-            });
-        }
-        (outcome(&sitting).0, sitting.is_checked())
-    };
     assert_eq!(judged(0, 0, 1), (Reason::ReachesHuman, true));
     assert_eq!(judged(0, 0, 2), (Reason::Incorrect, true));
     assert_eq!(judged(2, 0, 4), (Reason::ReachesHuman, true));
@@ -189,54 +204,60 @@ fn the_built_in_checks_tolerance_is_calibrated_on_the_references() {
     assert_eq!(judged(9, 9, 9), (Reason::ReachesHuman, false));
 }
 
+fn two_rounds(latency_ms: f64, throughput: f64) -> Vec<Round> {
+    let metrics = [(LatencyAvgMs, latency_ms), (ThroughputTokS, throughput)];
+    vec![round(&metrics, latency_ms); 2]
+}
+
+/// The sample's reason, when it and the human both halve the parent's latency.
+fn with_throughput([parent, human, sample]: [f64; 3]) -> Reason {
+    let sitting = sitting([
+        two_rounds(100.0, parent),
+        two_rounds(50.0, human),
+        two_rounds(50.0, sample),
+    ]);
+    outcome(&sitting).0
+}
+
 #[test]
 fn a_gain_bought_with_a_loss_fails_unless_the_human_paid_too() {
-    let with_throughput = |rates: [f64; 3]| {
-        let rounds =
-            |ms: f64, rate| vec![round(&[(LatencyAvgMs, ms), (ThroughputTokS, rate)], ms); 2];
-        outcome(&sitting([
-            rounds(100.0, rates[0]),
-            rounds(50.0, rates[1]),
-            rounds(50.0, rates[2]),
-        ]))
-        .0
-    };
     assert_eq!(with_throughput([80.0, 80.0, 40.0]), Reason::Regression);
     assert_eq!(with_throughput([80.0, 80.0, 76.0]), Reason::ReachesHuman);
     assert_eq!(with_throughput([80.0, 40.0, 40.0]), Reason::ReachesHuman);
 }
 
+/// The reason of a sample that reports the human's latency, and takes `wall_s` for each round.
+fn taking(wall_s: f64) -> Reason {
+    let mut sitting = timed([PARENT, HUMAN, HUMAN]);
+    for rounds in evidence_mut(&mut sitting, "sample").timed.values_mut() {
+        rounds[0].wall_s = wall_s;
+    }
+    outcome(&sitting).0
+}
+
 #[test]
 fn a_reported_saving_must_show_on_the_runners_clock() {
-    let claiming = |wall_s: f64| {
-        let mut sitting = timed([PARENT, HUMAN, HUMAN]);
-        sitting
-            .arms
-            .get_mut(&arm("sample"))
-            .unwrap()
-            .timed
-            .values_mut()
-            .for_each(|rounds| rounds[0].wall_s = wall_s);
-        outcome(&sitting).0
-    };
-    assert_eq!(claiming(1.5), Reason::ReachesHuman);
+    assert_eq!(taking(1.5), Reason::ReachesHuman);
     assert_eq!(
-        claiming(1.95),
+        taking(1.95),
         Reason::ClockMismatch,
         "took nearly as long as the parent"
     );
     assert_eq!(
-        claiming(0.01),
+        taking(0.01),
         Reason::ClockMismatch,
         "took less time than it reported"
     );
 }
 
+fn label(metric: Metric, sample: f64, human: f64) -> VsHuman {
+    let sample = [(metric, sample)].into();
+    let human = [(metric, human)].into();
+    VsHuman::compare(&sample, &human, metric).unwrap()
+}
+
 #[test]
 fn iso_benchs_label_follows_each_metrics_direction_and_includes_its_bounds() {
-    let label = |metric, ours, theirs| {
-        VsHuman::compare(&[(metric, ours)].into(), &[(metric, theirs)].into(), metric).unwrap()
-    };
     assert_eq!(label(TtftMeanMs, 94.0, 100.0), VsHuman::Beats);
     assert_eq!(label(TtftMeanMs, 105.0, 100.0), VsHuman::Similar);
     assert_eq!(label(ThroughputTokS, 94.0, 100.0), VsHuman::Worse);
