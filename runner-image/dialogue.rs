@@ -1,26 +1,29 @@
 //! The messages with which evalk talks, through the runner, to a command that it has started.
 //!
-//! Both sides compile this file. The messages are framed like those in `protocol.rs`, and travel among them.
+//! Both sides compile this file. The messages are framed like those in `protocol.rs`, and travel
+//! among them.
 
 use std::time::Duration;
 
 use super::protocol::{fields, frame, parse};
 
-/// The most that a command may say in one reply.
+/// The most bytes that a command may send in one reply.
 pub const REPLY_LIMIT: usize = 64 << 20;
 
-/// From evalk.
+/// A message from evalk to the runner.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Call<'a> {
     /// Starts a command whose standard input is a socket to the runner.
     Start { command: &'a str },
-    /// Sends it the topic and the payload, each after its length, and times its reply, which has the same prefix.
+    /// Sends the command the topic and the payload, each after its length, and times its reply. The
+    /// reply also comes after its length.
     Ask { topic: &'a str, payload: &'a [u8] },
-    /// Stops the command's processes by signal. From now on they run only while the runner waits for a reply.
+    /// Freezes the command's processes with SIGSTOP. From then on they run only while the runner
+    /// waits for a reply.
     Hold,
 }
 
-/// From the runner. A command that ends without replying gives neither.
+/// The runner's answer to [`Call::Ask`]. There is none if the command ends without replying.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard {
     /// `elapsed` runs from before the first byte was sent until the last byte was read.
@@ -30,6 +33,7 @@ pub enum Heard {
 }
 
 impl<'a> Call<'a> {
+    /// Makes a whole frame.
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::Start { command } => frame(&[b"start", command.as_bytes()]),
@@ -55,10 +59,12 @@ impl<'a> Call<'a> {
 }
 
 impl Heard {
+    /// Makes a whole frame.
     pub fn encode(&self) -> Vec<u8> {
         match self {
             Self::Reply { bytes, elapsed } => {
-                frame(&[b"heard", bytes, elapsed.as_nanos().to_string().as_bytes()])
+                let nanos = elapsed.as_nanos().to_string();
+                frame(&[b"heard", bytes, nanos.as_bytes()])
             }
             Self::TooLong { length } => frame(&[b"too long", length.to_string().as_bytes()]),
         }

@@ -1,41 +1,52 @@
-//! The runner's event loop.
+//! The runner's event loop, which serves evalk's requests and watches the jobs that they start.
 
 use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
+use std::{env, mem};
 
 use crate::channel::Channel;
 use crate::dialogue::Call;
-use crate::job::Job;
-use crate::protocol::{Ending, JobKind, Reply, Request, split_prefixed};
+use crate::files::Selection;
+use crate::job::{Job, StdoutUse};
+use crate::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
 use crate::readiness::Probe;
 use crate::sys::{self, Reaped};
 use crate::{files, send, send_frame, strays};
 
+/// The loop wakes at least this often, in case the deadline passed just before it went to sleep.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const READ_SIZE: usize = 64 << 10;
+
 pub struct Supervisor {
     /// Standard input, unbuffered, so that `poll` sees all that has not been read.
     input: File,
+    /// The start of a frame whose end has not arrived.
     unparsed: Vec<u8>,
+    /// Becomes readable on a signal, or when another thread has news.
     wakeups: PipeReader,
-    limit: Duration,
+    time_limit: Duration,
     /// Set by the first job, so that putting files in place takes none of its time.
     deadline: Option<Instant>,
+    /// The variables that evalk has set for the jobs. A later entry overrides an earlier one.
     env: Vec<(String, String)>,
     jobs: Vec<Job>,
+    /// Watches the server until it is ready.
     probe: Option<Probe>,
-    /// To the running command, if evalk talks to it.
+    /// Leads to the running command, if evalk talks to it.
     channel: Option<Channel>,
 }
 
 impl Supervisor {
-    pub fn new(limit: Duration) -> io::Result<Self> {
+    pub fn new(time_limit: Duration) -> io::Result<Self> {
         Ok(Self {
             input: io::stdin().as_fd().try_clone_to_owned()?.into(),
             unparsed: Vec::new(),
             wakeups: sys::become_supervisor()?,
-            limit,
+            time_limit,
             deadline: None,
             env: Vec::new(),
             jobs: Vec::new(),
@@ -47,83 +58,90 @@ impl Supervisor {
     /// Serves requests until evalk hangs up, which also happens when it is killed.
     pub fn run(mut self) -> io::Result<()> {
         while !sys::asked_to_terminate() {
-            if self.wait_for_input() && !self.serve_requests()? {
-                break;
-            }
-            for job in &mut self.jobs {
-                job.forward_output()?;
-                if Instant::now()
-                    >= *self
-                        .deadline
-                        .get_or_insert_with(|| job.started + self.limit)
-                {
-                    job.stop(Ending::TimedOut);
+            let has_input = self.sleep();
+            if has_input {
+                let bytes_read = self.read_input()?;
+                if bytes_read == 0 {
+                    break;
                 }
-                job.kill_if_overdue();
+                self.serve_whole_frames()?;
             }
-            if let Some(heard) = self.channel.as_ref().and_then(Channel::take_reply) {
-                send_frame(&heard.encode())?;
-            }
+
+            self.watch_jobs()?;
+            self.forward_command_reply()?;
             self.finish_exited_jobs()?;
-            if self.probe.take_if(|probe| probe.is_ready()).is_some() {
-                send(&Reply::Ready)?;
-            }
+            self.report_readiness()?;
         }
         Ok(())
     }
 
-    /// Sleeps until anything needs attention. Says whether standard input does.
-    fn wait_for_input(&mut self) -> bool {
-        let now = Instant::now();
-        let timers = self
-            .jobs
-            .iter()
-            .filter_map(|job| job.kill_at)
-            .chain(self.deadline.filter(|at| *at > now));
-        // The cap covers a deadline that passed between the last check and this wait.
-        let timeout = timers
-            .map(|at| at.saturating_duration_since(now))
-            .fold(Duration::from_secs(1), Duration::min);
+    /// Sleeps until anything needs attention. Returns whether standard input does.
+    fn sleep(&mut self) -> bool {
+        let timeout = self.time_to_next_timer();
         let mut fds = vec![self.input.as_fd(), self.wakeups.as_fd()];
         fds.extend(self.jobs.iter().flat_map(Job::pipes));
         let readable = sys::poll(&fds, timeout);
+
+        // The wake-ups carry no meaning, and there may be none. Unread, they would end every sleep.
         let _ = self.wakeups.read(&mut [0; 256]);
         readable[0]
     }
 
-    /// Carries out the requests that have arrived whole. Says whether more can come.
-    fn serve_requests(&mut self) -> io::Result<bool> {
-        let mut chunk = [0; 64 << 10];
-        let length = self.input.read(&mut chunk)?;
-        self.unparsed.extend(&chunk[..length]);
-        let mut unparsed = std::mem::take(&mut self.unparsed);
-        let mut used = 0;
-        while let Some((body, rest)) = split_prefixed(&unparsed[used..]) {
-            used = unparsed.len() - rest.len();
-            match Call::decode(body) {
-                Some(call) => self.serve_call(call)?,
-                None => self.serve(
-                    Request::decode(body)
-                        .ok_or_else(|| io::Error::other("a request is malformed"))?,
-                )?,
+    fn time_to_next_timer(&self) -> Duration {
+        let now = Instant::now();
+        let mut time = LONGEST_SLEEP;
+        for job in &self.jobs {
+            if let Some(kill_at) = job.kill_at {
+                time = time.min(kill_at.saturating_duration_since(now));
             }
         }
-        unparsed.drain(..used);
-        self.unparsed = unparsed;
-        Ok(length > 0)
+        if let Some(deadline) = self.deadline
+            && deadline > now
+        {
+            time = time.min(deadline - now);
+        }
+        time
     }
 
+    /// Returns the number of bytes read, which is 0 once evalk has hung up.
+    fn read_input(&mut self) -> io::Result<usize> {
+        let mut chunk = [0; READ_SIZE];
+        let length = self.input.read(&mut chunk)?;
+        self.unparsed.extend(&chunk[..length]);
+        Ok(length)
+    }
+
+    fn serve_whole_frames(&mut self) -> io::Result<()> {
+        // A call borrows from the buffer, so the buffer must leave `self` while they are served.
+        let mut buffer = mem::take(&mut self.unparsed);
+        let mut rest = buffer.as_slice();
+        while let Some((body, after_frame)) = split_prefixed(rest) {
+            self.serve_frame(body)?;
+            rest = after_frame;
+        }
+
+        let served = buffer.len() - rest.len();
+        buffer.drain(..served);
+        self.unparsed = buffer;
+        Ok(())
+    }
+
+    fn serve_frame(&mut self, body: &[u8]) -> io::Result<()> {
+        if let Some(call) = Call::decode(body) {
+            self.serve_call(call)
+        } else if let Some(request) = Request::decode(body) {
+            self.serve_request(request)
+        } else {
+            Err(io::Error::other("a request is malformed"))
+        }
+    }
+
+    /// A call to a command that has ended is dropped, since evalk hears of the end itself.
     fn serve_call(&mut self, call: Call) -> io::Result<()> {
         match call {
             Call::Start { command } => {
                 let (channel, stdin) = Channel::open()?;
-                self.jobs.push(Job::start(
-                    JobKind::Command,
-                    command,
-                    &self.env,
-                    false,
-                    stdin,
-                )?);
+                self.start_job(JobKind::Command, command, stdin, StdoutUse::Log)?;
                 self.channel = Some(channel);
             }
             Call::Ask { topic, payload } => {
@@ -132,98 +150,149 @@ impl Supervisor {
                 }
             }
             Call::Hold => {
-                let command = self.jobs.iter().find(|job| job.kind == JobKind::Command);
-                if let Some((channel, command)) = self.channel.as_mut().zip(command) {
-                    channel.hold(command.pid);
+                if let Some(channel) = &mut self.channel
+                    && let Some(job) = self.jobs.iter().find(|job| job.kind == JobKind::Command)
+                {
+                    channel.hold(job.pid);
                 }
             }
         }
         Ok(())
     }
 
-    fn serve(&mut self, request: Request) -> io::Result<()> {
-        let about = |path: &std::path::Path, error| {
-            io::Error::other(format!("cannot write {}: {error}", path.display()))
-        };
+    fn serve_request(&mut self, request: Request) -> io::Result<()> {
         match request {
             Request::SetEnv { name, value } => self.env.push((name, value)),
-            Request::PrependPath { name, folder } => {
-                let set = self
-                    .env
-                    .iter()
-                    .rfind(|(set, _)| *set == name)
-                    .map(|(_, value)| value.clone());
-                let rest = set
-                    .or(std::env::var(&name).ok())
-                    .filter(|rest| !rest.is_empty());
-                self.env.push((
-                    name,
-                    [folder]
-                        .into_iter()
-                        .chain(rest)
-                        .collect::<Vec<_>>()
-                        .join(":"),
-                ));
+            Request::PrependPath { name, folder } => self.prepend_path(name, folder),
+            Request::Put(file) => {
+                files::put(&file).map_err(|error| cannot_write(&file.path, error))?;
             }
-            Request::Put(file) => files::put(&file).map_err(|e| about(&file.path, e))?,
-            Request::Collect { cache } => {
-                files::collect(".".as_ref(), false, &mut |file| {
-                    send(&Reply::Collected(Some(file)))
-                })?;
-                files::collect(&cache, true, &mut |file| {
-                    send(&Reply::Collected(Some(file)))
-                })?;
-                send(&Reply::Collected(None))?;
+            Request::Remove { path } => {
+                files::remove(&path).map_err(|error| cannot_write(&path, error))?;
             }
-            Request::Remove { path } => files::remove(&path).map_err(|e| about(&path, e))?,
+            Request::Collect { cache } => send_caches(&cache)?,
             Request::Serve {
                 command,
                 port,
                 route,
             } => {
-                self.jobs.push(Job::start(
-                    JobKind::Server,
-                    &command,
-                    &self.env,
-                    false,
-                    Stdio::null(),
-                )?);
+                self.start_job(JobKind::Server, &command, Stdio::null(), StdoutUse::Log)?;
                 self.probe = Some(Probe::start(port, route));
             }
-            Request::Run { command, answer } => self.jobs.push(Job::start(
-                JobKind::Command,
-                &command,
-                &self.env,
-                answer,
-                Stdio::null(),
-            )?),
-            Request::Stop(kind) => {
-                self.jobs
-                    .iter_mut()
-                    .filter(|job| job.kind == kind)
-                    .for_each(|job| job.stop(Ending::Stopped));
+            Request::Run { command, answer } => {
+                let stdout_use = if answer {
+                    StdoutUse::Answer
+                } else {
+                    StdoutUse::Log
+                };
+                self.start_job(JobKind::Command, &command, Stdio::null(), stdout_use)?;
             }
+            Request::Stop(kind) => {
+                for job in &mut self.jobs {
+                    if job.kind == kind {
+                        job.stop(Ending::Stopped);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start_job(
+        &mut self,
+        kind: JobKind,
+        command: &str,
+        stdin: Stdio,
+        stdout_use: StdoutUse,
+    ) -> io::Result<()> {
+        let job = Job::start(kind, command, &self.env, stdin, stdout_use)?;
+        self.jobs.push(job);
+        Ok(())
+    }
+
+    fn prepend_path(&mut self, name: String, folder: String) {
+        let search_path = match self.variable(&name) {
+            Some(rest) if !rest.is_empty() => format!("{folder}:{rest}"),
+            _ => folder,
+        };
+        self.env.push((name, search_path));
+    }
+
+    /// The value that a variable would have in a job that started now.
+    fn variable(&self, name: &str) -> Option<String> {
+        match self.env.iter().rfind(|(set_name, _)| set_name == name) {
+            Some((_, value)) => Some(value.clone()),
+            None => env::var(name).ok(),
+        }
+    }
+
+    /// Forwards the jobs' output, and enforces the time limit.
+    fn watch_jobs(&mut self) -> io::Result<()> {
+        for job in &mut self.jobs {
+            job.forward_output()?;
+
+            let deadline = *self.deadline.get_or_insert(job.started + self.time_limit);
+            if Instant::now() >= deadline {
+                job.stop(Ending::TimedOut);
+            }
+            job.kill_if_overdue();
+        }
+        Ok(())
+    }
+
+    fn forward_command_reply(&self) -> io::Result<()> {
+        if let Some(channel) = &self.channel
+            && let Some(heard) = channel.take_reply()
+        {
+            send_frame(&heard.encode())?;
         }
         Ok(())
     }
 
     fn finish_exited_jobs(&mut self) -> io::Result<()> {
         while let Reaped::Child(pid, status) = sys::reap() {
-            let Some(job) = self.jobs.extract_if(.., |job| job.pid == pid).next() else {
+            let Some(position) = self.jobs.iter().position(|job| job.pid == pid) else {
+                // It was an orphan that the runner had inherited.
                 continue;
             };
+            let job = self.jobs.remove(position);
             match job.kind {
                 JobKind::Server => self.probe = None,
                 JobKind::Command => self.channel = None,
             }
-            // While another job runs there is no telling whose a stray is.
-            let alone = self.jobs.is_empty();
-            job.finish(status, || {
-                if alone {
-                    strays::kill_all();
-                }
-            })?;
+
+            // Cleaning up can take long, and is no part of the job's time.
+            let elapsed = job.started.elapsed();
+            job.kill_group();
+            // While another job runs, a stray process may belong to that one.
+            if self.jobs.is_empty() {
+                strays::kill_all();
+            }
+            job.report_end(status, elapsed)?;
         }
         Ok(())
     }
+
+    fn report_readiness(&mut self) -> io::Result<()> {
+        if self.probe.as_ref().is_some_and(Probe::is_ready) {
+            self.probe = None;
+            send(&Reply::Ready)?;
+        }
+        Ok(())
+    }
+}
+
+/// Sends the tree's bytecode and all that is in the folder `cache`, and then says that this is all.
+fn send_caches(cache: &Path) -> io::Result<()> {
+    files::collect(Path::new("."), Selection::Bytecode, send_file)?;
+    files::collect(cache, Selection::All, send_file)?;
+    send(&Reply::Collected(None))
+}
+
+fn send_file(file: FileCopy) -> io::Result<()> {
+    send(&Reply::Collected(Some(file)))
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> io::Error {
+    io::Error::other(format!("cannot write {}: {error}", path.display()))
 }

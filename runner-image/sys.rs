@@ -15,6 +15,7 @@ pub const SIGSTOP: c_int = 19;
 const SIGHUP: c_int = 1;
 const SIGINT: c_int = 2;
 const SIGCHLD: c_int = 17;
+
 const PR_SET_DUMPABLE: c_int = 4;
 const PR_SET_CHILD_SUBREAPER: c_int = 36;
 const F_SETFL: c_int = 4;
@@ -22,6 +23,7 @@ const O_NONBLOCK: c_int = 0o4000;
 const WNOHANG: c_int = 1;
 const POLLIN: c_short = 1;
 
+/// C's `struct pollfd`.
 #[repr(C)]
 struct PollFd {
     fd: c_int,
@@ -43,22 +45,22 @@ mod libc {
     }
 }
 
+/// The writing end of the pipe that wakes the event loop.
 static WAKE_FD: AtomicI32 = AtomicI32::new(-1);
-static TERMINATED: AtomicBool = AtomicBool::new(false);
+static ASKED_TO_TERMINATE: AtomicBool = AtomicBool::new(false);
 
-/// Makes this process the one that inherits orphans, and closes `/proc/<pid>/fd` to the jobs, which could otherwise
-/// forge replies. Returns a pipe that becomes readable on a signal or on [`wake`].
+/// Prepares this process to supervise others. Returns a pipe that becomes readable on a signal or
+/// on [`wake`].
+///
+/// The process becomes a subreaper, so it inherits its descendants' orphans. It also stops being
+/// dumpable, which closes `/proc/<pid>/fd` to the jobs. They could otherwise forge its replies.
 pub fn become_supervisor() -> io::Result<PipeReader> {
-    extern "C" fn on_signal(signal: c_int) {
-        TERMINATED.fetch_or(signal != SIGCHLD, SeqCst);
-        wake();
-    }
-
     let (reader, writer) = io::pipe()?;
     set_nonblocking(&reader)?;
     set_nonblocking(&writer)?;
     WAKE_FD.store(writer.into_raw_fd(), SeqCst);
-    // SAFETY: both options take one integer, and the handler does only what is allowed in one.
+
+    // SAFETY: both options take one integer, and `on_signal` is async-signal-safe.
     unsafe {
         check(libc::prctl(PR_SET_CHILD_SUBREAPER, 1 as c_ulong))?;
         check(libc::prctl(PR_SET_DUMPABLE, 0 as c_ulong))?;
@@ -69,13 +71,24 @@ pub fn become_supervisor() -> io::Result<PipeReader> {
     Ok(reader)
 }
 
+/// A signal handler may do very little. This one only sets an atomic and writes to a pipe.
+extern "C" fn on_signal(signal: c_int) {
+    if signal != SIGCHLD {
+        ASKED_TO_TERMINATE.store(true, SeqCst);
+    }
+    wake();
+}
+
+/// Ends the event loop's sleep, from another thread or from a signal handler.
 pub fn wake() {
-    // SAFETY: the buffer holds the one byte. A full pipe wakes its reader anyway, so the result does not matter.
+    // SAFETY: the buffer holds the one byte. A full pipe wakes its reader anyway, so the result
+    // does not matter.
     unsafe { libc::write(WAKE_FD.load(SeqCst), [0].as_ptr(), 1) };
 }
 
+/// Whether SIGHUP, SIGINT or SIGTERM has arrived.
 pub fn asked_to_terminate() -> bool {
-    TERMINATED.load(SeqCst)
+    ASKED_TO_TERMINATE.load(SeqCst)
 }
 
 pub fn set_nonblocking(fd: &impl AsFd) -> io::Result<()> {
@@ -83,7 +96,8 @@ pub fn set_nonblocking(fd: &impl AsFd) -> io::Result<()> {
     check(unsafe { libc::fcntl(fd.as_fd().as_raw_fd(), F_SETFL, O_NONBLOCK) })
 }
 
-/// Waits until one of `fds` can be read, a signal arrives or the time is up. Says which of them can be read.
+/// Waits until one of `fds` can be read, a signal arrives or the time is up. Returns for each
+/// whether it can be read.
 pub fn poll(fds: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
     let mut fds: Vec<_> = fds
         .iter()
@@ -93,8 +107,11 @@ pub fn poll(fds: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
             revents: 0,
         })
         .collect();
+    // Rounding down would wake the caller just before its timer is due.
     let timeout_ms = c_int::try_from(timeout.as_millis() + 1).unwrap_or(c_int::MAX);
-    // SAFETY: the pointer and the count describe the vector. After an error every `revents` is still 0.
+
+    // SAFETY: the pointer and the count describe the vector. After an error every `revents` is
+    // still 0.
     unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as c_ulong, timeout_ms) };
     fds.iter().map(|fd| fd.revents != 0).collect()
 }
@@ -108,11 +125,13 @@ pub fn signal_group(leader: u32, signal: c_int) {
 }
 
 pub enum Reaped {
+    /// The process id and the status of a child that has exited.
     Child(u32, ExitStatus),
     AllRunning,
     NoChildren,
 }
 
+/// Collects one child that has exited, without waiting.
 pub fn reap() -> Reaped {
     let mut status = 0;
     // SAFETY: `status` outlives the call.
@@ -123,6 +142,7 @@ pub fn reap() -> Reaped {
     }
 }
 
+/// Turns C's -1 into the error in `errno`.
 fn check(result: c_int) -> io::Result<()> {
     if result == -1 {
         Err(io::Error::last_os_error())
