@@ -1,18 +1,15 @@
-//! The lines that say which file a diff is about, and what becomes of it.
+//! Reads the lines that say which file a diff is about, and what becomes of that file.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{
-    MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs, Rest, bare, quoted,
-};
+use super::line::{Unread, advance, bare, quoted};
+use super::path::{self, GitPaths, NamedFile};
+use super::{MODE_EXECUTABLE, MODE_FILE, MODE_SYMLINK, Refusal, Repair, Repairs};
 
+const GIT_HEADER: &[u8] = b"diff --git ";
 const NO_FILE: &[u8] = b"/dev/null";
-/// Linux's limits on a path and on one name in it.
-const PATH_LIMIT: usize = 4096;
-const NAME_LIMIT: usize = 255;
-const DEPTH_LIMIT: usize = 128;
+/// Lines that belong to a header, and that say nothing that is needed to apply it.
+const IGNORED_LINES: [&[u8]; 3] = [b"old mode ", b"similarity index ", b"dissimilarity index "];
 
 pub struct Header {
     pub action: Action,
@@ -32,19 +29,19 @@ pub enum Action {
 }
 
 impl Header {
+    /// The path that is written or deleted.
     pub fn path(&self) -> &Path {
-        let (Action::Create(path)
-        | Action::Modify(path)
-        | Action::Delete(path)
-        | Action::Rename { to: path, .. }
-        | Action::Copy { to: path, .. }) = &self.action;
-        path
+        match &self.action {
+            Action::Create(path) | Action::Modify(path) | Action::Delete(path) => path,
+            Action::Rename { to, .. } | Action::Copy { to, .. } => to,
+        }
     }
 }
 
-pub fn starts(rest: Rest) -> bool {
-    match rest {
-        [first, ..] if first.starts_with(b"diff --git ") => true,
+/// Whether a header starts at the first of these lines.
+pub fn starts(lines: Unread) -> bool {
+    match lines {
+        [first, ..] if first.starts_with(GIT_HEADER) => true,
         [old, new, hunk, ..] => {
             old.starts_with(b"--- ") && new.starts_with(b"+++ ") && hunk.starts_with(b"@@")
         }
@@ -52,213 +49,174 @@ pub fn starts(rest: Rest) -> bool {
     }
 }
 
-/// The header's lines, before their paths are understood.
-#[derive(Default)]
-struct Written {
-    git: Option<(Vec<u8>, Vec<u8>)>,
-    old: Option<Vec<u8>>,
-    new: Option<Vec<u8>>,
-    from: Option<Vec<u8>>,
-    to: Option<Vec<u8>>,
-    copied: bool,
-    created: bool,
-    deleted: bool,
-}
+/// Reads the header that [`starts`] has found.
+pub fn read(unread: &mut Unread, repairs: &mut Repairs) -> Result<Header, Refusal> {
+    let first_line = bare(unread[0]);
+    let mut fields = Fields::default();
+    if let Some(paths) = first_line.strip_prefix(GIT_HEADER) {
+        fields.git_paths = GitPaths::split(paths);
+        advance(unread, 1);
+    }
 
-pub fn read(rest: &mut Rest, repairs: &mut Repairs) -> Result<Header, Refusal> {
-    let first = bare(rest[0]);
-    let refuse = |problem: &str| Refusal(format!("{}: {problem}", quoted(first)));
-    let mut written = Written::default();
-    let (mut new_mode, mut old_id) = (None, None);
-    if let Some(paths) = first.strip_prefix(b"diff --git ") {
-        written.git = split_git_paths(paths);
-        *rest = &rest[1..];
-    }
-    while let Some(line) = rest
-        .first()
-        .map(|line| bare(line))
-        .filter(|_| written.new.is_none())
+    // The `+++` line is the last of a header.
+    while fields.new_path.is_none()
+        && let Some(line) = unread.first()
     {
-        let after = |label: &str| line.strip_prefix(label.as_bytes());
-        let mode = |digits| {
-            parse_mode(digits).ok_or_else(|| refuse("only files and symbolic links can be patched"))
-        };
-        if let Some(path) = after("--- ") {
-            written.old = Some(file_name(path));
-        } else if let Some(path) = after("+++ ") {
-            written.new = Some(file_name(path));
-        } else if let Some(path) = after("rename from ").or(after("copy from ")) {
-            written.from = Some(file_name(path));
-            written.copied = line.starts_with(b"copy");
-        } else if let Some(path) = after("rename to ").or(after("copy to ")) {
-            written.to = Some(file_name(path));
-        } else if let Some(digits) = after("new file mode ").or(after("new mode ")) {
-            new_mode = Some(mode(digits)?);
-            written.created = line.starts_with(b"new file");
-        } else if let Some(digits) = after("deleted file mode ") {
-            mode(digits)?;
-            written.deleted = true;
-        } else if let Some(ids) = after("index ") {
-            ids.split(|byte| *byte == b' ')
-                .nth(1)
-                .filter(|digits| !digits.is_empty())
-                .map(mode)
-                .transpose()?;
-            old_id = ids
-                .split(|byte| *byte == b'.')
-                .next()
-                .map(|id| String::from_utf8_lossy(id).into_owned());
-        } else if after("old mode ")
-            .or(after("similarity index "))
-            .or(after("dissimilarity index "))
-            .is_none()
-        {
-            break;
+        match fields.read_line(bare(line)) {
+            Ok(()) => advance(unread, 1),
+            Err(Unfit::NotInHeader) => break,
+            Err(Unfit::UnsupportedMode) => {
+                let problem = "only files and symbolic links can be patched";
+                return Err(refuse(first_line, problem));
+            }
         }
-        *rest = &rest[1..];
     }
-    let promises_hunks = written.new.is_some();
-    let action = written
-        .action(repairs)?
-        .ok_or_else(|| refuse("its paths do not name one file, and it is no rename"))?;
+
+    let Some(action) = fields.action(repairs)? else {
+        let problem = "its paths do not name one file, and it is no rename";
+        return Err(refuse(first_line, problem));
+    };
     Ok(Header {
         action,
-        new_mode,
-        old_id,
-        promises_hunks,
+        new_mode: fields.new_mode,
+        old_id: fields.old_id,
+        promises_hunks: fields.new_path.is_some(),
     })
 }
 
-impl Written {
-    fn action(self, repairs: &mut Repairs) -> Result<Option<Action>, Refusal> {
-        if let (Some(from), Some(to)) = (&self.from, &self.to) {
-            let (from, to) = (checked(from)?, checked(to)?);
-            return Ok(Some(if self.copied {
+/// With no path to name yet, the refusal quotes the header's first line.
+fn refuse(first_line: &[u8], problem: &str) -> Refusal {
+    Refusal(format!("{}: {problem}", quoted(first_line)))
+}
+
+/// What a header's lines say, before their paths are understood.
+#[derive(Default)]
+struct Fields {
+    git_paths: Option<GitPaths>,
+    /// From the `---` line.
+    old_path: Option<Vec<u8>>,
+    /// From the `+++` line.
+    new_path: Option<Vec<u8>>,
+    /// The source of a rename or a copy.
+    from: Option<Vec<u8>>,
+    /// The destination of a rename or a copy.
+    to: Option<Vec<u8>>,
+    new_mode: Option<u32>,
+    old_id: Option<String>,
+    is_copied: bool,
+    is_created: bool,
+    is_deleted: bool,
+}
+
+/// Why a line cannot be taken into a header.
+enum Unfit {
+    NotInHeader,
+    /// The mode is a submodule's, for example.
+    UnsupportedMode,
+}
+
+impl Fields {
+    fn read_line(&mut self, line: &[u8]) -> Result<(), Unfit> {
+        if let Some(written) = line.strip_prefix(b"--- ") {
+            self.old_path = Some(path::read(written));
+        } else if let Some(written) = line.strip_prefix(b"+++ ") {
+            self.new_path = Some(path::read(written));
+        } else if let Some(written) = line.strip_prefix(b"rename from ") {
+            self.from = Some(path::read(written));
+            self.is_copied = false;
+        } else if let Some(written) = line.strip_prefix(b"copy from ") {
+            self.from = Some(path::read(written));
+            self.is_copied = true;
+        } else if let Some(written) = line.strip_prefix(b"rename to ") {
+            self.to = Some(path::read(written));
+        } else if let Some(written) = line.strip_prefix(b"copy to ") {
+            self.to = Some(path::read(written));
+        } else if let Some(digits) = line.strip_prefix(b"new file mode ") {
+            self.new_mode = Some(read_mode(digits)?);
+            self.is_created = true;
+        } else if let Some(digits) = line.strip_prefix(b"new mode ") {
+            self.new_mode = Some(read_mode(digits)?);
+            self.is_created = false;
+        } else if let Some(digits) = line.strip_prefix(b"deleted file mode ") {
+            read_mode(digits)?;
+            self.is_deleted = true;
+        } else if let Some(index) = line.strip_prefix(b"index ") {
+            self.read_index(index)?;
+        } else if !IGNORED_LINES.iter().any(|label| line.starts_with(label)) {
+            return Err(Unfit::NotInHeader);
+        }
+        Ok(())
+    }
+
+    /// Reads `OLD..NEW MODE`, where the mode is left out if it changes.
+    fn read_index(&mut self, index: &[u8]) -> Result<(), Unfit> {
+        if let Some(digits) = index.split(|byte| *byte == b' ').nth(1)
+            && !digits.is_empty()
+        {
+            read_mode(digits)?;
+        }
+        let old_id = index.split(|byte| *byte == b'.').next();
+        self.old_id = old_id.map(|id| String::from_utf8_lossy(id).into_owned());
+        Ok(())
+    }
+
+    /// `None` if the header names neither one file nor a rename or a copy.
+    fn action(&self, repairs: &mut Repairs) -> Result<Option<Action>, Refusal> {
+        if let Some(from) = &self.from
+            && let Some(to) = &self.to
+        {
+            let from = path::checked(from)?;
+            let to = path::checked(to)?;
+            let action = if self.is_copied {
                 Action::Copy { from, to }
             } else {
                 Action::Rename { from, to }
-            }));
+            };
+            return Ok(Some(action));
         }
-        let (old, new) = (self.old.as_deref(), self.new.as_deref());
-        let action = match () {
-            () if self.created || old == Some(NO_FILE) => Action::Create,
-            () if self.deleted || new == Some(NO_FILE) => Action::Delete,
-            () => Action::Modify,
-        };
-        let git = self
-            .git
-            .as_ref()
-            .and_then(|(old, new)| shared_path(old, new));
-        let found = match (
-            old.filter(|path| *path != NO_FILE),
-            new.filter(|path| *path != NO_FILE),
-        ) {
-            (Some(old), Some(new)) => shared_path(old, new),
-            (Some(only), None) | (None, Some(only)) => git.or(Some(match only {
-                [b'a' | b'b', b'/', path @ ..] => (path, true),
-                path => (path, false),
-            })),
-            (None, None) => git,
-        };
-        let Some((path, usual_prefixes)) = found else {
+
+        let Some(file) = self.named_file() else {
             return Ok(None);
         };
-        if !usual_prefixes {
+        if !file.has_usual_prefixes {
             repairs.insert(Repair::PathPrefixes);
         }
-        Ok(Some(action(checked(path)?)))
-    }
-}
 
-/// The path that both sides mean, and whether they had git's usual prefixes.
-fn shared_path<'a>(old: &'a [u8], new: &'a [u8]) -> Option<(&'a [u8], bool)> {
-    let unprefixed = |path: &'a [u8]| {
-        let slash = path.iter().position(|byte| *byte == b'/')?;
-        Some(&path[slash + 1..]).filter(|_| !matches!(&path[..slash], b"" | b".."))
-    };
-    let is_backup = |suffix: &[u8]| matches!(suffix, b"" | b".orig" | b".bak" | b".old" | b"~");
-    if old.strip_prefix(new).is_some_and(is_backup) {
-        return Some((new, false));
-    }
-    let path = unprefixed(new)?;
-    (unprefixed(old)? == path).then_some((path, old.starts_with(b"a/") && new.starts_with(b"b/")))
-}
-
-/// Splits `a/x y b/x y` at the space that leaves the same path on both sides. A rename has other lines to go by.
-fn split_git_paths(line: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-    let line = line.trim_ascii_start();
-    let middle = line.len() / 2;
-    let near_middle =
-        (middle.saturating_sub(16)..middle + 16).filter(|at| line.get(*at) == Some(&b' '));
-    near_middle
-        .map(|at| (file_name(&line[..at]), file_name(&line[at + 1..])))
-        .find(|(old, new)| shared_path(old, new).is_some())
-}
-
-/// A name as a header writes it: C-quoted, or plain up to the tab before a timestamp.
-fn file_name(written: &[u8]) -> Vec<u8> {
-    let Some(mut rest) = written.strip_prefix(b"\"") else {
-        return written
-            .split(|byte| *byte == b'\t')
-            .next()
-            .unwrap_or(written)
-            .to_vec();
-    };
-    let mut name = Vec::new();
-    loop {
-        let (byte, after) = match rest {
-            [] | [b'"', ..] => return name,
-            [
-                b'\\',
-                a @ b'0'..=b'3',
-                b @ b'0'..=b'7',
-                c @ b'0'..=b'7',
-                after @ ..,
-            ] => ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), after),
-            [b'\\', letter, after @ ..] => (
-                b"abtnvfr"
-                    .iter()
-                    .position(|known| known == letter)
-                    .map_or(*letter, |at| 7 + at as u8),
-                after,
-            ),
-            [byte, after @ ..] => (*byte, after),
-        };
-        name.push(byte);
-        rest = after;
-    }
-}
-
-fn checked(path: &[u8]) -> Result<PathBuf, Refusal> {
-    let names: Vec<_> = path
-        .split(|byte| *byte == b'/')
-        .filter(|name| !matches!(*name, b"" | b"."))
-        .collect();
-    let problem = if path.starts_with(b"/") || names.contains(&&b".."[..]) {
-        "the path leaves the tree"
-    } else if names.iter().any(|name| name.eq_ignore_ascii_case(b".git")) {
-        "the path enters .git"
-    } else if names.is_empty() || path.contains(&0) {
-        "no file can have this name"
-    } else if path.len() >= PATH_LIMIT
-        || names.len() > DEPTH_LIMIT
-        || names.iter().any(|name| name.len() > NAME_LIMIT)
-    {
-        "the path is too long"
-    } else {
-        return Ok(names.into_iter().map(OsStr::from_bytes).collect());
-    };
-    Err(Refusal(format!("{}: {problem}", quoted(path))))
-}
-
-fn parse_mode(digits: &[u8]) -> Option<u32> {
-    match u32::from_str_radix(str::from_utf8(digits).ok()?.trim(), 8).ok()? {
-        MODE_SYMLINK => Some(MODE_SYMLINK),
-        mode @ 0o100000..=0o100777 => Some(if mode & 0o100 == 0 {
-            MODE_FILE
+        let path = path::checked(file.path)?;
+        let action = if self.is_created || self.old_path.as_deref() == Some(NO_FILE) {
+            Action::Create(path)
+        } else if self.is_deleted || self.new_path.as_deref() == Some(NO_FILE) {
+            Action::Delete(path)
         } else {
-            MODE_EXECUTABLE
-        }),
-        _ => None,
+            Action::Modify(path)
+        };
+        Ok(Some(action))
+    }
+
+    fn named_file(&self) -> Option<NamedFile<'_>> {
+        let old = self.old_path.as_deref().filter(|path| *path != NO_FILE);
+        let new = self.new_path.as_deref().filter(|path| *path != NO_FILE);
+        let on_git_line = self.git_paths.as_ref().and_then(GitPaths::file);
+        match (old, new) {
+            (Some(old), Some(new)) => NamedFile::on_both_sides(old, new),
+            // Two paths show which part is a prefix, and one path does not.
+            (Some(only), None) | (None, Some(only)) => {
+                on_git_line.or(Some(NamedFile::on_one_side(only)))
+            }
+            (None, None) => on_git_line,
+        }
+    }
+}
+
+/// Of a file's permissions, git keeps only whether its owner may execute it.
+fn read_mode(digits: &[u8]) -> Result<u32, Unfit> {
+    const OWNER_EXECUTES: u32 = 0o100;
+
+    let digits = String::from_utf8_lossy(digits);
+    match u32::from_str_radix(digits.trim(), 8) {
+        Ok(MODE_SYMLINK) => Ok(MODE_SYMLINK),
+        Ok(mode @ 0o100000..=0o100777) if mode & OWNER_EXECUTES != 0 => Ok(MODE_EXECUTABLE),
+        Ok(0o100000..=0o100777) => Ok(MODE_FILE),
+        _ => Err(Unfit::UnsupportedMode),
     }
 }

@@ -1,23 +1,33 @@
-//! Applies a diff as agents really write them: whole and exactly, or not at all. Pure functions.
+//! Applies a diff as agents really write them: whole and exactly, or not at all.
 //!
-//! Damage that has one reading is repaired, and each repair is recorded. libgit2 and `git apply` are not used here
-//! because they refuse such patches or, with their lenient options, guess.
+//! Damage that has only one reading is repaired, and each repair is recorded. libgit2 and
+//! `git apply` are not used here because they refuse such patches or, with their lenient options,
+//! guess. Everything in this folder is a pure function.
+//!
+//! [`split`] finds each file's diff in the text, and reads it with [`header`], [`hunk`] and
+//! [`binary`]. [`commit`] then carries the diffs out, and [`place`] finds where each hunk belongs.
 
-mod apply;
 mod binary;
+mod commit;
 mod header;
 mod hunk;
+mod line;
+mod path;
 mod place;
 mod split;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub const SIZE_LIMIT: usize = 64 * crate::foundation::text::MIB;
+use crate::foundation::text::MIB;
+
+/// The most bytes that a patch may have.
+pub const SIZE_LIMIT: usize = 64 * MIB;
 
 pub const MODE_FILE: u32 = 0o100644;
 pub const MODE_EXECUTABLE: u32 = 0o100755;
@@ -44,17 +54,16 @@ impl Base for Changes {
     }
 }
 
+/// What a patch changes, and what had to be repaired to apply it.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Applied {
     pub changes: Changes,
     pub repairs: Repairs,
 }
 
-/// The lines that have not been read yet, without their `\n`.
-type Rest<'l, 'a> = &'l [&'a [u8]];
-
 pub type Repairs = BTreeSet<Repair>;
 
+/// A kind of damage to a patch that has only one reading.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -69,10 +78,13 @@ pub enum Repair {
     CrlfPatch,
     /// The patch and the file disagreed on line endings, and the file's were kept.
     LineEndings,
+    /// The patch lacked its last newline, or disagreed with the file on whether that has one.
     FinalNewline,
     /// Blank context lines had lost their leading space.
     BlankContext,
+    /// The line counts in a hunk's header were wrong or missing.
     HunkCounts,
+    /// A hunk was not at the line that its header states.
     LineNumbers,
     /// Paths lacked `a/` and `b/`, or had other prefixes.
     PathPrefixes,
@@ -88,35 +100,23 @@ pub enum Repair {
 pub struct Refusal(pub String);
 
 impl Refusal {
-    pub fn about(path: &Path, problem: impl std::fmt::Display) -> Self {
+    pub fn about(path: &Path, problem: impl Display) -> Self {
         Self(format!("{}: {problem}", path.display()))
     }
 }
 
+/// Works out what `patch` changes in `base`.
 pub fn apply(patch: &[u8], base: &impl Base) -> Result<Applied, Refusal> {
     if patch.len() > SIZE_LIMIT {
         return Err(Refusal(format!(
             "the patch is larger than the limit of {} MiB",
-            SIZE_LIMIT / crate::foundation::text::MIB
+            SIZE_LIMIT / MIB
         )));
     }
+
     let mut applied = Applied::default();
-    for commit in split::into_commits(patch, &mut applied.repairs)? {
-        apply::commit(&commit, base, &mut applied)?;
+    for file_patches in split::into_commits(patch, &mut applied.repairs)? {
+        commit::apply(&file_patches, base, &mut applied)?;
     }
     Ok(applied)
-}
-
-/// A line without its ending, of either kind.
-fn bare(line: &[u8]) -> &[u8] {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line)
-}
-
-/// A line as an error quotes it.
-fn quoted(line: &[u8]) -> String {
-    format!(
-        "`{}`",
-        crate::foundation::text::one_line(&String::from_utf8_lossy(line), 80)
-    )
 }

@@ -3,8 +3,13 @@
 use super::binary::BinaryPatch;
 use super::header::{self, Header};
 use super::hunk::{self, Hunk};
-use super::{Refusal, Repair, Repairs, Rest, bare, quoted};
+use super::line::{Unread, advance, bare, quoted};
+use super::{Refusal, Repair, Repairs};
+use crate::foundation::text::BYTE_ORDER_MARK;
 
+const BINARY_STUB: &[u8] = b"Binary files ";
+
+/// The diff of one file.
 pub struct FilePatch<'a> {
     pub header: Header,
     pub body: Body<'a>,
@@ -17,115 +22,167 @@ pub enum Body<'a> {
     Stub,
 }
 
-/// The file patches, grouped by commit. Only a series of mails has more than one.
+/// The file patches, grouped by commit. Only a series of mails has more than one commit.
 pub fn into_commits<'a>(
     patch: &'a [u8],
     repairs: &mut Repairs,
 ) -> Result<Vec<Vec<FilePatch<'a>>>, Refusal> {
-    let lines = lines(patch, repairs);
-    let mut rest = &lines[..];
-    let mut commits: Vec<Vec<FilePatch>> = vec![Vec::new()];
-    // Whether the text being passed over directly follows a hunk, and so could be a part of it that was mangled.
-    let mut after_hunk = false;
-    while let Some((line, next)) = rest.split_first() {
-        let files = commits.last_mut().expect("it starts with one");
-        if header::starts(rest) {
-            files.push(read_file(&mut rest, repairs)?);
-            after_hunk = false;
-        } else if line.starts_with(b"@@") {
-            let Some(FilePatch {
-                header,
-                body: Body::Text(hunks),
-            }) = files.last_mut()
-            else {
-                return Err(Refusal(format!(
-                    "the hunk {} has no file header before it",
-                    quoted(line)
-                )));
-            };
-            let in_hunk = |problem| {
-                Refusal::about(
-                    header.path(),
-                    format!("hunk {}: {problem}", hunks.len() + 1),
-                )
-            };
-            let hunk = hunk::read(&mut rest, repairs).map_err(in_hunk)?;
-            hunks.push(hunk);
-            after_hunk = true;
-        } else {
-            if is_mail_start(line) {
-                repairs.insert(Repair::MailHeaders);
-                commits.push(Vec::new());
-                after_hunk = false;
-            } else if let Some(file) = files.last().filter(|_| after_hunk && hunk::is_change(line))
-            {
-                let problem = format!("the line {} lies outside any hunk", quoted(line));
-                return Err(Refusal::about(file.header.path(), problem));
-            } else if !line.trim_ascii().is_empty() && !repairs.contains(&Repair::MailHeaders) {
-                repairs.insert(if line.starts_with(b"Binary files ") {
-                    Repair::BinaryStub
-                } else {
-                    Repair::SurroundingText
-                });
-            }
-            after_hunk &= !is_fence(line) && bare(line) != hunk::MAIL_SIGNATURE;
-            rest = next;
-        }
-    }
-    if commits.iter().all(Vec::is_empty) && lines.iter().any(|line| !line.trim_ascii().is_empty()) {
+    let lines = split_lines(patch, repairs);
+    let mut reader = Reader {
+        unread: &lines,
+        files: Vec::new(),
+        follows_hunk: false,
+        repairs,
+    };
+    let commits = reader.read_commits()?;
+
+    let has_no_diff = commits.iter().all(Vec::is_empty);
+    if has_no_diff && !lines.iter().all(|line| is_blank(line)) {
         return Err(Refusal("the text holds no unified diff".into()));
     }
     Ok(commits)
 }
 
-fn lines<'a>(mut patch: &'a [u8], repairs: &mut Repairs) -> Vec<&'a [u8]> {
-    if let Some(unmarked) = patch.strip_prefix(crate::foundation::text::BYTE_ORDER_MARK) {
+/// Splits a patch into lines, and undoes what happened to the text as a whole on its way here.
+fn split_lines<'a>(mut patch: &'a [u8], repairs: &mut Repairs) -> Vec<&'a [u8]> {
+    if let Some(unmarked) = patch.strip_prefix(BYTE_ORDER_MARK) {
         repairs.insert(Repair::ByteOrderMark);
         patch = unmarked;
     }
-    let mut lines: Vec<_> = patch
-        .strip_suffix(b"\n")
-        .unwrap_or(patch)
-        .split(|byte| *byte == b'\n')
-        .collect();
+
+    let text = patch.strip_suffix(b"\n").unwrap_or(patch);
+    let mut lines: Vec<_> = text.split(|byte| *byte == b'\n').collect();
     if !patch.ends_with(b"\n")
-        && lines
-            .last()
-            .is_some_and(|line| line.starts_with(b" ") || hunk::is_change(line))
+        && let Some(last) = lines.last()
+        && (last.starts_with(b" ") || hunk::is_change(last))
     {
         repairs.insert(Repair::FinalNewline);
     }
-    // A diff of a CRLF file has CR in its hunks only. One in a header was added on the way.
+
+    // The diff of a CRLF file has CR only in its hunks, so a CR in a header was added later.
     let first_header = (0..lines.len()).find(|at| header::starts(&lines[*at..]));
     if first_header.is_some_and(|at| lines[at].ends_with(b"\r")) {
         repairs.insert(Repair::CrlfPatch);
-        lines.iter_mut().for_each(|line| *line = bare(line));
+        for line in &mut lines {
+            *line = bare(line);
+        }
     }
     lines
 }
 
-fn read_file<'a>(rest: &mut Rest<'_, 'a>, repairs: &mut Repairs) -> Result<FilePatch<'a>, Refusal> {
-    let header = header::read(rest, repairs)?;
-    let body = match rest.first().map(|line| bare(line)) {
-        Some(b"GIT binary patch") => Body::Binary(
-            BinaryPatch::read(rest).map_err(|problem| Refusal::about(header.path(), problem))?,
-        ),
-        Some(line) if line.starts_with(b"Binary files ") => {
-            *rest = &rest[1..];
-            Body::Stub
+struct Reader<'l, 'a> {
+    unread: Unread<'l, 'a>,
+    /// Those of the commit that is being read.
+    files: Vec<FilePatch<'a>>,
+    /// Text that follows a hunk could be a mangled part of it, until a fence or a signature ends it.
+    follows_hunk: bool,
+    repairs: &'l mut Repairs,
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn read_commits(&mut self) -> Result<Vec<Vec<FilePatch<'a>>>, Refusal> {
+        let mut commits = Vec::new();
+        while let Some(&line) = self.unread.first() {
+            if header::starts(self.unread) {
+                self.read_file()?;
+            } else if line.starts_with(b"@@") {
+                self.read_hunk()?;
+            } else if is_mail_start(line) {
+                commits.push(std::mem::take(&mut self.files));
+                self.repairs.insert(Repair::MailHeaders);
+                self.follows_hunk = false;
+                advance(&mut self.unread, 1);
+            } else {
+                self.skip_text(line)?;
+            }
         }
-        _ => Body::Text(Vec::new()),
-    };
-    Ok(FilePatch { header, body })
+        commits.push(std::mem::take(&mut self.files));
+        Ok(commits)
+    }
+
+    /// Reads a file's header, and its body if that is binary. Text hunks are read as they come.
+    fn read_file(&mut self) -> Result<(), Refusal> {
+        let header = header::read(&mut self.unread, self.repairs)?;
+        let body = match self.unread.first().copied().map(bare) {
+            Some(b"GIT binary patch") => {
+                let binary = BinaryPatch::read(&mut self.unread)
+                    .map_err(|problem| Refusal::about(header.path(), problem))?;
+                Body::Binary(binary)
+            }
+            Some(line) if line.starts_with(BINARY_STUB) => {
+                advance(&mut self.unread, 1);
+                Body::Stub
+            }
+            _ => Body::Text(Vec::new()),
+        };
+
+        self.files.push(FilePatch { header, body });
+        self.follows_hunk = false;
+        Ok(())
+    }
+
+    /// Adds a hunk to the last file.
+    fn read_hunk(&mut self) -> Result<(), Refusal> {
+        let Some(FilePatch {
+            header,
+            body: Body::Text(hunks),
+        }) = self.files.last_mut()
+        else {
+            let line = quoted(self.unread[0]);
+            let problem = format!("the hunk {line} has no file header before it");
+            return Err(Refusal(problem));
+        };
+
+        let number = hunks.len() + 1;
+        let hunk = hunk::read(&mut self.unread, self.repairs).map_err(|problem| {
+            Refusal::about(header.path(), format!("hunk {number}: {problem}"))
+        })?;
+        hunks.push(hunk);
+        self.follows_hunk = true;
+        Ok(())
+    }
+
+    /// Passes over a line that is no part of a diff, unless that could lose a change.
+    fn skip_text(&mut self, line: &[u8]) -> Result<(), Refusal> {
+        if self.follows_hunk
+            && hunk::is_change(line)
+            && let Some(file) = self.files.last()
+        {
+            let problem = format!("the line {} lies outside any hunk", quoted(line));
+            return Err(Refusal::about(file.header.path(), problem));
+        }
+
+        // A mail always has text around its diff, so that is not a second repair.
+        if !is_blank(line) && !self.repairs.contains(&Repair::MailHeaders) {
+            let repair = if line.starts_with(BINARY_STUB) {
+                Repair::BinaryStub
+            } else {
+                Repair::SurroundingText
+            };
+            self.repairs.insert(repair);
+        }
+
+        if is_fence(line) || bare(line) == hunk::MAIL_SIGNATURE {
+            self.follows_hunk = false;
+        }
+        advance(&mut self.unread, 1);
+        Ok(())
+    }
 }
 
-/// The line with which `git format-patch` opens each commit.
+/// Whether this is the line with which `git format-patch` opens a commit: `From` and its hash.
 fn is_mail_start(line: &[u8]) -> bool {
-    line.strip_prefix(b"From ")
-        .and_then(|rest| rest.get(..40))
-        .is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
+    let Some(sender) = line.strip_prefix(b"From ") else {
+        return false;
+    };
+    sender.len() >= 40 && sender[..40].iter().all(u8::is_ascii_hexdigit)
 }
 
+/// Whether a line opens or closes a Markdown code block.
 fn is_fence(line: &[u8]) -> bool {
     line.starts_with(b"```") || line.starts_with(b"~~~")
+}
+
+fn is_blank(line: &[u8]) -> bool {
+    line.trim_ascii().is_empty()
 }

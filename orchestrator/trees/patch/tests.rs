@@ -1,3 +1,5 @@
+//! Tests of each repair and each refusal, on small patches.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -9,23 +11,25 @@ const HUNK: &str = "@@ -2,4 +2,4 @@\n two\n\n-four\n+FOUR\n five\n";
 const OLD: &str = "one\ntwo\n\nfour\nfive\nsix\n";
 const NEW: &str = "one\ntwo\n\nFOUR\nfive\nsix\n";
 
+/// The patch from `OLD` to `NEW` with nothing to repair. `HUNK` lacks the space of its blank line.
 fn clean() -> String {
     format!("{HEAD}{}", HUNK.replace("\n\n", "\n \n"))
 }
 
 fn tree(files: &[(&str, &str)]) -> Changes {
-    files
-        .iter()
-        .map(|(path, text)| {
-            (
-                path.into(),
-                Some(File {
-                    mode: MODE_FILE,
-                    contents: text.as_bytes().into(),
-                }),
-            )
-        })
-        .collect()
+    let mut tree = Changes::new();
+    for (path, text) in files {
+        let file = File {
+            mode: MODE_FILE,
+            contents: text.as_bytes().into(),
+        };
+        tree.insert(path.into(), Some(file));
+    }
+    tree
+}
+
+fn crlf(text: &str) -> String {
+    text.replace('\n', "\r\n")
 }
 
 #[track_caller]
@@ -81,13 +85,15 @@ fn each_repair_is_made_and_recorded_alone() {
         ),
         (
             format!(
-                "{clean}diff --git a/x b/x\nnew file mode 100644\nBinary files /dev/null and b/x differ\n"
+                "{clean}diff --git a/x b/x\nnew file mode 100644\n\
+                 Binary files /dev/null and b/x differ\n"
             ),
             BinaryStub,
         ),
         (
             format!(
-                "diff --git a/model_patch.diff b/model_patch.diff\nnew file mode 100644\n{clean}"
+                "diff --git a/model_patch.diff b/model_patch.diff\n\
+                 new file mode 100644\n{clean}"
             ),
             StrayPatchFile,
         ),
@@ -104,7 +110,6 @@ fn each_repair_is_made_and_recorded_alone() {
 
 #[test]
 fn a_file_keeps_its_own_line_endings() {
-    let crlf = |text: &str| text.replace('\n', "\r\n");
     let exact = format!("{HEAD}{}", crlf(&clean()[HEAD.len()..]));
     assert_gives(&crlf(OLD), &exact, &crlf(NEW), &[]);
     assert_gives(&crlf(OLD), &clean(), &crlf(NEW), &[LineEndings]);
@@ -239,14 +244,26 @@ fn a_blank_patch_changes_nothing() {
     assert_eq!(apply(b" \n\r\n", &tree(&[])), Ok(Applied::default()));
 }
 
+/// Where to edit a patch, how many bytes to remove there, and what to put in their place.
+fn edit() -> impl Strategy<Value = (usize, usize, String)> {
+    (0..100usize, 0..4usize, "[-+@ \\\\\r\n0-9,\"/]{0,4}|9{21}")
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn a_mangled_patch_never_panics(edits in prop::collection::vec((0..100usize, 0..4usize, "[-+@ \\\\\r\n0-9,\"/]{0,4}|9{21}"), 0..5)) {
+    fn a_mangled_patch_never_panics(edits in prop::collection::vec(edit(), 0..5)) {
         let mut patch = clean().into_bytes();
         for (at, removed, text) in edits {
-            patch.splice(at.min(patch.len())..(at + removed).min(patch.len()), text.bytes());
+            let start = at.min(patch.len());
+            let end = (at + removed).min(patch.len());
+            patch.splice(start..end, text.bytes());
         }
         if let Err(refusal) = apply(&patch, &tree(&[("f.py", OLD)])) {
             prop_assert!(!refusal.0.is_empty());
