@@ -1,92 +1,41 @@
-//! A bare copy of a task's repository, kept in the home so that later runs need no network.
+//! Keeps a bare copy of a task's repository in the home, so that later runs need no network.
 
-use std::fs::File;
 use std::path::Path;
 
 use git2::{FetchOptions, FetchPrune, ProxyOptions, Repository};
-use walkdir::WalkDir;
 
+use super::cache::Cache;
 use super::{Repo, bad_repository};
-use crate::foundation::digest;
-use crate::foundation::error::{Error, Result};
+use crate::foundation::error::Result;
 
+/// Where a mirror keeps the commit that is checked out at its source.
 const SOURCE_HEAD: &str = "refs/evalk/HEAD";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Network {
     Allowed,
-    /// A remote repository is taken as it was last fetched.
+    /// A remote repository is taken as it was last fetched. A local one is still fetched.
     Forbidden,
 }
 
-pub(super) fn open_existing(folder: &Path, source: &str) -> Option<Repo> {
-    let git = Repository::open_bare(folder.join(digest::key(&source))).ok()?;
-    Some(Repo {
-        git,
-        name: source.into(),
-    })
-}
-
-/// Only a full hash cannot have moved.
-pub(super) fn has_all(repo: &Repo, revisions: &[&str]) -> bool {
-    revisions
-        .iter()
-        .all(|revision| is_full_hash(revision) && repo.commit(revision).is_ok())
-}
-
-/// Makes an empty one if there is none.
-pub(super) fn open_locked(folder: &Path, source: &str) -> Result<(Repo, File)> {
-    let path = folder.join(digest::key(&source));
-    let lock_path = path.with_extension("lock");
-    let lock = File::create(&lock_path).map_err(Error::writing(&lock_path))?;
-    lock.lock().map_err(Error::writing(&lock_path))?;
-
-    // With the lock held, any lock file of git's own is from a process that was killed.
-    let files = WalkDir::new(&path)
-        .into_iter()
-        .filter_entry(|entry| entry.file_name() != "objects")
-        .flatten();
-    let stale = files.filter(|entry| {
-        entry
-            .path()
-            .extension()
-            .is_some_and(|extension| extension == "lock")
-    });
-    stale.for_each(|entry| _ = std::fs::remove_file(entry.path()));
-    let repo = Repo {
-        git: Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?,
-        name: source.into(),
-    };
-    Ok((repo, lock))
-}
-
-/// Opens the mirror of `source` in `folder`, fetching unless it holds `revisions` already and they cannot move.
+/// Opens the mirror of `source` in `folder`.
+///
+/// It is fetched first, unless all `revisions` are full hashes that it has already.
 pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
-    let (repo, _lock) = open_locked(folder, source)?;
-    if is_remote(source) && network == Network::Forbidden || has_all(&repo, revisions) {
-        return Ok(repo);
-    }
-    let refspecs = [
-        "+refs/heads/*:refs/heads/*",
-        "+refs/tags/*:refs/tags/*",
-        &format!("+HEAD:{SOURCE_HEAD}"),
-    ];
-    fetch(&repo.git, source, &refspecs).map_err(|error| bad_repository(source, &error))?;
-    repo.git.reference_symbolic("HEAD", SOURCE_HEAD, true, "")?;
-    for revision in revisions
-        .iter()
-        .filter(|revision| is_full_hash(revision) && repo.commit(revision).is_err())
-    {
-        // Many hosts also serve a commit that no branch leads to. If not, the caller reports it as unknown.
-        let _ = fetch(
-            &repo.git,
-            source,
-            &[&format!("+{revision}:refs/evalk/commits/{revision}")],
-        );
+    let cache = Cache::mirror(folder, source);
+    let locked = cache.lock()?;
+    let repo = locked.open()?;
+
+    let may_fetch = network == Network::Allowed || !is_remote(source);
+    if may_fetch && !repo.has_all_pinned(revisions) {
+        fetch_branches(&repo.git, source).map_err(|error| bad_repository(source, &error))?;
+        repo.git.reference_symbolic("HEAD", SOURCE_HEAD, true, "")?;
+        fetch_lacking_commits(&repo, source, revisions);
     }
     Ok(repo)
 }
 
+/// Whether `source` is a URL on the network. A task's local path is absolute once it is loaded.
 pub fn is_remote(source: &str) -> bool {
     !source.starts_with('/') && !source.starts_with("file://")
 }
@@ -95,11 +44,36 @@ pub fn is_full_hash(revision: &str) -> bool {
     revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+fn fetch_branches(git: &Repository, source: &str) -> Result<(), git2::Error> {
+    let head = format!("+HEAD:{SOURCE_HEAD}");
+    let refspecs = [
+        "+refs/heads/*:refs/heads/*",
+        "+refs/tags/*:refs/tags/*",
+        &head,
+    ];
+    fetch(git, source, &refspecs)
+}
+
+/// Many hosts also serve a commit that no branch leads to, if asked for it by its hash.
+fn fetch_lacking_commits(repo: &Repo, source: &str, revisions: &[&str]) {
+    for revision in revisions {
+        if !is_full_hash(revision) || repo.has_pinned(revision) {
+            continue;
+        }
+        let refspec = format!("+{revision}:refs/evalk/commits/{revision}");
+        // Whoever asks for the commit later reports it as unknown.
+        if let Err(error) = fetch(&repo.git, source, &[&refspec]) {
+            tracing::info!("cannot fetch {revision} by its hash: {}", error.message());
+        }
+    }
+}
+
 fn fetch(git: &Repository, source: &str, refspecs: &[&str]) -> Result<(), git2::Error> {
     if source.starts_with('/') {
-        // Says what is wrong with a folder, where a fetch says only "unsupported URL protocol".
+        // This says what is wrong with a folder, where a fetch says "unsupported URL protocol".
         Repository::open(source)?;
     }
+
     let mut proxy = ProxyOptions::new();
     proxy.auto();
     let mut options = FetchOptions::new();

@@ -1,32 +1,44 @@
-//! All talk with git: mirrors, commits and trees. Nothing is ever checked out.
+//! All use of git: finds a task's commits, and reads and writes trees. Nothing is checked out.
+//!
+//! The home keeps up to two bare repositories for each source, each in a [`cache`] folder: its
+//! [`mirror`](mod@mirror), and the [`copies`] of single commits that came from a user's [`clone`].
 
+mod cache;
 mod clone;
 mod copies;
 mod history;
 mod mirror;
+mod objects;
 mod tree;
+mod write;
 
+use std::fmt;
 use std::path::Path;
 
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::clone::LocalClone;
-pub(crate) use self::copies::{copy_commits, incomplete_clone, is_at_hand, with_commits};
+pub(crate) use self::clone::{LocalClone, incomplete_clone};
+pub(crate) use self::copies::{copy_commits, is_at_hand, with_commits};
 pub use self::history::commit_all;
 pub use self::mirror::{Network, is_full_hash, is_remote, mirror};
-pub use self::tree::{Snapshot, WriteError};
+pub use self::tree::Snapshot;
+pub use self::write::WriteError;
 use crate::foundation::error::{Error, Result};
+use crate::foundation::text::one_line;
 
-/// The identity of an arm.
+/// How much of a message from libgit2 an error repeats.
+const MESSAGE_WIDTH: usize = 300;
+
+/// The hash of a git tree, which is the identity of an arm.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type,
 )]
 #[sqlx(transparent)]
 pub struct TreeId(pub String);
 
-impl std::fmt::Display for TreeId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for TreeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
@@ -38,6 +50,7 @@ pub struct Commit {
     pub subject: String,
 }
 
+/// An open repository.
 pub struct Repo {
     git: Repository,
     /// What the user calls it.
@@ -45,7 +58,7 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// Opens a repository so that whatever is written stays in memory and the folder is left untouched.
+    /// Opens a repository and leaves its folder untouched: whatever is written stays in memory.
     pub fn open_scratch(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let git = Repository::open(path).map_err(|error| bad_repository(&name, &error))?;
@@ -53,35 +66,44 @@ impl Repo {
         Ok(Self { git, name })
     }
 
+    /// The commit that a hash, a branch, a tag or an expression such as `main~1` stands for.
     pub fn commit(&self, revision: &str) -> Result<Commit> {
-        let commit = self
-            .git
-            .revparse_single(revision)
-            .and_then(|object| object.peel_to_commit());
-        let commit = commit.map_err(|_| Error::UnknownCommit {
-            repo: self.name.clone(),
-            revision: revision.into(),
-        })?;
-        let subject =
-            String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned();
+        let Ok(commit) = find_commit(&self.git, revision) else {
+            return Err(Error::UnknownCommit {
+                repo: self.name.clone(),
+                revision: revision.into(),
+            });
+        };
+        let subject = commit.summary_bytes().unwrap_or_default();
         Ok(Commit {
             id: commit.id().to_string(),
             tree: TreeId(commit.tree_id().to_string()),
-            subject,
+            subject: String::from_utf8_lossy(subject).into_owned(),
         })
     }
 
     pub fn snapshot(&self, tree: &TreeId) -> Result<Snapshot<'_>> {
-        Ok(Snapshot::new(
-            &self.git,
-            self.git.find_tree(Oid::from_str(&tree.0)?)?,
-        ))
+        let tree = self.git.find_tree(Oid::from_str(&tree.0)?)?;
+        Ok(Snapshot::new(&self.git, tree))
     }
+
+    /// Whether it has this commit for good. Any name but a full hash may have moved at the source.
+    fn has_pinned(&self, revision: &str) -> bool {
+        is_full_hash(revision) && find_commit(&self.git, revision).is_ok()
+    }
+
+    fn has_all_pinned(&self, revisions: &[&str]) -> bool {
+        revisions.iter().all(|revision| self.has_pinned(revision))
+    }
+}
+
+fn find_commit<'r>(git: &'r Repository, revision: &str) -> Result<git2::Commit<'r>, git2::Error> {
+    git.revparse_single(revision)?.peel_to_commit()
 }
 
 fn bad_repository(name: &str, error: &git2::Error) -> Error {
     Error::BadRepository {
         repo: name.into(),
-        problem: crate::foundation::text::one_line(error.message(), 300),
+        problem: one_line(error.message(), MESSAGE_WIDTH),
     }
 }
