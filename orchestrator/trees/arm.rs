@@ -1,4 +1,4 @@
-//! From patches and commits to trees: what is to be measured.
+//! Makes an arm, the tree that is measured, from the parent's tree and a patch or a set of changes.
 
 use std::path::{Path, PathBuf};
 
@@ -15,17 +15,20 @@ pub struct Patched {
     pub dropped: Vec<PathBuf>,
 }
 
-/// Applies a patch to the parent. All of it must apply, including its edits to paths that are then dropped.
+/// Applies a patch to the parent, and leaves out its edits to protected paths.
+///
+/// All of the patch must apply, including the edits that are then left out.
 pub fn apply_patch(
     parent: &Snapshot,
     patch: &[u8],
     protects: impl Fn(&Path) -> bool,
 ) -> Result<Patched> {
     match patch::apply(patch, parent) {
-        Ok(applied) => Ok(Patched {
-            repairs: applied.repairs,
-            ..apply_changes(parent, applied.changes, protects)?
-        }),
+        Ok(applied) => {
+            let mut patched = apply_changes(parent, applied.changes, protects)?;
+            patched.repairs = applied.repairs;
+            Ok(patched)
+        }
         Err(refusal) => Ok(Patched {
             tree: Err(refusal),
             repairs: Repairs::new(),
@@ -34,6 +37,7 @@ pub fn apply_patch(
     }
 }
 
+/// Writes the parent's tree with these changes, except those to protected paths.
 pub fn apply_changes(
     parent: &Snapshot,
     mut changes: Changes,
@@ -43,6 +47,7 @@ pub fn apply_changes(
         .extract_if(.., |path, _| protects(path))
         .map(|(path, _)| path)
         .collect();
+
     let tree = match parent.with_changes(&changes) {
         Ok(tree) => Ok(tree),
         Err(WriteError::Impossible(refusal)) => Err(refusal),

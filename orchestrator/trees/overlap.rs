@@ -1,4 +1,6 @@
-//! How far a sample changes the same code as the human's commit. It informs, and changes no verdict.
+//! Measures how far a sample changes the same code as the human's commit.
+//!
+//! The figures are reported, and no verdict depends on them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,7 +16,9 @@ pub struct Footprint {
     functions: BTreeSet<String>,
 }
 
-/// Each is what both change over what either does, and `None` if neither changes any.
+/// The Jaccard indexes of two arms' changed files and of their changed functions.
+///
+/// An index is `None` if neither arm changes any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Overlap {
     pub file_overlap: Option<f64>,
@@ -37,7 +41,12 @@ impl Footprint {
     }
 }
 
+/// The size of the intersection, divided by that of the union.
 fn jaccard<T: Ord>(a: &BTreeSet<T>, b: &BTreeSet<T>) -> Option<f64> {
-    let either = a.union(b).count();
-    (either > 0).then(|| a.intersection(b).count() as f64 / either as f64)
+    let in_either = a.union(b).count();
+    if in_either == 0 {
+        return None;
+    }
+    let in_both = a.intersection(b).count();
+    Some(in_both as f64 / in_either as f64)
 }

@@ -1,4 +1,7 @@
-//! Whether a workload executes the code that an arm changed.
+//! Tells whether a workload executes the code that an arm changed.
+//!
+//! [`Targets`] lists the changed Python functions for the tracer, which runs inside the arm's
+//! untimed launch. [`Targets::trace`] reads what the tracer wrote.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,20 +9,24 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::trees::patch::{Base, Changes, File};
-use crate::trees::python::{self, Outline};
+use crate::trees::python::{self, Function, Outline};
 
-/// What the tracer writes when it starts in a process, and when it sees `torch.compile` at work.
+/// The line that the tracer writes when it starts in a process.
 const STARTED: &str = "started";
+/// The line that it writes when it sees `torch.compile` at work.
 const COMPILED: &str = "compiled";
+/// Python's name for the code at a module's top level.
 const MODULE: &str = "<module>";
 
+/// Whether any changed function ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reach {
     Reached,
     NotReached,
-    /// The change is in native code or data, or in Python that a compiler may have run in Python's place.
+    /// The change could have been used unseen: it is in native code or data, or in Python that
+    /// may have been compiled.
     Unknown,
 }
 
@@ -28,21 +35,22 @@ pub enum Reach {
 pub struct Targets {
     /// The changed functions, and the modules that hold them.
     pub watched: Vec<Target>,
-    /// The protected Python files, whose prints are noted.
+    /// The protected Python files. The tracer records what they print.
     pub benchmark: Vec<String>,
-    /// Something changed whose use cannot be watched at all.
+    /// A file changed whose use the tracer cannot see, such as native code or data.
     #[serde(skip)]
-    opaque: bool,
+    has_unwatchable_change: bool,
 }
 
+/// A function or a module that the tracer watches.
 #[derive(Debug, Serialize)]
 pub struct Target {
     pub path: String,
     pub name: String,
     pub line: usize,
-    /// For a module: importing it may be all it takes to use the change.
+    /// Set for a module whose change may take effect without any changed function being called.
     #[serde(skip)]
-    changes_data: bool,
+    import_may_suffice: bool,
 }
 
 /// What the tracer saw.
@@ -58,21 +66,13 @@ pub struct Trace {
 impl Targets {
     pub fn new(parent: &impl Base, changes: &Changes) -> Self {
         let mut targets = Self::default();
-        for (path, new) in changes.iter().filter(|(path, _)| !is_prose(path)) {
-            let outline = |file: Option<&File>| {
-                file.map_or(Ok(Outline::default()), |file| {
-                    python::outline(&file.contents)
-                })
-            };
-            match path
-                .to_str()
-                .filter(|_| python::is_source(path) && new.is_some())
-            {
-                Some(name) => match (outline(parent.file(path).as_ref()), outline(new.as_ref())) {
-                    (Ok(old), Ok(new)) => targets.add_module(name, &old, new),
-                    _ => targets.opaque = true,
-                },
-                None => targets.opaque = true,
+        for (path, new) in changes {
+            if is_prose(path) {
+                continue;
+            }
+            match ChangedModule::read(parent, path, new.as_ref()) {
+                Some(module) => targets.add_module(&module),
+                None => targets.has_unwatchable_change = true,
             }
         }
         targets
@@ -82,26 +82,32 @@ impl Targets {
     pub fn functions(&self) -> impl Iterator<Item = String> {
         self.watched
             .iter()
-            .filter(|target| target.name != MODULE)
+            .filter(|target| !target.is_module())
             .map(Target::label)
     }
 
-    /// Reads the tracer's lines: its markers, and the positions in `watched` of what ran.
+    /// Reads the tracer's lines. Each is a marker, or the position in `watched` of something that ran.
     pub fn trace(&self, lines: &str) -> Trace {
         let lines: BTreeSet<_> = lines.lines().collect();
-        let hit = lines
-            .iter()
-            .filter_map(|line| self.watched.get(line.parse::<usize>().ok()?));
-        let (modules, functions): (Vec<_>, Vec<_>) = hit.partition(|target| target.name == MODULE);
-        let may_be_hidden = |module: &&Target| module.changes_data || lines.contains(COMPILED);
-        let reach = match () {
-            () if !functions.is_empty() => Reach::Reached,
-            () if self.opaque || !lines.contains(STARTED) || modules.iter().any(may_be_hidden) => {
-                Reach::Unknown
+        let was_compiled = lines.contains(COMPILED);
+
+        let mut executed = BTreeSet::new();
+        let mut may_be_used_unseen = self.has_unwatchable_change || !lines.contains(STARTED);
+        for target in lines.iter().filter_map(|line| self.target_at(line)) {
+            if !target.is_module() {
+                executed.insert(target.label());
+            } else if target.import_may_suffice || was_compiled {
+                may_be_used_unseen = true;
             }
-            () => Reach::NotReached,
+        }
+
+        let reach = if !executed.is_empty() {
+            Reach::Reached
+        } else if may_be_used_unseen {
+            Reach::Unknown
+        } else {
+            Reach::NotReached
         };
-        let executed = functions.into_iter().map(Target::label).collect();
         Trace {
             reach,
             executed,
@@ -109,41 +115,88 @@ impl Targets {
         }
     }
 
-    fn add_module(&mut self, path: &str, old: &Outline, new: Outline) {
-        let target = |name: &str, line, changes_data| Target {
-            path: path.into(),
-            name: name.into(),
-            line,
-            changes_data,
-        };
-        let mut changes_data = old.top_level != new.top_level
-            || old
-                .functions
-                .keys()
-                .any(|name| !new.functions.contains_key(name));
-        let watched_before = self.watched.len();
-        for (name, definitions) in &new.functions {
-            let before = old.functions.get(name).map_or(&[][..], Vec::as_slice);
-            for function in definitions
-                .iter()
-                .filter(|function| before.iter().all(|old| old.text != function.text))
-            {
-                changes_data |= function.is_compiled;
-                self.watched.push(target(name, function.first_line, false));
-            }
+    fn target_at(&self, line: &str) -> Option<&Target> {
+        let position: usize = line.parse().ok()?;
+        self.watched.get(position)
+    }
+
+    /// Watches each changed function of a module, and then the module itself.
+    fn add_module(&mut self, module: &ChangedModule) {
+        let functions = module.changed_functions();
+        for (name, function) in &functions {
+            self.watched.push(Target {
+                path: module.path.into(),
+                name: (*name).into(),
+                line: function.first_line,
+                import_may_suffice: false,
+            });
         }
-        // With no function changed, what is left is the imports, and those run with the module.
-        self.watched.push(target(
-            MODULE,
-            0,
-            changes_data || self.watched.len() == watched_before,
-        ));
+
+        // If no function changed, what is left is the imports, and those run with the module.
+        let import_may_suffice = functions.is_empty()
+            || functions.iter().any(|(_, function)| function.is_compiled)
+            || module.old.top_level != module.new.top_level
+            || module.has_lost_a_function();
+        self.watched.push(Target {
+            path: module.path.into(),
+            name: MODULE.into(),
+            line: 0,
+            import_may_suffice,
+        });
     }
 }
 
 impl Target {
+    fn is_module(&self) -> bool {
+        self.name == MODULE
+    }
+
     fn label(&self) -> String {
         format!("{}:{}", self.path, self.name)
+    }
+}
+
+/// A Python file before and after a change.
+struct ChangedModule<'p> {
+    path: &'p str,
+    old: Outline,
+    new: Outline,
+}
+
+impl<'p> ChangedModule<'p> {
+    /// `None` if the file is not Python, is deleted, or cannot be parsed on either side.
+    fn read(parent: &impl Base, path: &'p Path, new: Option<&File>) -> Option<Self> {
+        if !python::is_source(path) {
+            return None;
+        }
+        let new = python::outline(&new?.contents).ok()?;
+        let old = match parent.file(path) {
+            Some(file) => python::outline(&file.contents).ok()?,
+            None => Outline::default(),
+        };
+        Some(Self {
+            path: path.to_str()?,
+            old,
+            new,
+        })
+    }
+
+    /// The definitions that are new or differ, with their qualified names.
+    fn changed_functions(&self) -> Vec<(&str, &Function)> {
+        let mut changed = Vec::new();
+        for (name, definitions) in &self.new.functions {
+            for function in definitions {
+                if !self.old.defines(name, function) {
+                    changed.push((name.as_str(), function));
+                }
+            }
+        }
+        changed
+    }
+
+    fn has_lost_a_function(&self) -> bool {
+        let mut old_names = self.old.functions.keys();
+        old_names.any(|name| !self.new.functions.contains_key(name))
     }
 }
 
@@ -159,16 +212,15 @@ mod tests {
 
     const OLD: &str = "SIZE = 1\ndef hot():\n    return 1\ndef cold():\n    return 2\n";
 
-    fn reach(path: &str, new: &str, lines: &str) -> Reach {
-        let tree = |path: &str, text: &str| {
-            Changes::from([(
-                path.into(),
-                Some(File {
-                    mode: MODE_FILE,
-                    contents: text.into(),
-                }),
-            )])
+    fn tree(path: &str, text: &str) -> Changes {
+        let file = File {
+            mode: MODE_FILE,
+            contents: text.into(),
         };
+        Changes::from([(path.into(), Some(file))])
+    }
+
+    fn reach(path: &str, new: &str, lines: &str) -> Reach {
         Targets::new(&tree("a.py", OLD), &tree(path, new))
             .trace(lines)
             .reach

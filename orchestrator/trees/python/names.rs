@@ -1,11 +1,12 @@
-//! The names that a module binds at its top level.
+//! Finds the names that a module binds at its top level.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
-use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
+use ruff_python_ast::{Alias, Expr, Parameters, Stmt, StmtFunctionDef};
 
+/// What a name stands for, as far as the source shows.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Binding {
     /// A plain `def`.
@@ -25,6 +26,7 @@ pub fn bound_by(module: &[Stmt]) -> BTreeMap<String, Binding> {
     binder.names
 }
 
+/// Visits the top level, and does not enter functions or classes. A name's last binding wins.
 #[derive(Default)]
 struct Binder {
     names: BTreeMap<String, Binding>,
@@ -45,8 +47,9 @@ impl<'a> Visitor<'a> for Binder {
         }
     }
 
-    fn visit_alias(&mut self, alias: &'a ruff_python_ast::Alias) {
-        self.bind(alias.asname.as_ref().unwrap_or(&alias.name), Binding::Other);
+    fn visit_alias(&mut self, alias: &'a Alias) {
+        let name = alias.asname.as_ref().unwrap_or(&alias.name);
+        self.bind(name, Binding::Other);
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
@@ -58,59 +61,65 @@ impl<'a> Visitor<'a> for Binder {
 }
 
 fn describe(function: &StmtFunctionDef) -> Binding {
+    // A decorator can replace the function with anything.
     if !function.decorator_list.is_empty() {
         return Binding::Other;
     }
-    let parameters = &function.parameters;
-    let positional: Vec<_> = parameters
-        .posonlyargs
-        .iter()
-        .chain(&parameters.args)
-        .collect();
-    let least = positional
-        .iter()
-        .filter(|parameter| parameter.default.is_none())
-        .count();
-    let most = if parameters.vararg.is_some() {
-        usize::MAX
-    } else {
-        positional.len()
-    };
-    let uses_first_parameter = parameters.iter().next().is_some_and(|first| {
-        let mut search = Search {
-            name: first.name(),
-            is_found: false,
-        };
-        search.visit_body(&function.body);
-        search.is_found
-    });
     Binding::Function {
-        takes: least..=most,
-        uses_first_parameter,
+        takes: positional_arguments(&function.parameters),
+        uses_first_parameter: uses_first_parameter(function),
     }
 }
 
-struct Search<'a> {
+fn positional_arguments(parameters: &Parameters) -> RangeInclusive<usize> {
+    let positional = parameters.posonlyargs.iter().chain(&parameters.args);
+    let least = positional
+        .clone()
+        .filter(|parameter| parameter.default.is_none())
+        .count();
+    let most = match parameters.vararg {
+        Some(_) => usize::MAX,
+        None => positional.count(),
+    };
+    least..=most
+}
+
+fn uses_first_parameter(function: &StmtFunctionDef) -> bool {
+    let Some(first) = function.parameters.iter().next() else {
+        return false;
+    };
+    let mut search = NameSearch {
+        name: first.name(),
+        is_found: false,
+    };
+    search.visit_body(&function.body);
+    search.is_found
+}
+
+struct NameSearch<'a> {
     name: &'a str,
     is_found: bool,
 }
 
-impl<'a> Visitor<'a> for Search<'_> {
+impl<'a> Visitor<'a> for NameSearch<'_> {
     fn visit_expr(&mut self, expression: &'a Expr) {
-        self.is_found |= matches!(expression, Expr::Name(name) if name.id == self.name);
-        walk_expr(self, expression);
+        match expression {
+            Expr::Name(name) if name.id == self.name => self.is_found = true,
+            _ => walk_expr(self, expression),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::trees::python::module_names;
 
     #[test]
     fn a_name_is_found_however_it_is_bound() {
         let source = "from a import b as run\ntry:\n    same, other = f()\nexcept E:\n    pass\n\
                       def inputs(seed, size=2):\n    inner = size\n";
-        let names = crate::trees::python::module_names(source.as_bytes()).unwrap();
+        let names = module_names(source.as_bytes()).unwrap();
         assert!(names.keys().eq(["inputs", "other", "run", "same"]));
         assert_eq!(
             names["inputs"],
