@@ -86,7 +86,7 @@ impl Targets {
             .map(Target::label)
     }
 
-    /// Reads the tracer's lines. Each is a marker, or the position in `watched` of something that ran.
+    /// Reads the tracer's lines. Each is a marker, or the position in `watched` of what ran.
     pub fn trace(&self, lines: &str) -> Trace {
         let lines: BTreeSet<_> = lines.lines().collect();
         let was_compiled = lines.contains(COMPILED);

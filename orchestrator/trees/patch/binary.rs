@@ -127,7 +127,7 @@ fn apply_delta(old: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
 
     let mut new = Vec::new();
     while let Some(&instruction) = delta.split_off_first() {
-        // An instruction either inserts that many of the delta's bytes, or copies from the old file.
+        // An instruction inserts that many of the delta's bytes, or copies from the old file.
         let bytes = if instruction & HIGH_BIT == 0 {
             delta.split_off(..usize::from(instruction))?
         } else {

@@ -46,8 +46,8 @@ struct PlacedHunk<'h> {
 }
 
 /// Gives every hunk its position, and returns them in the file's order.
-fn place_all<'h>(
-    file: &OldFile,
+fn place_all<'f, 'h>(
+    file: &'f OldFile<'f>,
     hunks: &'h [Hunk],
     repairs: &mut Repairs,
 ) -> Result<Vec<PlacedHunk<'h>>, String> {

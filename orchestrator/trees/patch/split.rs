@@ -74,7 +74,7 @@ struct Reader<'l, 'a> {
     unread: Unread<'l, 'a>,
     /// Those of the commit that is being read.
     files: Vec<FilePatch<'a>>,
-    /// Text that follows a hunk could be a mangled part of it, until a fence or a signature ends it.
+    /// Text after a hunk could be a mangled part of it, until a fence or a signature ends it.
     follows_hunk: bool,
     repairs: &'l mut Repairs,
 }
