@@ -51,7 +51,7 @@ pub fn apply_changes(
     let tree = match parent.with_changes(&changes) {
         Ok(tree) => Ok(tree),
         Err(WriteError::Impossible(refusal)) => Err(refusal),
-        Err(WriteError::Git(error)) => return Err(error.into()),
+        Err(WriteError::Git(error)) => return Err(parent.explain(error)),
     };
     Ok(Patched {
         tree,

@@ -13,6 +13,7 @@ mod gpus;
 mod guards;
 mod labels;
 mod manual;
+mod mirrors;
 mod own_files;
 mod page;
 mod patch_check;

@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use git2::{ErrorCode, Oid, Repository};
 
-use super::{Network, Repo, bad_repository, find_commit, is_remote, objects};
+use super::objects::{self, CopyError};
+use super::{Network, Repo, bad_repository, find_commit, is_remote, message, shell_word};
+use crate::foundation::activity::Activity;
 use crate::foundation::error::{Error, Result};
 
 /// The hash of the empty tree, which git knows in every repository.
@@ -54,17 +56,27 @@ impl LocalClone {
 
     /// Copies a commit with all its files, and none of its ancestors.
     pub(super) fn copy_to(&self, copies: &Repo, commit: Oid, network: Network) -> Result<()> {
-        let mut copied = objects::copy_commit(&self.git, &copies.git, commit);
+        let path = self.path.display();
+        let activity = Activity::begin(&format!("copying the commit {commit:.12} from {path}"));
+        tracing::info!("copying {commit} from {path}");
+
+        let mut copied = objects::copy_commit(&self.git, copies, commit, &activity);
         if lacks_object(&copied) && network == Network::Allowed {
+            activity.set_detail("git is fetching the files that the clone lacks");
             self.fetch_missing_files(commit);
+            activity.set_detail("");
             let refreshed = Self::open(&self.path)?;
-            copied = objects::copy_commit(&refreshed.git, &copies.git, commit);
+            copied = objects::copy_commit(&refreshed.git, copies, commit, &activity);
         }
 
-        if lacks_object(&copied) {
+        if lacks_object(&copied) && self.is_partial() {
             return Err(self.lacks_files(commit));
         }
-        Ok(copied?)
+        match copied {
+            Ok(()) => Ok(()),
+            Err(CopyError::Source(error)) => Err(self.damaged(&error)),
+            Err(CopyError::Destination(error)) => Err(copies.explain(error)),
+        }
     }
 
     /// libgit2 cannot fill in a partial clone. Git does so by itself, in one request, when a diff
@@ -88,16 +100,24 @@ impl LocalClone {
     }
 
     fn lacks_files(&self, commit: Oid) -> Error {
-        let path = self.path.display().to_string();
-        let quoted = shlex::try_quote(&path).unwrap_or_default();
-        let command = format!("git -C {quoted} checkout {commit}");
+        let path = self.path.display();
+        let command = format!("git -C {} checkout {commit}", shell_word(&self.path));
         Error::Usage {
             problem: format!("the partial clone {path} lacks files of the commit {commit}"),
             hint: format!("where its remote can be reached, `{command}` fetches them"),
         }
     }
+
+    fn damaged(&self, error: &git2::Error) -> Error {
+        let path = self.path.display();
+        let command = format!("git -C {} fsck", shell_word(&self.path));
+        Error::Usage {
+            problem: format!("the clone {path} is damaged: {}", message(error)),
+            hint: format!("`{command}` shows the damage; clone the repository again"),
+        }
+    }
 }
 
-fn lacks_object(copied: &Result<(), git2::Error>) -> bool {
-    matches!(copied, Err(error) if error.code() == ErrorCode::NotFound)
+fn lacks_object(copied: &Result<(), CopyError>) -> bool {
+    matches!(copied, Err(CopyError::Source(error)) if error.code() == ErrorCode::NotFound)
 }

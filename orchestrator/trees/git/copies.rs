@@ -8,7 +8,7 @@ use std::path::Path;
 use git2::Oid;
 
 use super::cache::Cache;
-use super::{LocalClone, Network, Repo, incomplete_clone, mirror};
+use super::{LocalClone, Network, Repo, damage, incomplete_clone, is_full_hash, message, mirror};
 use crate::foundation::error::{Error, Result};
 
 /// A repository in `folder` that has these revisions of `source`: its copies, or else its mirror.
@@ -31,24 +31,49 @@ pub fn with_commits(
     }
 
     let revisions: Vec<_> = revisions.iter().map(String::as_str).collect();
-    if let Some(copies) = Cache::copies(folder, source).peek()
-        && copies.has_all_pinned(&revisions)
+    let cache = Cache::copies(folder, source);
+    if revisions.iter().all(|revision| is_full_hash(revision))
+        && let Some(copies) = cache.open_existing()?
     {
-        return Ok(copies);
+        if let Err(error) = damage::check_commits(&copies.git, &revisions) {
+            let stand_in = mirror_with_all(folder, source, &revisions, network);
+            return stand_in.ok_or_else(|| cache.damaged(&message(&error)));
+        }
+        if copies.has_all_pinned(&revisions) {
+            return Ok(copies);
+        }
     }
     mirror(folder, source, &revisions, network)
+}
+
+/// The mirror, if it has these commits or can fetch them, to stand in for damaged copies.
+fn mirror_with_all(
+    folder: &Path,
+    source: &str,
+    revisions: &[&str],
+    network: Network,
+) -> Option<Repo> {
+    tracing::info!("the commits copied for {source} are damaged, so its mirror is tried");
+    match mirror(folder, source, revisions, network) {
+        Ok(repo) if repo.has_all_pinned(revisions) => Some(repo),
+        Ok(_) => None,
+        Err(error) => {
+            tracing::info!("{error}");
+            None
+        }
+    }
 }
 
 /// Whether [`with_commits`] would have nothing to fetch. This waits for no lock.
 pub fn is_at_hand(folder: &Path, source: &str, revisions: &[&str]) -> bool {
     let caches = [Cache::mirror(folder, source), Cache::copies(folder, source)];
     let mut repos = caches.iter().filter_map(Cache::peek);
-    repos.any(|repo| repo.has_all_pinned(revisions))
+    repos.any(|repo| repo.can_supply(revisions))
 }
 
 /// Copies each revision from the first clone that has it, and replaces it by its full hash.
 ///
-/// Returns the revisions that no clone has.
+/// This also mends a commit whose copy is damaged. Returns the revisions that no clone has.
 pub fn copy_commits(
     folder: &Path,
     source: &str,
@@ -62,7 +87,7 @@ pub fn copy_commits(
 
     let mut lacking = Vec::new();
     for revision in revisions {
-        if copies.has_pinned(revision) {
+        if copies.can_supply(&[revision]) {
             continue;
         }
         match copy_from_any(clones, revision, &copies, network)? {

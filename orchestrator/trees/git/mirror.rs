@@ -2,14 +2,9 @@
 
 use std::path::Path;
 
-use git2::{FetchOptions, FetchPrune, ProxyOptions, Repository};
-
-use super::cache::Cache;
-use super::{Repo, bad_repository};
-use crate::foundation::error::Result;
-
-/// Where a mirror keeps the commit that is checked out at its source.
-const SOURCE_HEAD: &str = "refs/evalk/HEAD";
+use super::cache::{Cache, LockedCache};
+use super::{Repo, bad_repository, damage, fetch, message, shell_word};
+use crate::foundation::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Network {
@@ -20,19 +15,66 @@ pub enum Network {
 
 /// Opens the mirror of `source` in `folder`.
 ///
-/// It is fetched first, unless all `revisions` are full hashes that it has already.
+/// It is fetched first, unless all `revisions` are full hashes that it has already. If they cannot
+/// be read from it, it is fetched again from nothing.
 pub fn mirror(folder: &Path, source: &str, revisions: &[&str], network: Network) -> Result<Repo> {
     let cache = Cache::mirror(folder, source);
     let locked = cache.lock()?;
     let repo = locked.open()?;
 
     let may_fetch = network == Network::Allowed || !is_remote(source);
+    let mut fetched = Ok(());
     if may_fetch && !repo.has_all_pinned(revisions) {
-        fetch_branches(&repo.git, source).map_err(|error| bad_repository(source, &error))?;
-        repo.git.reference_symbolic("HEAD", SOURCE_HEAD, true, "")?;
-        fetch_lacking_commits(&repo, source, revisions);
+        fetched = fetch::update(&repo, source, revisions);
     }
-    Ok(repo)
+
+    if let Err(error) = damage::check_mirror(&repo.git, revisions) {
+        let problem = message(&error);
+        if !may_fetch {
+            return Err(cache.damaged(&problem));
+        }
+        return match replace(&locked, repo, source, revisions, &problem) {
+            Err(Error::BadRepository { problem: why, .. }) => {
+                let problem = format!("{problem}; fetching it again failed: {why}");
+                Err(cache.damaged(&problem))
+            }
+            replaced => replaced,
+        };
+    }
+
+    match fetched {
+        Ok(()) => Ok(repo),
+        // Either side may be damaged. If it is the source, the new fetch fails too.
+        Err(error) if damage::may_explain(&error) => {
+            replace(&locked, repo, source, revisions, &message(&error))
+        }
+        Err(error) => Err(bad_repository(source, &error)),
+    }
+}
+
+/// Fetches a new mirror beside a damaged one, which stays in place unless the new one is sound.
+fn replace(
+    locked: &LockedCache,
+    damaged: Repo,
+    source: &str,
+    revisions: &[&str],
+    problem: &str,
+) -> Result<Repo> {
+    tracing::info!("the mirror of {source} cannot be used: {problem}");
+    // libgit2 shares open packs by their paths, and the new pack may get the damaged one's name.
+    drop(damaged);
+
+    let replacement = locked.begin_replacement()?;
+    fetch::update(&replacement.repo, source, revisions)
+        .and_then(|()| damage::check_commits(&replacement.repo.git, revisions))
+        .map_err(|error| bad_repository(source, &error))?;
+
+    let aside = shell_word(&replacement.install()?);
+    tracing::warn!(
+        "the mirror of {source} was damaged and has been fetched again; the old one is kept in \
+         case it holds a commit that the repository has lost, and `rm -rf {aside}` removes it"
+    );
+    locked.open()
 }
 
 /// Whether `source` is a URL on the network. A task's local path is absolute once it is loaded.
@@ -42,42 +84,4 @@ pub fn is_remote(source: &str) -> bool {
 
 pub fn is_full_hash(revision: &str) -> bool {
     revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-fn fetch_branches(git: &Repository, source: &str) -> Result<(), git2::Error> {
-    let head = format!("+HEAD:{SOURCE_HEAD}");
-    let refspecs = [
-        "+refs/heads/*:refs/heads/*",
-        "+refs/tags/*:refs/tags/*",
-        &head,
-    ];
-    fetch(git, source, &refspecs)
-}
-
-/// Many hosts also serve a commit that no branch leads to, if asked for it by its hash.
-fn fetch_lacking_commits(repo: &Repo, source: &str, revisions: &[&str]) {
-    for revision in revisions {
-        if !is_full_hash(revision) || repo.has_pinned(revision) {
-            continue;
-        }
-        let refspec = format!("+{revision}:refs/evalk/commits/{revision}");
-        // Whoever asks for the commit later reports it as unknown.
-        if let Err(error) = fetch(&repo.git, source, &[&refspec]) {
-            tracing::info!("cannot fetch {revision} by its hash: {}", error.message());
-        }
-    }
-}
-
-fn fetch(git: &Repository, source: &str, refspecs: &[&str]) -> Result<(), git2::Error> {
-    if source.starts_with('/') {
-        // This says what is wrong with a folder, where a fetch says "unsupported URL protocol".
-        Repository::open(source)?;
-    }
-
-    let mut proxy = ProxyOptions::new();
-    proxy.auto();
-    let mut options = FetchOptions::new();
-    options.proxy_options(proxy).prune(FetchPrune::On);
-    git.remote_anonymous(source)?
-        .fetch(refspecs, Some(&mut options), None)
 }

@@ -2,10 +2,13 @@
 //!
 //! The home keeps up to two bare repositories for each source, each in a [`cache`] folder: its
 //! [`mirror`](mod@mirror), and the [`copies`] of single commits that came from a user's [`clone`].
+//! Both are checked for [`damage`] before use. Arms are written into the one that a task uses.
 
 mod cache;
 mod clone;
 mod copies;
+mod damage;
+mod fetch;
 mod history;
 mod mirror;
 mod objects;
@@ -18,6 +21,7 @@ use std::path::Path;
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
+use self::cache::Cache;
 pub(crate) use self::clone::{LocalClone, incomplete_clone};
 pub(crate) use self::copies::{copy_commits, is_at_hand, with_commits};
 pub use self::history::commit_all;
@@ -55,6 +59,8 @@ pub struct Repo {
     git: Repository,
     /// What the user calls it.
     name: String,
+    /// `None` unless it is one of the home's, which alone may be mended.
+    cache: Option<Cache>,
 }
 
 impl Repo {
@@ -63,16 +69,26 @@ impl Repo {
         let name = path.display().to_string();
         let git = Repository::open(path).map_err(|error| bad_repository(&name, &error))?;
         git.odb()?.add_new_mempack_backend(i32::MAX)?;
-        Ok(Self { git, name })
+        Ok(Self {
+            git,
+            name,
+            cache: None,
+        })
     }
 
     /// The commit that a hash, a branch, a tag or an expression such as `main~1` stands for.
     pub fn commit(&self, revision: &str) -> Result<Commit> {
-        let Ok(commit) = find_commit(&self.git, revision) else {
-            return Err(Error::UnknownCommit {
-                repo: self.name.clone(),
-                revision: revision.into(),
-            });
+        let commit = match find_commit(&self.git, revision) {
+            Ok(commit) => commit,
+            Err(error) if self.cache.is_some() && damage::is_unreadable(&error) => {
+                return Err(self.explain(error));
+            }
+            Err(_) => {
+                return Err(Error::UnknownCommit {
+                    repo: self.name.clone(),
+                    revision: revision.into(),
+                });
+            }
         };
         let subject = commit.summary_bytes().unwrap_or_default();
         Ok(Commit {
@@ -83,8 +99,23 @@ impl Repo {
     }
 
     pub fn snapshot(&self, tree: &TreeId) -> Result<Snapshot<'_>> {
-        let tree = self.git.find_tree(Oid::from_str(&tree.0)?)?;
-        Ok(Snapshot::new(&self.git, tree))
+        match self.git.find_tree(Oid::from_str(&tree.0)?) {
+            Ok(tree) => Ok(Snapshot::new(self, tree)),
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
+    /// Says what it means that git failed in this repository.
+    fn explain(&self, error: git2::Error) -> Error {
+        match &self.cache {
+            Some(cache) => cache.explain(error),
+            None => error.into(),
+        }
+    }
+
+    /// Whether it has these commits for good, and can read all their files.
+    fn can_supply(&self, revisions: &[&str]) -> bool {
+        self.has_all_pinned(revisions) && damage::check_commits(&self.git, revisions).is_ok()
     }
 
     /// Whether it has this commit for good. Any name but a full hash may have moved at the source.
@@ -104,6 +135,16 @@ fn find_commit<'r>(git: &'r Repository, revision: &str) -> Result<git2::Commit<'
 fn bad_repository(name: &str, error: &git2::Error) -> Error {
     Error::BadRepository {
         repo: name.into(),
-        problem: one_line(error.message(), MESSAGE_WIDTH),
+        problem: message(error),
     }
+}
+
+fn message(error: &git2::Error) -> String {
+    one_line(error.message(), MESSAGE_WIDTH)
+}
+
+/// A path as it must be typed in a shell.
+fn shell_word(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).unwrap_or_default().into_owned()
 }

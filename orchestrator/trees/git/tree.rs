@@ -2,22 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::{DiffFormat, ObjectType, Repository, Tree};
+use git2::{Diff, DiffFormat, ObjectType, Tree};
 
-use super::TreeId;
 use super::write::{WriteError, write_tree};
-use crate::foundation::error::Result;
+use super::{Repo, TreeId};
+use crate::foundation::error::{Error, Result};
 use crate::trees::patch::{Base, Changes, File};
 
 /// A tree in an open repository.
 pub struct Snapshot<'r> {
-    git: &'r Repository,
+    repo: &'r Repo,
     tree: Tree<'r>,
 }
 
 impl<'r> Snapshot<'r> {
-    pub(super) fn new(git: &'r Repository, tree: Tree<'r>) -> Self {
-        Self { git, tree }
+    pub(super) fn new(repo: &'r Repo, tree: Tree<'r>) -> Self {
+        Self { repo, tree }
     }
 
     pub fn id(&self) -> TreeId {
@@ -51,9 +51,7 @@ impl<'r> Snapshot<'r> {
 
     /// The diff from this tree to `other`, for people to read.
     pub fn diff_to(&self, other: &Self) -> Result<Vec<u8>> {
-        let diff = self
-            .git
-            .diff_tree_to_tree(Some(&self.tree), Some(&other.tree), None)?;
+        let diff = other.diff_from(Some(&self.tree))?;
 
         let mut text = Vec::new();
         diff.print(DiffFormat::Patch, |_, _, line| {
@@ -63,18 +61,29 @@ impl<'r> Snapshot<'r> {
             }
             text.extend(line.content());
             true
-        })?;
+        })
+        .map_err(|error| self.explain(error))?;
         Ok(text)
     }
 
     /// Writes the tree that this one becomes with `changes`.
     pub fn with_changes(&self, changes: &Changes) -> Result<TreeId, WriteError> {
-        let root = write_tree(self.git, &self.tree, changes)?;
+        let root = write_tree(self.repo, &self.tree, changes)?;
         Ok(TreeId(root.to_string()))
     }
 
+    /// Says what it means that git failed in this tree's repository.
+    pub(crate) fn explain(&self, error: git2::Error) -> Error {
+        self.repo.explain(error)
+    }
+
+    fn diff_from(&self, old: Option<&Tree>) -> Result<Diff<'r>> {
+        let diff = self.repo.git.diff_tree_to_tree(old, Some(&self.tree), None);
+        diff.map_err(|error| self.explain(error))
+    }
+
     fn paths_changed_from(&self, old: Option<&Tree>) -> Result<Vec<PathBuf>> {
-        let diff = self.git.diff_tree_to_tree(old, Some(&self.tree), None)?;
+        let diff = self.diff_from(old)?;
         let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
         Ok(paths.map(PathBuf::from).collect())
     }
@@ -87,9 +96,11 @@ impl<'r> Snapshot<'r> {
         if entry.kind() != Some(ObjectType::Blob) {
             return Ok(None);
         }
+        let blob = self.repo.git.find_blob(entry.id());
+        let blob = blob.map_err(|error| self.explain(error))?;
         Ok(Some(File {
             mode: entry.filemode() as u32,
-            contents: self.git.find_blob(entry.id())?.content().into(),
+            contents: blob.content().into(),
         }))
     }
 }

@@ -5,8 +5,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use git2::{FileMode, Oid, Repository, Tree, TreeEntry};
+use git2::{FileMode, Oid, Tree, TreeEntry};
 
+use super::Repo;
+use super::objects::write_readable;
 use crate::trees::patch::{Changes, File, Refusal};
 
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +20,7 @@ pub enum WriteError {
     Git(#[from] git2::Error),
 }
 
-pub fn write_tree(git: &Repository, old: &Tree, changes: &Changes) -> Result<Oid, WriteError> {
+pub fn write_tree(repo: &Repo, old: &Tree, changes: &Changes) -> Result<Oid, WriteError> {
     let mut from_root = Vec::new();
     for (path, file) in changes {
         from_root.push(Change {
@@ -28,9 +30,9 @@ pub fn write_tree(git: &Repository, old: &Tree, changes: &Changes) -> Result<Oid
         });
     }
 
-    match write_folder(git, Some(old), &from_root)? {
+    match write_folder(repo, Some(old), &from_root)? {
         Some(root) => Ok(root),
-        None => Ok(git.treebuilder(None)?.write()?),
+        None => Ok(repo.git.treebuilder(None)?.write()?),
     }
 }
 
@@ -68,17 +70,17 @@ struct Entry {
     mode: i32,
 }
 
-/// Writes one folder with its changes. Git has no empty folders, so one that ends up empty is `None`.
+/// Writes one folder with its changes. `None` if it ends up empty, as git has no empty folders.
 fn write_folder(
-    git: &Repository,
+    repo: &Repo,
     old: Option<&Tree>,
     changes: &[Change],
 ) -> Result<Option<Oid>, WriteError> {
-    let mut folder = git.treebuilder(old)?;
+    let mut folder = repo.git.treebuilder(old)?;
     for (name, entry_changes) in group_by_name(changes) {
         let name = name.as_bytes();
         let old_entry = old.and_then(|old| old.get_name_bytes(name));
-        match write_entry(git, old_entry.as_ref(), &entry_changes)? {
+        match write_entry(repo, old_entry.as_ref(), &entry_changes)? {
             Some(entry) => {
                 folder
                     .insert(name, entry.id, entry.mode)
@@ -92,7 +94,7 @@ fn write_folder(
     if folder.is_empty() {
         return Ok(None);
     }
-    Ok(Some(folder.write()?))
+    Ok(Some(write_readable(repo, || folder.write())?))
 }
 
 /// Groups changes by the first name of their remaining paths, and takes that name off.
@@ -118,15 +120,15 @@ fn group_by_name<'c>(changes: &[Change<'c>]) -> BTreeMap<&'c OsStr, EntryChanges
 
 /// Writes what one name stands for after its changes. `None` if that is nothing.
 fn write_entry(
-    git: &Repository,
+    repo: &Repo,
     old: Option<&TreeEntry>,
     changes: &EntryChanges,
 ) -> Result<Option<Entry>, WriteError> {
-    let old_folder = old.and_then(|entry| git.find_tree(entry.id()).ok());
-    let folder = write_folder(git, old_folder.as_ref(), &changes.below)?;
+    let old_folder = old.and_then(|entry| repo.git.find_tree(entry.id()).ok());
+    let folder = write_folder(repo, old_folder.as_ref(), &changes.below)?;
 
     let file = match changes.own {
-        Some(change) => write_file(git, change.file)?,
+        Some(change) => write_file(repo, change.file)?,
         None if old_folder.is_some() => None,
         None => old.map(|entry| Entry {
             id: entry.id(),
@@ -146,12 +148,12 @@ fn write_entry(
     }
 }
 
-fn write_file(git: &Repository, file: Option<&File>) -> Result<Option<Entry>, git2::Error> {
+fn write_file(repo: &Repo, file: Option<&File>) -> Result<Option<Entry>, git2::Error> {
     let Some(file) = file else {
         return Ok(None);
     };
     Ok(Some(Entry {
-        id: git.blob(&file.contents)?,
+        id: write_readable(repo, || repo.git.blob(&file.contents))?,
         mode: file.mode as i32,
     }))
 }

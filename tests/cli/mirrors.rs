@@ -1,0 +1,588 @@
+//! Damage to the repositories that the home keeps: mirrors, and commits copied from clones.
+
+use std::fs;
+use std::io::{self, Read};
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::support::*;
+
+const UNLIMITED: u64 = u64::MAX;
+/// The text of the file that the project's one patch adds.
+const ADDED: &str = "added = True\n";
+
+/// Serves a repository over git's own protocol, on loopback.
+struct Server {
+    url: String,
+    /// How many bytes it sends to a client before it falls silent. With 0 it hangs up.
+    limit: Arc<AtomicU64>,
+}
+
+impl Server {
+    /// Makes itself the repository of the project's task.
+    fn of(project: &Project) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self {
+            url: format!("git://{}/repo", listener.local_addr().unwrap()),
+            limit: Arc::new(AtomicU64::new(UNLIMITED)),
+        };
+        project.edit_task("repo = 'repo'", &format!("repo = '{}'", server.url));
+
+        let repo = project.path("repo");
+        let limit = server.limit.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                // A client may be killed, or hang up early.
+                let _ = serve(client, &repo, limit.load(Ordering::SeqCst));
+            }
+        });
+        server
+    }
+
+    fn set_limit(&self, bytes: u64) {
+        self.limit.store(bytes, Ordering::SeqCst);
+    }
+}
+
+fn serve(mut client: TcpStream, repo: &Path, limit: u64) -> io::Result<()> {
+    let mut length = [0; 4];
+    client.read_exact(&mut length)?;
+    let length = usize::from_str_radix(str::from_utf8(&length).unwrap(), 16).unwrap();
+    client.read_exact(&mut vec![0; length - 4])?;
+    if limit == 0 {
+        return Ok(());
+    }
+
+    let mut git = Command::new("git")
+        .arg("upload-pack")
+        .arg(repo)
+        .stdin(OwnedFd::from(client.try_clone()?))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let sent = io::copy(&mut git.stdout.take().unwrap().take(limit), &mut client);
+    git.wait()?;
+    if sent? == limit {
+        io::copy(&mut client, &mut io::sink())?;
+    }
+    Ok(())
+}
+
+/// A project with one patch, which edits a file and adds another.
+fn project() -> Project {
+    let project = Project::new(LATENCY);
+    let patch = project.steps(10) + &project.append("added.py", ADDED.trim_end());
+    project.set_patches(&[patch]);
+    project
+}
+
+/// Names the task's commits by their hashes, so that a sound mirror needs no fetch.
+fn pin(project: &Project) {
+    for revision in ["main~1", "main"] {
+        let hash = hash_of(project, revision);
+        project.edit_task(&format!("'{revision}'"), &format!("'{hash}'"));
+    }
+}
+
+fn hash_of(project: &Project, revision: &str) -> String {
+    git_line(&project.path("repo"), &["rev-parse", revision])
+}
+
+fn dry_run(project: &Project, arguments: &[&str]) -> Ran {
+    Ran::from(project.run_command().arg("--dry-run").args(arguments))
+}
+
+#[track_caller]
+fn assert_passes(project: &Project) {
+    project.run().exits(0);
+    assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.is_file()).collect()
+}
+
+fn contents_of(files: &[PathBuf]) -> Vec<Vec<u8>> {
+    files.iter().map(|file| fs::read(file).unwrap()).collect()
+}
+
+/// The folders in the home's `repos`, in order.
+fn repositories(project: &Project) -> Vec<PathBuf> {
+    let entries = fs::read_dir(project.path("home/repos")).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let mut folders: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
+#[track_caller]
+fn only_repository(project: &Project) -> PathBuf {
+    let [repository] = repositories(project).try_into().unwrap();
+    repository
+}
+
+/// The file of the only pack that has this extension.
+#[track_caller]
+fn pack_file(repository: &Path, extension: &str) -> PathBuf {
+    let mut files = files_in(&repository.join("objects/pack"));
+    files.retain(|path| path.extension().unwrap() == extension);
+    let [file] = files.try_into().unwrap();
+    file
+}
+
+fn loose_object(repository: &Path, hash: &str) -> PathBuf {
+    repository.join("objects").join(&hash[..2]).join(&hash[2..])
+}
+
+fn parents_core(project: &Project) -> String {
+    hash_of(project, &format!("main~1:{CORE}"))
+}
+
+fn remove(path: &Path) {
+    fs::remove_file(path).unwrap();
+}
+
+/// Git's objects are read-only, so the file is made anew.
+fn overwrite(path: &Path, contents: &[u8]) {
+    remove(path);
+    write(path, contents);
+}
+
+fn empty(path: &Path) {
+    overwrite(path, b"");
+}
+
+fn truncate(path: &Path) {
+    let contents = fs::read(path).unwrap();
+    overwrite(path, &contents[..contents.len() / 2]);
+}
+
+fn garble(path: &Path) {
+    overwrite(path, b"[\x01 not what git wrote\n");
+}
+
+/// Changes one byte of an object in the only pack, and leaves the rest readable.
+fn corrupt_packed(repository: &Path, hash: &str) {
+    let index = pack_file(repository, "idx");
+    let listing = git_line(repository, &["verify-pack", "-v", index.to_str().unwrap()]);
+    let line = listing.lines().find(|line| line.starts_with(hash)).unwrap();
+    let columns: Vec<_> = line.split_whitespace().collect();
+    let size: usize = columns[3].parse().unwrap();
+    let offset: usize = columns[4].parse().unwrap();
+
+    let pack = pack_file(repository, "pack");
+    let mut contents = fs::read(&pack).unwrap();
+    contents[offset + size - 6] ^= 0xff;
+    overwrite(&pack, &contents);
+}
+
+/// Types the `rm` command of an error's hint into a shell.
+#[track_caller]
+fn follow_hint(ran: &Ran) {
+    let mut quoted = ran.stderr.split('`');
+    let command = quoted.find(|text| text.starts_with("rm -rf ")).unwrap();
+    Ran::from(Command::new("sh").args(["-c", command])).exits(0);
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Damage {
+    MissingHead,
+    GarbledHead,
+    MissingConfig,
+    GarbledConfig,
+    MissingRefs,
+    GarbledRef,
+    DanglingRef,
+    GarbledPackedRefs,
+    StaleLocks,
+    TruncatedPack,
+    TruncatedIndex,
+    MissingPack,
+    MissingIndex,
+    MissingObjects,
+    CorruptCommit,
+    CorruptFolder,
+    CorruptFile,
+}
+
+impl Damage {
+    const TO_BOOKKEEPING: [Self; 9] = [
+        Self::MissingHead,
+        Self::GarbledHead,
+        Self::MissingConfig,
+        Self::GarbledConfig,
+        Self::MissingRefs,
+        Self::GarbledRef,
+        Self::DanglingRef,
+        Self::GarbledPackedRefs,
+        Self::StaleLocks,
+    ];
+    const TO_OBJECTS: [Self; 8] = [
+        Self::TruncatedPack,
+        Self::TruncatedIndex,
+        Self::MissingPack,
+        Self::MissingIndex,
+        Self::MissingObjects,
+        Self::CorruptCommit,
+        Self::CorruptFolder,
+        Self::CorruptFile,
+    ];
+
+    fn inflict(self, project: &Project) {
+        // A failed test shows what it printed.
+        println!("{self:?}");
+        let mirror = &only_repository(project);
+        let main = mirror.join("refs/heads/main");
+        match self {
+            Self::MissingHead => remove(&mirror.join("HEAD")),
+            Self::GarbledHead => garble(&mirror.join("HEAD")),
+            Self::MissingConfig => remove(&mirror.join("config")),
+            Self::GarbledConfig => garble(&mirror.join("config")),
+            Self::MissingRefs => fs::remove_dir_all(mirror.join("refs")).unwrap(),
+            Self::GarbledRef => garble(&main),
+            Self::DanglingRef => write(&main, "1".repeat(40) + "\n"),
+            Self::GarbledPackedRefs => write(&mirror.join("packed-refs"), "no hash here\n"),
+            Self::StaleLocks => {
+                // Without the branch, a fetch has to write it.
+                remove(&main);
+                write(&main.with_extension("lock"), "");
+                write(&mirror.join("HEAD.lock"), "");
+            }
+            Self::TruncatedPack => truncate(&pack_file(mirror, "pack")),
+            Self::TruncatedIndex => truncate(&pack_file(mirror, "idx")),
+            Self::MissingPack => remove(&pack_file(mirror, "pack")),
+            Self::MissingIndex => remove(&pack_file(mirror, "idx")),
+            Self::MissingObjects => fs::remove_dir_all(mirror.join("objects")).unwrap(),
+            Self::CorruptCommit => corrupt_packed(mirror, &hash_of(project, "main~1")),
+            Self::CorruptFolder => corrupt_packed(mirror, &hash_of(project, "main~1:engine")),
+            Self::CorruptFile => corrupt_packed(mirror, &parents_core(project)),
+        }
+    }
+}
+
+/// After each kind of damage, a dry run must say just what it says with a sound mirror.
+fn assert_recovers_from_all_damage(project: &Project) {
+    let sound = dry_run(project, &[]).exits(0).stdout;
+    for damage in Damage::TO_BOOKKEEPING.into_iter().chain(Damage::TO_OBJECTS) {
+        fs::remove_dir_all(project.path("home/repos")).unwrap();
+        dry_run(project, &[]).exits(0);
+        damage.inflict(project);
+        assert_eq!(dry_run(project, &[]).exits(0).stdout, sound);
+    }
+    assert_passes(project);
+}
+
+#[test]
+fn a_damaged_mirror_is_fetched_again_for_branches() {
+    assert_recovers_from_all_damage(&project());
+}
+
+#[test]
+fn a_damaged_mirror_is_fetched_again_for_hashes() {
+    let project = project();
+    pin(&project);
+    assert_recovers_from_all_damage(&project);
+}
+
+#[test]
+fn a_damaged_mirror_is_fetched_again_over_the_network() {
+    let project = project();
+    Server::of(&project);
+    assert_passes(&project);
+
+    // A dry run would not fetch. These runs do, and find their result stored.
+    let sound = dry_run(&project, &[]).exits(0).stdout;
+    for damage in Damage::TO_BOOKKEEPING.into_iter().chain(Damage::TO_OBJECTS) {
+        damage.inflict(&project);
+        project.run().exits(0);
+        assert_eq!(dry_run(&project, &[]).exits(0).stdout, sound);
+
+        fs::remove_dir_all(project.path("home/repos")).unwrap();
+        project.run().exits(0);
+    }
+    assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
+}
+
+#[test]
+fn damage_that_spares_the_objects_needs_no_source() {
+    let project = project();
+    pin(&project);
+    for damage in Damage::TO_BOOKKEEPING {
+        let sound = dry_run(&project, &[]).exits(0).stdout;
+        damage.inflict(&project);
+        fs::rename(project.path("repo"), project.path("away")).unwrap();
+        assert_eq!(dry_run(&project, &[]).exits(0).stdout, sound);
+        fs::rename(project.path("away"), project.path("repo")).unwrap();
+        fs::remove_dir_all(project.path("home/repos")).unwrap();
+    }
+}
+
+#[test]
+fn a_mirror_that_cannot_be_fetched_again_is_named_and_left_alone() {
+    let project = project();
+    pin(&project);
+    for damage in Damage::TO_OBJECTS {
+        dry_run(&project, &[]).exits(0);
+        damage.inflict(&project);
+        let mirror = only_repository(&project);
+        let objects = files_in(&mirror.join("objects"));
+
+        fs::rename(project.path("repo"), project.path("away")).unwrap();
+        let refused = project.run();
+        fs::rename(project.path("away"), project.path("repo")).unwrap();
+        assert_eq!(only_repository(&project), mirror);
+        assert_eq!(files_in(&mirror.join("objects")), objects);
+
+        follow_hint(&refused);
+        assert!(!mirror.exists());
+        refused.assert_refused("fetching it again failed");
+    }
+    assert_passes(&project);
+}
+
+#[test]
+fn a_dry_run_names_a_damaged_mirror_of_a_remote_repository() {
+    let project = project();
+    pin(&project);
+    let server = Server::of(&project);
+    assert_passes(&project);
+    Damage::CorruptFile.inflict(&project);
+
+    let problem = format!("the mirror of {} is damaged", server.url);
+    dry_run(&project, &[]).assert_refused(&problem);
+    // The hint offers this too.
+    server.set_limit(0);
+    Ran::from(project.run_command().args(["--repo", "repo"])).exits(0);
+}
+
+#[test]
+fn a_commit_that_only_the_damaged_mirror_has_is_kept() {
+    let project = project();
+    let repo = project.path("repo");
+    let lost = commit_all(&repo);
+    git(&repo, &["branch", "doomed"]);
+    git(&repo, &["checkout", "--quiet", "main"]);
+    write(&repo.join("newest"), "only on main");
+    commit_all(&repo);
+    dry_run(&project, &[]).exits(0);
+    git(&repo, &["branch", "--delete", "--force", "doomed"]);
+    git(&repo, &["reflog", "expire", "--expire=now", "--all"]);
+    git(&repo, &["prune"]);
+
+    let mirror = only_repository(&project);
+    corrupt_packed(&mirror, &hash_of(&project, "main:newest"));
+    dry_run(&project, &[]).exits(0);
+    let aside = mirror.with_extension("damaged-1");
+    assert_eq!(repositories(&project), [mirror, aside.clone()]);
+
+    pin(&project);
+    project.edit_task(&hash_of(&project, "main~1"), &lost);
+    dry_run(&project, &[]).assert_refused("has no commit");
+    let clones = ["--repo", "repo", "--repo", aside.to_str().unwrap()];
+    dry_run(&project, &clones).exits(0);
+}
+
+#[test]
+fn a_running_task_keeps_its_arms_when_the_mirror_is_replaced() {
+    let project = project();
+    dry_run(&project, &[]).exits(0);
+    let mirror = only_repository(&project);
+    let added = added_file(&project);
+
+    Damage::CorruptFile.inflict(&project);
+    project.set_patches(&[String::new()]);
+    dry_run(&project, &[]).exits(0);
+    assert_eq!(repositories(&project).len(), 2);
+    assert_eq!(
+        git(&mirror, &["cat-file", "blob", &added]),
+        ADDED.as_bytes()
+    );
+}
+
+fn added_file(project: &Project) -> String {
+    write(&project.path("added"), ADDED);
+    git_line(&project.path(""), &["hash-object", "added"])
+}
+
+#[test]
+fn a_commit_lost_from_the_history_is_fetched_again() {
+    let project = project();
+    let repo = project.path("repo");
+    pin(&project);
+    dry_run(&project, &[]).exits(0);
+    let mirror = only_repository(&project);
+    let first_pack = pack_file(&mirror, "pack");
+
+    // Once every ref has moved on to a second pack, a fetch finds nothing to do.
+    git(&repo, &["checkout", "--quiet", "main"]);
+    commit_all(&repo);
+    let draft = ["tasks", "new", "--repo", "repo", "--commit", "main~1"];
+    project.evalk(&draft).exits(0);
+    remove(&first_pack);
+    assert_passes(&project);
+}
+
+#[test]
+fn a_mistyped_revision_is_no_damage() {
+    let project = project();
+    dry_run(&project, &[]).exits(0);
+    let absent = "1".repeat(40);
+    let typos = [
+        "mian",
+        "main~9",
+        "main^3",
+        "main/x",
+        "main^{x}",
+        "main@{9}",
+        "main@{u}",
+        "main:x",
+        "main^{tree}",
+        "main^{tag}",
+        "a..b",
+        "a b",
+        ":/x(",
+        "heads",
+        "config",
+        &absent,
+    ];
+    for typo in typos {
+        project
+            .evalk(&["tasks", "new", "--repo", "repo", "--commit", typo])
+            .assert_refused("has no commit");
+        assert_eq!(repositories(&project).len(), 1, "{typo}");
+    }
+}
+
+#[test]
+fn a_damaged_arm_is_written_again() {
+    let project = project();
+    let sound = dry_run(&project, &[]).exits(0).stdout;
+    let mirror = only_repository(&project);
+    let mut loose = files_in(&mirror.join("objects"));
+    loose.retain(|path| !path.starts_with(mirror.join("objects/pack")));
+    assert!(loose.contains(&loose_object(&mirror, &added_file(&project))));
+
+    let sound_objects = contents_of(&loose);
+    for spoil in [empty, truncate, garble, remove] {
+        for object in &loose {
+            spoil(object);
+        }
+        assert_eq!(dry_run(&project, &[]).exits(0).stdout, sound);
+        assert_eq!(contents_of(&loose), sound_objects);
+    }
+    assert_passes(&project);
+}
+
+#[test]
+fn damage_that_only_an_arm_meets_names_the_mirror() {
+    let project = project();
+    // The patch adds a file that an unrelated branch has too.
+    let repo = project.path("repo");
+    write(&repo.join("added.py"), ADDED);
+    commit_all(&repo);
+    dry_run(&project, &[]).exits(0);
+    corrupt_packed(&only_repository(&project), &added_file(&project));
+
+    let refused = dry_run(&project, &[]);
+    follow_hint(&refused);
+    refused.assert_refused("is damaged");
+    assert_passes(&project);
+}
+
+#[test]
+fn a_first_fetch_that_was_killed_is_done_again() {
+    let project = project();
+    let hashes = (0..20_000u32).map(|n| hex::encode(Sha256::digest(n.to_be_bytes())));
+    project.add_files(&[("large", &hashes.collect::<String>())]);
+    let server = Server::of(&project);
+    server.set_limit(300_000);
+
+    let mut fetching = spawn(&mut project.run_command());
+    wait_until("a part of the pack is stored", || {
+        let files = files_in(&project.path("home/repos"));
+        let mut sizes = files.iter().flat_map(fs::metadata).map(|file| file.len());
+        sizes.any(|size| size > 100_000)
+    });
+    fetching.kill().unwrap();
+    fetching.wait().unwrap();
+
+    server.set_limit(UNLIMITED);
+    assert_passes(&project);
+    let packs = files_in(&only_repository(&project).join("objects/pack"));
+    assert_eq!(packs.len(), 2, "one pack and its index: {packs:?}");
+}
+
+#[test]
+fn damaged_copies_are_mended_from_the_clone() {
+    let project = project();
+    pin(&project);
+    let server = Server::of(&project);
+    server.set_limit(0);
+    let sound = dry_run(&project, &["--repo", "repo"]).exits(0).stdout;
+    let copies = only_repository(&project);
+
+    for spoil in [garble, remove] {
+        for name in ["HEAD", "config"] {
+            spoil(&copies.join(name));
+            assert_eq!(dry_run(&project, &[]).exits(0).stdout, sound);
+        }
+    }
+    for object in ["main~1", "main~1:engine", "main~1:engine/core.py"] {
+        for spoil in [empty, truncate, garble, remove] {
+            spoil(&loose_object(&copies, &hash_of(&project, object)));
+            let mended = dry_run(&project, &["--repo", "repo"]).exits(0);
+            assert_eq!(mended.stdout, sound, "{object}");
+            assert_eq!(dry_run(&project, &[]).exits(0).stdout, sound, "{object}");
+        }
+    }
+    assert_passes(&project);
+}
+
+#[test]
+fn without_the_clone_damaged_copies_are_named_or_the_mirror_stands_in() {
+    let project = project();
+    pin(&project);
+    let server = Server::of(&project);
+    dry_run(&project, &["--repo", "repo"]).exits(0);
+    let copies = only_repository(&project);
+    truncate(&loose_object(&copies, &parents_core(&project)));
+    let files = files_in(&copies);
+
+    server.set_limit(0);
+    let refused = project.run().exits(2);
+    assert!(refused.stderr.contains("error: the commits copied for"));
+    server.set_limit(UNLIMITED);
+    assert_passes(&project);
+    assert_eq!(files_in(&copies), files);
+
+    follow_hint(&refused);
+    assert!(!copies.exists());
+}
+
+#[test]
+fn a_damaged_repository_of_the_users_is_named_and_left_alone() {
+    let project = project();
+    pin(&project);
+    let repo = project.path("repo/.git");
+    garble(&loose_object(&repo, &parents_core(&project)));
+    let files = files_in(&repo);
+
+    let refused = dry_run(&project, &["--repo", "repo"]);
+    assert!(refused.stderr.contains("`git -C repo fsck`"));
+    refused.assert_refused("the clone repo is damaged");
+
+    fs::remove_dir_all(project.path("home/repos")).unwrap();
+    dry_run(&project, &[]).assert_refused("cannot read the repository");
+    assert_eq!(repositories(&project).len(), 1);
+    assert_eq!(files_in(&repo), files);
+}
