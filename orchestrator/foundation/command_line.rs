@@ -1,59 +1,78 @@
 //! Reads options out of a benchmark's command, as Python's argparse would.
+//!
+//! argparse takes any unambiguous abbreviation of an option. So an option's name is given here with
+//! a `|` after its shortest abbreviation, as in `--num-p|rompts`.
 
-pub struct CommandLine(Vec<String>);
+/// The shell's operators that can follow a value with no space between, as in `--seed 1;`.
+const OPERATORS: [char; 4] = [';', '&', '|', ')'];
+
+/// A shell command, split into words.
+pub struct CommandLine {
+    words: Vec<String>,
+}
 
 impl CommandLine {
     pub fn new(command: &str) -> Self {
-        let mut command = command.replace("\\\n", " ");
-        // A case of a matrix begins by exporting its variables, whose values the options then have.
-        let exports = command
-            .strip_prefix("export EVALK_")
-            .and_then(|_| command.split_once(';'))
-            .map(|(line, _)| line.to_owned());
-        for (name, value) in exports
-            .iter()
-            .flat_map(|line| line.split(' '))
-            .filter_map(|word| word.split_once('='))
-        {
-            command = command
-                .replace(&format!("${{{name}}}"), value)
-                .replace(&format!("${name}"), value);
-        }
-        Self(
-            shlex::split(&command)
-                .unwrap_or_else(|| command.split_whitespace().map(String::from).collect()),
-        )
+        let joined = command.replace("\\\n", " ");
+        let command = expand_case_variables(&joined);
+        let words = match shlex::split(&command) {
+            Some(words) => words,
+            // Its quotes do not balance.
+            None => command.split_whitespace().map(String::from).collect(),
+        };
+        Self { words }
     }
 
     pub fn words(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.words.iter().map(String::as_str)
     }
 
-    /// The last value of an option. `name` marks the shortest abbreviation with `|`, as in `--num-p|rompts`.
+    /// The last value of an option, written as either `--name value` or `--name=value`.
     pub fn value(&self, name: &str) -> Option<&str> {
-        let at = self.0.iter().rposition(|word| spells(word, name))?;
-        let value = self.0[at]
-            .split_once('=')
-            .map(|(_, value)| value)
-            .or(self.0.get(at + 1).map(String::as_str))?;
-        Some(value.split([';', '&', '|', ')']).next().unwrap_or(value))
+        let position = self.words.iter().rposition(|word| spells(word, name))?;
+        let value = match self.words[position].split_once('=') {
+            Some((_, value)) => value,
+            None => self.words.get(position + 1)?,
+        };
+        Some(before_any(value, &OPERATORS))
     }
 
+    /// Whether the option is given, with or without a value.
     pub fn has(&self, name: &str) -> bool {
         self.words().any(|word| spells(word, name))
     }
 }
 
+/// The command for a case of a matrix begins with `export EVALK_A=1 EVALK_B=2;`, and its options
+/// refer to those variables. This puts the values in their place.
+fn expand_case_variables(command: &str) -> String {
+    let mut expanded = command.to_owned();
+    if command.starts_with("export EVALK_")
+        && let Some((exports, _)) = command.split_once(';')
+    {
+        for (name, value) in exports.split(' ').filter_map(|word| word.split_once('=')) {
+            expanded = expanded
+                .replace(&format!("${{{name}}}"), value)
+                .replace(&format!("${name}"), value);
+        }
+    }
+    expanded
+}
+
+/// Whether a word is the option `name` or an abbreviation of it. `_` may stand for `-`.
 fn spells(word: &str, name: &str) -> bool {
-    let written = word
-        .split(['=', ';'])
-        .next()
-        .unwrap_or(word)
-        .replace('_', "-");
+    let written = before_any(word, &['=', ';']).replace('_', "-");
     let (required, optional) = name.split_once('|').unwrap_or((name, ""));
     written
         .strip_prefix(required)
         .is_some_and(|rest| optional.starts_with(rest))
+}
+
+fn before_any<'t>(text: &'t str, ends: &[char]) -> &'t str {
+    match text.split_once(ends) {
+        Some((before, _)) => before,
+        None => text,
+    }
 }
 
 #[cfg(test)]

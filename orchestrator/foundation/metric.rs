@@ -1,11 +1,16 @@
-//! The figures that a benchmark can give. Their names, order and units are those of the result row's columns.
+//! The figures that a benchmark can give.
+//!
+//! Their names, order and units are those of the result row's columns.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The figures from one run of a benchmark.
 pub type Metrics = BTreeMap<Metric, f64>;
 
+/// TTFT is the time to the first token, TPOT the time per output token after the first, and ITL the
+/// latency between two tokens.
 #[derive(
     Clone,
     Copy,
@@ -43,7 +48,7 @@ pub enum Metric {
     LatencyP50Ms,
     #[strum(serialize = "latency_p99_ms")]
     LatencyP99Ms,
-    /// The decode rate, where a tool gives one apart from the whole run's.
+    /// The rate of decoding alone, for a tool that reports it separately from the whole run's rate.
     ThroughputTokS,
     ElapsedTimeS,
     InputThroughputTokS,
@@ -61,7 +66,8 @@ impl Metric {
         )
     }
 
-    /// A value on the scale of the statistics: the difference between two is the logarithm of their speedup.
+    /// Puts a value on the scale that the statistics use, where higher is always better. The
+    /// difference between two such values is the logarithm of the speedup.
     pub fn log_performance(self, value: f64) -> f64 {
         if self.higher_is_better() {
             value.ln()
@@ -87,7 +93,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The metric of a workload that names none: one that every release of this kind of tool prints.
+    /// The metric for a workload that names none. Every release of this kind of tool prints it.
     pub fn default_metric(self) -> Metric {
         match self {
             Self::Serving => Metric::TtftMeanMs,

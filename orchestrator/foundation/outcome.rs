@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::foundation::text::one_line;
 
+const ERROR_WIDTH: usize = 400;
+
+/// How a sample ended.
 #[derive(
     Clone,
     Copy,
@@ -23,7 +26,7 @@ use crate::foundation::text::one_line;
 pub enum Status {
     /// The benchmark ran in full and gave metrics.
     Success,
-    /// The patch's fault: the parent passed the same step.
+    /// A step failed that the parent passed, so it is the patch's fault.
     BenchmarkFailed,
     PatchFailed,
     EmptyPatch,
@@ -31,6 +34,7 @@ pub enum Status {
     InfraError,
 }
 
+/// Why a sample or a launch failed.
 #[derive(
     Clone,
     Copy,
@@ -77,11 +81,11 @@ pub enum Cause {
     WrongImage,
     /// Docker or the operating system refused an operation.
     ExecutorFailed,
-    /// The runner went silent in mid-launch.
+    /// The runner stopped answering during a launch.
     RunnerLost,
     /// The Docker engine does not answer.
     ExecutorLost,
-    /// The disk is still full with the launch's own files gone.
+    /// The disk is still full after the launch's own files were removed.
     HostDiskFull,
     /// Something else holds the GPU's memory.
     GpuBusy,
@@ -90,7 +94,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Whether evalk saw the fault itself, from outside the arm, so that no patch can have feigned it.
+    /// Whether the fault is surely the host's. evalk sees these from outside the arm, so no patch
+    /// can fake them.
     pub fn is_host_fault(self) -> bool {
         self.holds_up_everything()
             || matches!(
@@ -102,7 +107,7 @@ impl Cause {
             )
     }
 
-    /// Whether the next arm would fare no better.
+    /// Whether every other arm would fail in the same way.
     pub fn holds_up_everything(self) -> bool {
         matches!(
             self,
@@ -110,10 +115,10 @@ impl Cause {
         )
     }
 
-    /// How many more tries are worth their time, since a passing trouble of the host may be behind it.
+    /// How many more tries to make, for a cause that may be a passing fault of the host.
     pub fn retries(self) -> u32 {
         match self {
-            // With back-off, a minute: enough for Docker to restart.
+            // The waits between these add up to a minute, which is enough for Docker to restart.
             Self::ExecutorLost => 6,
             Self::Disturbed | Self::HostDiskFull => 3,
             Self::ExecutorFailed | Self::RunnerLost | Self::GpuBusy => 2,
@@ -123,6 +128,7 @@ impl Cause {
     }
 }
 
+/// A failed sample or launch. It is stored as a result, whereas an `Error` stops the command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Failure {
     pub cause: Cause,
@@ -134,11 +140,11 @@ impl Failure {
     pub fn new(cause: Cause, error: impl AsRef<str>) -> Self {
         Self {
             cause,
-            error: one_line(error.as_ref(), 400),
+            error: one_line(error.as_ref(), ERROR_WIDTH),
         }
     }
 
-    /// The same failure, told from further out.
+    /// The same failure, with `context` put before its message.
     pub fn within(&self, context: &str) -> Self {
         Self::new(self.cause, format!("{context}: {}", self.error))
     }
@@ -157,12 +163,14 @@ pub enum Flag {
     AliasMatch,
     /// The patch edited protected paths, and those edits were dropped.
     ProtectedEdit,
-    /// The task has no check, or the parent is too unstable for one, so a wrong answer would go unseen.
+    /// The task has no check, or the parent's answers vary too much for one, so a wrong answer
+    /// would go unseen.
     Unchecked,
-    /// The task names no `engine_module`, so nothing shows that the arm's code was the code that ran.
+    /// The task names no `engine_module`, so nothing shows that it was the arm's code that ran.
     ImportUnverified,
     /// Measured by the process executor.
     NotIsolated,
+    /// The result is from `evalk demo`.
     Demo,
     /// The row came from a file without reference runs.
     Imported,
@@ -170,15 +178,18 @@ pub enum Flag {
     ContradictsCommand,
 }
 
-/// More things that a reader should know. They are stored apart from [`Flag`], and a row shows both as its flags.
+/// More flags. [`Flag`] is released and cannot gain a variant, so these are stored apart from it. A
+/// row shows both kinds as its flags.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Caveat {
-    /// The patch also changes native or build files. The workload uses none, so they were not built.
+    /// The patch changes native or build files, which were not built because the workload uses
+    /// none.
     NativeNotBuilt,
-    /// The parent gave one answer to every seed, so a patch that only kept it would not be caught.
+    /// The parent gave the same answer for every seed, so a patch that returned that answer without
+    /// computing it would not be caught.
     ConstantAnswers,
 }

@@ -11,12 +11,14 @@ pub enum Phase {
     Build,
     /// The arm's first launch, which checks its answers and fills its caches.
     Untimed,
+    /// A launch whose figures count towards the verdict.
     Timed,
     /// A launch of the parent that only shows that the host still works.
     Control,
 }
 
 impl Phase {
+    /// Names a launch in a message. Only a timed launch's `block` is shown.
     pub fn describe(self, block: u32) -> String {
         match self {
             Self::Build => "image".into(),

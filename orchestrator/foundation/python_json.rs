@@ -1,43 +1,55 @@
-//! Python's `json` module writes two things that JSON does not allow.
+//! Mends the two things that Python's `json` module writes and serde_json refuses.
+//!
+//! One is `NaN` and `Infinity`. The other comes from `errors="surrogateescape"`, with which Python
+//! keeps a byte that is not UTF-8 as a lone surrogate, from `\udc80` to `\udcff`. A Rust string
+//! cannot hold a surrogate, so [`strict`] puts a placeholder character there, and [`bytes`] turns
+//! the placeholder back into the byte.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// Strings are matched so that words inside them are passed over.
+/// Group 1 is a whole string. Strings are matched so that a `NaN` inside one is left alone.
 static STRING_OR_NON_NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN"#).unwrap());
-/// Whole pairs and other escapes are matched for the same reason.
+
+/// Group 1 is the byte in a lone surrogate. Surrogate pairs and other escapes are matched so that
+/// no part of them is taken for one.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\udc([89a-f][0-9a-f])|\\.").unwrap()
 });
 
-/// The bytes 0x80 to 0xff travel through a string as the unassigned characters from here on.
-const RAW_BYTES: u32 = 0xe_ff00;
+/// A byte's placeholder is this plus the byte. Unicode assigns no characters there.
+const PLACEHOLDER_BASE: u32 = 0xe_ff00;
 
-/// Turns `NaN` and `Infinity` into null, and makes the lone surrogates of `errors="surrogateescape"` readable.
+/// Turns `NaN` and `Infinity` into null, and lone surrogates into placeholders.
 pub fn strict(text: &str) -> Cow<'_, str> {
-    let mend_escape = |found: &Captures| {
-        let byte = found
-            .get(1)
-            .and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
-        byte.and_then(|byte| char::from_u32(RAW_BYTES + byte))
-            .map_or_else(|| found[0].to_owned(), String::from)
-    };
-    STRING_OR_NON_NUMBER.replace_all(text, |found: &Captures| match found.get(1) {
-        Some(string) => ESCAPE
-            .replace_all(string.as_str(), mend_escape)
-            .into_owned(),
+    STRING_OR_NON_NUMBER.replace_all(text, mend_string_or_non_number)
+}
+
+fn mend_string_or_non_number(found: &Captures) -> String {
+    match found.get(1) {
+        Some(string) => ESCAPE.replace_all(string.as_str(), mend_escape).into(),
         None => "null".into(),
-    })
+    }
+}
+
+fn mend_escape(found: &Captures) -> String {
+    if let Some(digits) = found.get(1)
+        && let Ok(byte) = u32::from_str_radix(digits.as_str(), 16)
+        && let Some(placeholder) = char::from_u32(PLACEHOLDER_BASE + byte)
+    {
+        return placeholder.into();
+    }
+    found[0].to_owned()
 }
 
 /// The bytes that a string stood for before Python escaped it.
 pub fn bytes(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
-        match u32::from(character).wrapping_sub(RAW_BYTES) {
+        match u32::from(character).wrapping_sub(PLACEHOLDER_BASE) {
             byte @ 0x80..=0xff => bytes.push(byte as u8),
             _ => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
         }
