@@ -1,46 +1,54 @@
-//! Typed columns.
+//! Describes a table's columns, and converts a row's fields to their types.
+
+use serde_json::{Map, Value};
 
 use super::Fields;
 
-/// One row of a table, by column.
-pub type Record = serde_json::Map<String, serde_json::Value>;
+/// One row of a table, by the names of its columns.
+pub type Record = Map<String, Value>;
 
-/// A name, a type, and what it means.
+/// A column's name, its type, and a description for readers.
 pub type Column = (&'static str, Type, &'static str);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
-    /// A name, whose surrounding spaces mean nothing.
+    /// Text that is trimmed, such as a name.
     Text,
-    /// Text that is kept to the character.
+    /// Text that is kept exactly as it is.
     Exact,
-    /// One of a few known words.
+    /// One of a few known words. It is put in lower case.
     Word,
-    /// Written as text.
+    /// A point in time, written as text.
     Time,
+    /// A whole number from 0.
     Count,
     Number,
+    /// True or false.
     Truth,
-    /// Of texts.
+    /// A list of texts.
     List,
 }
 
 impl Fields {
     /// Takes each of these columns out, as its type.
     pub fn record(&mut self, columns: &[Column]) -> Result<Record, String> {
-        let cell = |(name, kind, _): &Column| {
-            let value = match kind {
-                Type::Text => self.text(name)?.into(),
-                Type::Exact => self.exact_text(name)?.into(),
-                Type::Word => self.text(name)?.map(|word| word.to_lowercase()).into(),
-                Type::Time => self.time(name)?.into(),
-                Type::Count => self.count(name)?.into(),
-                Type::Number => self.number(name)?.into(),
-                Type::Truth => self.truth(name)?.into(),
-                Type::List => self.list(name)?.into(),
-            };
-            Ok((name.to_string(), value))
-        };
-        columns.iter().map(cell).collect()
+        let mut record = Record::new();
+        for &(name, column_type, _description) in columns {
+            record.insert(name.into(), self.take_as(name, column_type)?);
+        }
+        Ok(record)
+    }
+
+    fn take_as(&mut self, name: &str, column_type: Type) -> Result<Value, String> {
+        Ok(match column_type {
+            Type::Text => self.text(name)?.into(),
+            Type::Exact => self.exact_text(name)?.into(),
+            Type::Word => self.text(name)?.map(|word| word.to_lowercase()).into(),
+            Type::Time => self.time(name)?.into(),
+            Type::Count => self.count(name)?.into(),
+            Type::Number => self.number(name)?.into(),
+            Type::Truth => self.truth(name)?.into(),
+            Type::List => self.list(name)?.into(),
+        })
     }
 }

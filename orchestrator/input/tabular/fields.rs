@@ -1,42 +1,29 @@
 //! One row's values, however its writer named and typed them.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::number::{self, DecimalMark};
+use super::time;
 use crate::foundation::text::one_line;
 
-/// What spreadsheets and data frames write for a number that is missing.
-const MISSING: [&str; 9] = ["nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-", "–"];
+/// How much of a bad value an error quotes.
+const QUOTE_WIDTH: usize = 40;
 
-/// `1,234.5` and `1.234,5`. Spaces and apostrophes have been taken out.
-static POINTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$")
-        .unwrap()
-});
-static COMMAED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$")
-        .unwrap()
-});
-
-/// What a file puts between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMark {
-    Point,
-    Comma,
-    /// `1,234` could then mean either.
-    Unknown,
-}
-
+/// One row. A field is found by any spelling of its name, and reading it takes it out of the row.
 pub struct Fields {
-    /// By normalised name, each with its name as it was written.
-    values: BTreeMap<String, (String, Value)>,
+    by_normalised_name: BTreeMap<String, Field>,
     mark: DecimalMark,
 }
 
-/// `Sample Index`, `sampleIndex` and `sample-index` are all `sample_index`.
+struct Field {
+    written_name: String,
+    value: Value,
+}
+
+/// A name without its letter case and punctuation, so that `Sample Index`, `sampleIndex` and
+/// `sample_index` are equal.
 pub fn normalised(key: &str) -> String {
     key.chars()
         .filter(|c| c.is_alphanumeric())
@@ -46,42 +33,53 @@ pub fn normalised(key: &str) -> String {
 
 impl Fields {
     pub fn new(values: impl IntoIterator<Item = (String, Value)>, mark: DecimalMark) -> Self {
+        let mut by_normalised_name = BTreeMap::new();
+        for (written_name, value) in values {
+            let key = normalised(&written_name);
+            by_normalised_name.insert(
+                key,
+                Field {
+                    written_name,
+                    value,
+                },
+            );
+        }
         Self {
-            values: values
-                .into_iter()
-                .map(|(key, value)| (normalised(&key), (key, value)))
-                .collect(),
+            by_normalised_name,
             mark,
         }
     }
 
-    /// A field that holds fields of its own. Anything else holds none.
+    /// The fields inside a field that is an object. Any other field has none.
     pub fn nested(&mut self, key: &str) -> Self {
-        let fields = if let Value::Object(fields) = self.take(key) {
-            fields
-        } else {
-            serde_json::Map::new()
+        let object = match self.take(key) {
+            Value::Object(object) => object,
+            _ => Map::new(),
         };
-        Self::new(fields, self.mark)
+        Self::new(object, self.mark)
     }
 
+    /// Whether the field is there, even as null.
     pub fn has(&self, key: &str) -> bool {
-        self.values.contains_key(&normalised(key))
+        self.by_normalised_name.contains_key(&normalised(key))
     }
 
-    /// The names of the fields that have not been taken.
+    /// The names of the fields that have not been taken, as they were written.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.values.values().map(|(name, _)| name.as_str())
+        self.by_normalised_name
+            .values()
+            .map(|field| field.written_name.as_str())
     }
 
     /// A field that is not there is null.
     pub fn take(&mut self, key: &str) -> Value {
-        self.values
-            .remove(&normalised(key))
-            .map_or(Value::Null, |(_, value)| value)
+        match self.by_normalised_name.remove(&normalised(key)) {
+            Some(field) => field.value,
+            None => Value::Null,
+        }
     }
 
-    /// As it was written.
+    /// Text, as it was written.
     pub fn exact_text(&mut self, key: &str) -> Result<Option<String>, String> {
         match self.take(key) {
             Value::String(text) => Ok(Some(text)),
@@ -92,14 +90,16 @@ impl Fields {
         }
     }
 
-    /// Trimmed, and `None` if that leaves nothing.
+    /// Trimmed text, or `None` if trimming leaves nothing.
     pub fn text(&mut self, key: &str) -> Result<Option<String>, String> {
-        Ok(self
-            .exact_text(key)?
-            .map(|text| text.trim().to_owned())
-            .filter(|text| !text.is_empty()))
+        let text = self.exact_text(key)?.unwrap_or_default();
+        match text.trim() {
+            "" => Ok(None),
+            trimmed => Ok(Some(trimmed.into())),
+        }
     }
 
+    /// Like [`Self::text`], for a field that the row must have.
     pub fn name(&mut self, key: &str) -> Result<String, String> {
         self.text(key)?.ok_or_else(|| format!("it has no `{key}`"))
     }
@@ -108,51 +108,42 @@ impl Fields {
         match self.take(key) {
             Value::Number(number) => Ok(number.as_f64()),
             Value::Null => Ok(None),
-            Value::String(text)
-                if text.trim().is_empty()
-                    || MISSING.contains(&text.trim().to_lowercase().as_str()) =>
-            {
-                Ok(None)
+            Value::String(text) => {
+                number::read(&text, self.mark).map_err(|problem| format!("`{key}` {problem}"))
             }
-            Value::String(text) => match (readings(&text), self.mark) {
-                ([Some(a), Some(b)], DecimalMark::Unknown) if a != b => Err(format!(
-                    "`{key}` is {}, which could mean {a} or {b}; write it without separators",
-                    text.trim()
-                )),
-                ([pointed, commaed], DecimalMark::Comma) if commaed.or(pointed).is_some() => {
-                    Ok(commaed.or(pointed))
-                }
-                ([pointed, commaed], _) => pointed.or(commaed).map(Some).ok_or_else(|| {
-                    format!("`{key}` must be a number, not {}", one_line(&text, 40))
-                }),
-            },
             _ => Err(format!("`{key}` must be a number")),
         }
     }
 
+    /// A whole number from 0, which may be written as `3.0`.
     pub fn count(&mut self, key: &str) -> Result<Option<u32>, String> {
-        let whole = |number: f64| match number as u32 {
-            count if f64::from(count) == number => Ok(count),
-            _ => Err(format!(
-                "`{key}` must be a whole number from 0, not {number}"
-            )),
+        let Some(number) = self.number(key)? else {
+            return Ok(None);
         };
-        self.number(key)?.map(whole).transpose()
+        let count = number as u32;
+        if f64::from(count) != number {
+            return Err(format!(
+                "`{key}` must be a whole number from 0, not {number}"
+            ));
+        }
+        Ok(Some(count))
     }
 
     pub fn truth(&mut self, key: &str) -> Result<Option<bool>, String> {
-        let read = |text: String| match text.to_lowercase().as_str() {
-            "true" | "yes" | "1" | "1.0" => Ok(true),
-            "false" | "no" | "0" | "0.0" => Ok(false),
-            _ => Err(format!(
-                "`{key}` must be true or false, not {}",
-                one_line(&text, 40)
-            )),
+        let Some(text) = self.text(key)? else {
+            return Ok(None);
         };
-        self.text(key)?.map(read).transpose()
+        match text.to_lowercase().as_str() {
+            "true" | "yes" | "1" | "1.0" => Ok(Some(true)),
+            "false" | "no" | "0" | "0.0" => Ok(Some(false)),
+            _ => {
+                let quoted = one_line(&text, QUOTE_WIDTH);
+                Err(format!("`{key}` must be true or false, not {quoted}"))
+            }
+        }
     }
 
-    /// A table's cell holds a list as JSON.
+    /// A list of texts. In a cell of CSV, it is written as JSON.
     pub fn list(&mut self, key: &str) -> Result<Vec<String>, String> {
         let list = match self.take(key) {
             Value::Null => return Ok(Vec::new()),
@@ -163,33 +154,21 @@ impl Fields {
         list.map_err(|_| format!("`{key}` must be a list of texts, such as [\"a\", \"b\"]"))
     }
 
-    /// In UTC, written as the published results write it.
+    /// A time in UTC, written as the published results write it.
     pub fn time(&mut self, key: &str) -> Result<Option<String>, String> {
-        let read = |text: String| {
-            let shown = one_line(&text, 40);
-            super::time::read(&text).map_err(|why| {
-                format!("`{key}` is {shown}, which {why}; write it as 2026-03-27T14:05:13Z")
-            })
+        let Some(text) = self.text(key)? else {
+            return Ok(None);
         };
-        self.text(key)?.map(read).transpose()
+        match time::read(&text) {
+            Ok(time) => Ok(Some(time)),
+            Err(problem) => {
+                let quoted = one_line(&text, QUOTE_WIDTH);
+                Err(format!(
+                    "`{key}` is {quoted}, which {problem}; write it as 2026-03-27T14:05:13Z"
+                ))
+            }
+        }
     }
-}
-
-/// A number as it reads with a decimal point, and with a decimal comma.
-pub(super) fn readings(text: &str) -> [Option<f64>; 2] {
-    let text = text
-        .replace(|c: char| c.is_whitespace() || "'’".contains(c), "")
-        .replace('−', "-");
-    let pointed = POINTED.is_match(&text).then(|| text.replace(',', ""));
-    let commaed = COMMAED
-        .is_match(&text)
-        .then(|| text.replace('.', "").replace(',', "."));
-    [pointed, commaed].map(|plain| {
-        plain?
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
-    })
 }
 
 #[cfg(test)]
@@ -197,9 +176,12 @@ mod tests {
     use super::DecimalMark::*;
     use super::*;
 
+    fn read(text: &str, mark: DecimalMark) -> Result<Option<f64>, String> {
+        Fields::new([("X".into(), text.into())], mark).number("x")
+    }
+
     #[test]
     fn a_number_is_read_by_its_files_convention_or_refused() {
-        let read = |text: &str, mark| Fields::new([("X".into(), text.into())], mark).number("x");
         for (text, mark, number) in [
             ("3,164.59", Unknown, 3164.59),
             ("3.164,59", Unknown, 3164.59),

@@ -1,20 +1,21 @@
-//! Rows in JSON Lines, in a JSON list, or in a JSON object keyed by task.
+//! Reads rows from JSON Lines, from a JSON list, or from a JSON object keyed by task.
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
-use super::fields::DecimalMark;
+use super::number::DecimalMark;
 use super::{Fields, Sink};
 use crate::foundation::python_json;
+use crate::foundation::text::one_line;
 
-/// The text, less what Python writes that JSON does not allow.
+/// The text, with whatever Python writes that JSON does not allow mended. Valid JSON is not copied.
 pub fn mended(text: &str) -> Cow<'_, str> {
     let is_valid = Deserializer::from_str(text)
         .into_iter::<IgnoredAny>()
         .all(|value| value.is_ok());
-    // Skipping over a string does not look at its escapes.
+    // serde_json does not check the surrogates in a string that it only skips over.
     if is_valid && !text.contains("\\udc") && !text.contains("\\uDC") {
         text.into()
     } else {
@@ -22,76 +23,93 @@ pub fn mended(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Hands every row of a file to the sink. The file may hold any number of top-level values.
 pub fn read(text: &str, mut sink: impl Sink) -> Result<(), String> {
-    let text = &*mended(text);
-    let mut values = Deserializer::from_str(text).into_iter::<Value>();
-    let (mut line, mut counted) = (1, 0);
+    let text = mended(text);
+    if text.trim().is_empty() {
+        return Err("it is empty".into());
+    }
+
+    let mut values = Deserializer::from_str(&text).into_iter::<Value>();
+    let mut line = 1;
+    let mut previous_start = 0;
     loop {
-        let start = text.len() - text[values.byte_offset()..].trim_start().len();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        let rows = match values.next() {
-            None if text.trim().is_empty() => return Err("it is empty".into()),
+        // serde_json tells a value's offset, but not its line.
+        let rest = text[values.byte_offset()..].trim_start();
+        let start = text.len() - rest.len();
+        line += text[previous_start..start].matches('\n').count();
+        previous_start = start;
+
+        match values.next() {
+            Some(Ok(value)) => send_rows(value, line, &mut sink)?,
+            Some(Err(error)) => return Err(describe(&error, rest, line)),
             None => return Ok(()),
-            Some(Ok(value)) => rows(value, line),
-            Some(Err(error)) if error.is_eof() => {
-                return Err(format!("line {line}: its JSON is cut short"));
-            }
-            Some(Err(error)) if error.to_string().starts_with("recursion limit") => {
-                return Err(format!(
-                    "line {line}: it is nested deeper than the limit of 128 levels"
-                ));
-            }
-            Some(Err(error)) if text[start..].starts_with('{') && error.line() <= line + 1 => {
-                return Err(format!("line {line}: it is not valid JSON"));
-            }
-            Some(Err(error)) => {
-                return Err(format!(
-                    "line {}: it is not valid JSON at column {}",
-                    error.line(),
-                    error.column()
-                ));
-            }
-        };
-        rows.into_iter()
-            .try_for_each(|(place, row)| hand_over(&place, row, &mut sink))?;
+        }
     }
 }
 
-/// The rows in a list that a file has under `name`, if it has one.
+/// Hands the rows of a list to the sink. `list` is what a file has under `name`, or null if it has
+/// nothing there.
 pub fn each_object(list: Value, name: &str, mut sink: impl Sink) -> Result<(), String> {
-    match list {
-        Value::Null => Ok(()),
-        Value::Array(rows) => (1..).zip(rows).try_for_each(|(number, row)| {
-            hand_over(&format!("entry {number} of `{name}`"), row, &mut sink)
-        }),
-        _ => Err(format!("`{name}` must be a list")),
+    let rows = match list {
+        Value::Array(rows) => rows,
+        Value::Null => return Ok(()),
+        _ => return Err(format!("`{name}` must be a list")),
+    };
+    for (number, row) in (1..).zip(rows) {
+        send_row(&format!("entry {number} of `{name}`"), row, &mut sink)?;
     }
+    Ok(())
 }
 
-fn hand_over(place: &str, row: Value, sink: &mut impl Sink) -> Result<(), String> {
+/// Words the error in a top-level value that starts on `line`. `rest` is the text from there on.
+fn describe(error: &serde_json::Error, rest: &str, line: usize) -> String {
+    if error.is_eof() {
+        return format!("line {line}: its JSON is cut short");
+    }
+    if error.to_string().starts_with("recursion limit") {
+        return format!("line {line}: it is nested deeper than the limit of 128 levels");
+    }
+    // In JSON Lines, the parser may notice a damaged row only on the line after it.
+    if rest.starts_with('{') && error.line() <= line + 1 {
+        return format!("line {line}: it is not valid JSON");
+    }
+    format!(
+        "line {}: it is not valid JSON at column {}",
+        error.line(),
+        error.column()
+    )
+}
+
+/// A top-level value is a list of rows, an object of rows by task, or one row.
+fn send_rows(value: Value, line: usize, sink: &mut impl Sink) -> Result<(), String> {
+    match value {
+        Value::Array(rows) => {
+            for (number, row) in (1..).zip(rows) {
+                send_row(&format!("row {number}"), row, sink)?;
+            }
+        }
+        Value::Object(rows) if is_keyed_by_task(&rows) => {
+            for (id, mut row) in rows {
+                let place = format!("`{}`", one_line(&id, 60));
+                if let Value::Object(fields) = &mut row {
+                    fields.entry("instance_id").or_insert(id.into());
+                }
+                send_row(&place, row, sink)?;
+            }
+        }
+        row => send_row(&format!("line {line}"), row, sink)?,
+    }
+    Ok(())
+}
+
+fn is_keyed_by_task(object: &Map<String, Value>) -> bool {
+    !object.is_empty() && object.values().all(Value::is_object)
+}
+
+fn send_row(place: &str, row: Value, sink: &mut impl Sink) -> Result<(), String> {
     let Value::Object(fields) = row else {
         return Err(format!("{place}: it is not a JSON object"));
     };
     sink(place, Fields::new(fields, DecimalMark::Point))
-}
-
-/// The rows in one top-level value, each with the words that an error names it by.
-fn rows(value: Value, line: usize) -> Vec<(String, Value)> {
-    match value {
-        Value::Array(rows) => (1..)
-            .zip(rows)
-            .map(|(number, row)| (format!("row {number}"), row))
-            .collect(),
-        Value::Object(by_id) if !by_id.is_empty() && by_id.values().all(Value::is_object) => {
-            let named = |(id, mut row): (String, Value)| {
-                let place = format!("`{}`", crate::foundation::text::one_line(&id, 60));
-                row.as_object_mut()
-                    .map(|fields| fields.entry("instance_id").or_insert(id.into()));
-                (place, row)
-            };
-            by_id.into_iter().map(named).collect()
-        }
-        row => vec![(format!("line {line}"), row)],
-    }
 }

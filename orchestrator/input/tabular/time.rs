@@ -1,46 +1,71 @@
-//! The many spellings of a point in time. One with no zone is in UTC.
+//! Reads the many spellings of a point in time. One with no zone is in UTC.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::fmt::{rfc2822, strtime};
+use jiff::fmt::rfc2822;
 use jiff::tz::TimeZone;
 use regex::Regex;
 
+use crate::foundation::clock;
+
 /// A spreadsheet counts days from the end of 1899, which is this many before 1970.
 const SPREADSHEET_EPOCH_DAYS: f64 = 25_569.0;
+const MICROSECONDS_IN_A_DAY: f64 = 86_400e6;
+/// From 1998 to 2128, in microseconds since 1970.
+const PLAUSIBLE_MICROSECONDS: Range<f64> = 9e14..5e15;
 
-static YEAR_LAST: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4})\b").unwrap());
+/// What is tried after ISO 8601: each of these dates, followed by each of these times of day.
+const DATE_FORMATS: [&str; 6] = [
+    "%Y-%m-%d",
+    "%d %B %Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%B %d, %Y",
+    "%b %d, %Y",
+];
+const TIME_FORMATS: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"];
+
+/// Such as `2026/3/27`.
 static YEAR_FIRST: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})").unwrap());
-static SPACED_ZONE: LazyLock<Regex> =
+/// Such as `27.03.2026` or `3/27/2026`. Group 2 is the separator.
+static YEAR_LAST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4})\b").unwrap());
+/// The zones that ISO 8601 does not allow: `UTC` or `GMT`, and an offset (group 1) after a space.
+static LOOSE_ZONE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?: ?(?:UTC|GMT)| ([-+][0-9]{2}:?[0-9]{2}))$").unwrap());
 
+/// The time as the published results write it. An error is worded to follow "which".
 pub fn read(text: &str) -> Result<String, &'static str> {
-    let found = match text.parse::<f64>() {
-        Ok(number) if text.len() != "20260327".len() || text.contains('.') => counted(number),
-        _ => rfc2822::DateTimeParser::new()
-            .parse_timestamp(text)
-            .ok()
-            .or(written(&year_first(text)?)),
-    };
-    let time = found.ok_or("is not a date")?;
-    // Python leaves out a fraction of 0, and a value that is already in form stays as it is.
-    Ok(
-        if text == time.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string() {
-            text.into()
-        } else {
-            crate::foundation::clock::written(time)
-        },
-    )
+    let time = parse(text)?;
+
+    // Python leaves out a fraction of 0. A time that it wrote so is in form already, and stays.
+    if text == time.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string() {
+        return Ok(text.into());
+    }
+    Ok(clock::written(time))
 }
 
-/// Days as in a spreadsheet, or seconds or a fraction of them since 1970: only one of these gives a recent date.
-fn counted(number: f64) -> Option<Timestamp> {
+fn parse(text: &str) -> Result<Timestamp, &'static str> {
+    let is_compact_date = text.len() == "20260327".len() && !text.contains('.');
+    let time = if !is_compact_date && let Ok(number) = text.parse() {
+        from_number(number)
+    } else if let Ok(time) = rfc2822::DateTimeParser::new().parse_timestamp(text) {
+        Some(time)
+    } else {
+        from_calendar(&with_iso_date(text)?)
+    };
+    time.ok_or("is not a date")
+}
+
+/// The number is a spreadsheet's days, or else seconds, milliseconds, microseconds or nanoseconds
+/// since 1970. At most one of these gives a plausible date.
+fn from_number(number: f64) -> Option<Timestamp> {
     let readings = [
-        (number - SPREADSHEET_EPOCH_DAYS) * 86_400e6,
+        (number - SPREADSHEET_EPOCH_DAYS) * MICROSECONDS_IN_A_DAY,
         number * 1e6,
         number * 1e3,
         number,
@@ -48,54 +73,59 @@ fn counted(number: f64) -> Option<Timestamp> {
     ];
     let microseconds = readings
         .into_iter()
-        .find(|microseconds| (9e14..5e15).contains(microseconds))?;
+        .find(|reading| PLAUSIBLE_MICROSECONDS.contains(reading))?;
     Timestamp::from_microsecond(microseconds.round() as i64).ok()
 }
 
-fn year_first(text: &str) -> Result<String, &'static str> {
-    let iso = |year: &str, month: &str, day: &str, found: &regex::Captures| {
-        format!("{year}-{month:0>2}-{day:0>2}{}", &text[found[0].len()..])
-    };
+/// Rewrites a date in digits at the start of the text as `YYYY-MM-DD`, and keeps the rest.
+fn with_iso_date(text: &str) -> Result<String, &'static str> {
     if let Some(found) = YEAR_FIRST.captures(text) {
-        return Ok(iso(&found[1], &found[2], &found[3], &found));
+        let (date, [year, month, day]) = found.extract();
+        return Ok(iso_date(year, month, day) + &text[date.len()..]);
     }
     let Some(found) = YEAR_LAST.captures(text) else {
         return Ok(text.into());
     };
-    let [first, second] = [1, 3].map(|at| found[at].parse::<u8>().unwrap_or(0));
-    match () {
-        () if first > 12 || first == second || &found[2] == "." => {
-            Ok(iso(&found[4], &found[3], &found[1], &found))
-        }
-        () if second > 12 => Ok(iso(&found[4], &found[1], &found[3], &found)),
-        () => Err("could have its day or its month first"),
-    }
+
+    let (date, [first, separator, second, year]) = found.extract();
+    let first_number: u8 = first.parse().unwrap_or(0);
+    let second_number: u8 = second.parse().unwrap_or(0);
+    // Those who write a date with dots put the day first.
+    let iso = if first_number > 12 || first_number == second_number || separator == "." {
+        iso_date(year, second, first)
+    } else if second_number > 12 {
+        iso_date(year, first, second)
+    } else {
+        return Err("could have its day or its month first");
+    };
+    Ok(iso + &text[date.len()..])
 }
 
-fn written(text: &str) -> Option<Timestamp> {
-    let text = SPACED_ZONE.replace(text, "$1");
-    let dates = [
-        "%Y-%m-%d",
-        "%d %B %Y",
-        "%d %b %Y",
-        "%d-%b-%Y",
-        "%B %d, %Y",
-        "%b %d, %Y",
-    ];
-    let clocks = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"];
-    let formats = dates
-        .iter()
-        .flat_map(|date| clocks.map(|clock| format!("{date}{clock}")));
-    let spelt = || {
-        formats
-            .clone()
-            .find_map(|format| strtime::parse(format, &*text).ok()?.to_datetime().ok())
-    };
-    text.parse().ok().or_else(|| {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok().or_else(spelt)?)
-            .ok()
-    })
+fn iso_date(year: &str, month: &str, day: &str) -> String {
+    format!("{year}-{month:0>2}-{day:0>2}")
+}
+
+/// Reads a date, with or without a time of day and a zone.
+fn from_calendar(text: &str) -> Option<Timestamp> {
+    let text = LOOSE_ZONE.replace(text, "$1");
+    if let Ok(time) = text.parse() {
+        return Some(time);
+    }
+    TimeZone::UTC.to_timestamp(without_zone(&text)?).ok()
+}
+
+fn without_zone(text: &str) -> Option<DateTime> {
+    if let Ok(iso) = text.parse() {
+        return Some(iso);
+    }
+    for date in DATE_FORMATS {
+        for time in TIME_FORMATS {
+            if let Ok(parsed) = DateTime::strptime(format!("{date}{time}"), text) {
+                return Some(parsed);
+            }
+        }
+    }
+    None
 }
 
 #[cfg(test)]
