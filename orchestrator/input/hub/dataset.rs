@@ -1,40 +1,67 @@
-//! Keeps a local copy of a data set's Parquet files.
+//! Downloads from data sets: one file of a task's, or a local copy of all the Parquet files.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use hf_hub::{HFRepository, RepoTypeDataset};
 
-use super::{Hub, HubError, HubResult, Listed, list, save};
+use super::request::ListedFile;
+use super::{Hub, HubResult};
 use crate::foundation::digest;
+use crate::foundation::error::HubError;
 use crate::foundation::event::{Event, Listener};
+
+pub const DATASET_SCHEME: &str = "hf://datasets/";
 
 const PARALLEL_DOWNLOADS: usize = 16;
 
+/// The owner and the name in `OWNER/NAME`, if both are valid.
+pub fn split_dataset(id: &str) -> Option<(&str, &str)> {
+    id.trim_end_matches('/')
+        .split_once('/')
+        .filter(|(owner, name)| is_valid_name(owner) && is_valid_name(name))
+}
+
+fn is_valid_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
 impl Hub {
-    /// Each Parquet file's path in the data set `OWNER/NAME`, and its copy. Only new and changed files are downloaded,
-    /// and if the Hub cannot be reached, the last complete copy serves.
+    /// Saves one file of a data set, given as `OWNER/NAME/PATH`.
+    pub async fn download(&self, source: &str, to: &Path) -> HubResult<()> {
+        let parts: Vec<_> = source.splitn(3, '/').collect();
+        let [owner, name, path] = parts[..] else {
+            let form = format!("a file is given as {DATASET_SCHEME}OWNER/NAME/PATH");
+            return Err(HubError::Other(form));
+        };
+        let repo = self.client.dataset(owner, name);
+        self.save(&repo, path, to).await
+    }
+
+    /// The path of each Parquet file in the data set `OWNER/NAME`, and the path of its local copy.
+    ///
+    /// Only new and changed files are downloaded. If the Hub cannot be reached, the last complete
+    /// copy is used.
     pub async fn parquet_files(
         &self,
         id: &str,
         listener: &dyn Listener,
     ) -> HubResult<Vec<(String, PathBuf)>> {
-        let (owner, name) = super::split_dataset(id).ok_or_else(|| {
-            HubError::Other("a data set is given as hf://datasets/OWNER/NAME".into())
-        })?;
+        let Some((owner, name)) = split_dataset(id) else {
+            let form = format!("a data set is given as {DATASET_SCHEME}OWNER/NAME");
+            return Err(HubError::Other(form));
+        };
         let repo = self.client.dataset(owner, name);
-        let folder = self.folder.join(digest::key(&(owner, name)));
-        fs::create_dir_all(&folder)?;
-        let listing = folder.join("listing.json");
-        let copy_of = |file: &Listed| folder.join(digest::key(&(&file.path, &file.oid)));
+        let copy = LocalCopy::open(self.folder.join(digest::key(&(owner, name))))?;
 
-        let mut files = match list(&repo).await {
+        let mut files = match self.list(&repo).await {
             Ok(mut files) => {
                 files.retain(|file| file.path.ends_with(".parquet"));
-                let missing: Vec<_> = files
-                    .iter()
-                    .filter(|file| !copy_of(file).exists())
-                    .collect();
+                let missing = copy.missing(&files);
                 if !missing.is_empty() {
                     listener.on(Event::Preparing(&format!(
                         "downloading {} of the {} files of {id}",
@@ -42,31 +69,77 @@ impl Hub {
                         files.len()
                     )));
                 }
-                let downloads = stream::iter(missing)
-                    .map(async |file| save(&repo, &file.path, &copy_of(file)).await);
-                downloads
-                    .buffer_unordered(PARALLEL_DOWNLOADS)
-                    .try_collect::<()>()
-                    .await?;
-                fs::write(&listing, serde_json::to_vec(&files).expect("plain data"))?;
+                self.save_all(&repo, &missing, &copy).await?;
+                copy.write_listing(&files)?;
                 files
             }
-            Err(unreachable @ HubError::Unreachable(_)) => {
-                let warning =
-                    format!("{unreachable}; using the copy of {id} from the last download");
-                let files: Vec<Listed> = fs::read(&listing)
-                    .ok()
-                    .and_then(|json| serde_json::from_slice(&json).ok())
-                    .ok_or(unreachable)?;
+            Err(error @ HubError::Unreachable(_)) => {
+                let Some(files) = copy.read_listing() else {
+                    return Err(error);
+                };
+                let warning = format!("{error}; using the copy of {id} from the last download");
                 listener.on(Event::Warning(&warning));
                 files
             }
             Err(error) => return Err(error),
         };
+
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(files
+        let paths = files
             .iter()
-            .map(|file| (file.path.clone(), copy_of(file)))
-            .collect())
+            .map(|file| (file.path.clone(), copy.path_of(file)));
+        Ok(paths.collect())
+    }
+
+    async fn save_all(
+        &self,
+        repo: &HFRepository<RepoTypeDataset>,
+        files: &[&ListedFile],
+        copy: &LocalCopy,
+    ) -> HubResult<()> {
+        stream::iter(files)
+            .map(async |file| self.save(repo, &file.path, &copy.path_of(file)).await)
+            .buffer_unordered(PARALLEL_DOWNLOADS)
+            .try_collect()
+            .await
+    }
+}
+
+/// The folder that holds the copies of one data set's files.
+struct LocalCopy {
+    folder: PathBuf,
+}
+
+impl LocalCopy {
+    fn open(folder: PathBuf) -> HubResult<Self> {
+        fs::create_dir_all(&folder)?;
+        Ok(Self { folder })
+    }
+
+    /// A file that changes gets a new name, so a copy that exists is up to date.
+    fn path_of(&self, file: &ListedFile) -> PathBuf {
+        self.folder.join(digest::key(&(&file.path, &file.oid)))
+    }
+
+    fn missing<'f>(&self, files: &'f [ListedFile]) -> Vec<&'f ListedFile> {
+        files
+            .iter()
+            .filter(|file| !self.path_of(file).exists())
+            .collect()
+    }
+
+    /// It is written after the last download, so every file that it lists has a copy.
+    fn write_listing(&self, files: &[ListedFile]) -> HubResult<()> {
+        let json = serde_json::to_vec(files).expect("plain data");
+        Ok(fs::write(self.listing_path(), json)?)
+    }
+
+    fn read_listing(&self) -> Option<Vec<ListedFile>> {
+        let json = fs::read(self.listing_path()).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    fn listing_path(&self) -> PathBuf {
+        self.folder.join("listing.json")
     }
 }

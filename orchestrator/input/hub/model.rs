@@ -4,15 +4,20 @@ use std::fs;
 use std::path::PathBuf;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use hf_hub::{HFRepository, RepoTypeModel};
 use serde::Serialize;
 
-use super::{Hub, HubError, HubResult, list, model_cache, unless_silent, with_retries};
+use super::request::{ListedFile, with_timeout};
+use super::{Hub, HubResult};
 use crate::foundation::digest;
+use crate::foundation::error::HubError;
 
 const PARALLEL_DOWNLOADS: usize = 4;
-const WEIGHTS: &[&str] = &[".safetensors", ".bin", ".pt", ".pth"];
+
+const SAFETENSORS: &[&str] = &[".safetensors"];
+const PYTORCH_WEIGHTS: &[&str] = &[".bin", ".pt", ".pth"];
 /// Weights in formats that neither engine reads by default.
-const OTHER_FORMATS: &[&str] = &[
+const OTHER_WEIGHTS: &[&str] = &[
     ".gguf",
     ".h5",
     ".msgpack",
@@ -22,7 +27,11 @@ const OTHER_FORMATS: &[&str] = &[
     ".tflite",
     ".mlmodel",
 ];
+/// These hold more copies of the weights, or the logs of the model's training.
+const UNUSED_FOLDERS: &[&str] = &["original/", "onnx/", "coreml/", "runs/"];
+const GATED_PREFIXES: &[&str] = &["meta-llama/", "google/gemma"];
 
+/// Which of a model's files to fetch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Wanted {
     Everything,
@@ -37,114 +46,134 @@ pub struct Model {
     pub revision: String,
 }
 
-/// For when the Hub cannot be asked.
+impl Model {
+    /// The folder that holds the files of its revision.
+    fn snapshot(&self) -> PathBuf {
+        self.folder.join("snapshots").join(&self.revision)
+    }
+}
+
+/// A guess from the model's name, for when the Hub cannot be asked.
 pub fn is_known_to_be_gated(id: &str) -> bool {
-    ["meta-llama/", "google/gemma"]
-        .iter()
-        .any(|prefix| id.starts_with(prefix))
+    GATED_PREFIXES.iter().any(|prefix| id.starts_with(prefix))
 }
 
 impl Hub {
-    /// The model, if it was fetched before and all its files are still there.
+    /// The model, if evalk has fetched it before and all its files are still there.
     pub fn cached_model(&self, id: &str, wanted: Wanted) -> Option<Model> {
-        let files: Vec<String> =
-            serde_json::from_slice(&fs::read(self.manifest(id, wanted)).ok()?).ok()?;
-        let (model, snapshot) = in_cache(id)?;
-        files
-            .iter()
-            .all(|file| snapshot.join(file).exists())
-            .then_some(model)
+        let manifest = fs::read(self.manifest_path(id, wanted)).ok()?;
+        let paths: Vec<String> = serde_json::from_slice(&manifest).ok()?;
+
+        let model = self.find_in_cache(id)?;
+        let snapshot = model.snapshot();
+        let is_complete = paths.iter().all(|path| snapshot.join(path).exists());
+        is_complete.then_some(model)
     }
 
+    /// Downloads those of the model's files that the cache lacks.
     pub async fn fetch_model(&self, id: &str, wanted: Wanted) -> HubResult<Model> {
-        let (owner, name) = hf_hub::split_id(id);
-        let repo = self.client.model(owner, name);
-        let files = match list(&repo).await {
-            Ok(files) => needed(files.into_iter().map(|file| file.path).collect(), wanted),
+        let repo = self.model_repository(id);
+        let files = match self.list(&repo).await {
+            Ok(files) => needed_files(files, wanted),
             // A host without a network can still have been given the model by other means.
-            Err(unreachable @ HubError::Unreachable(_)) => {
-                return in_cache(id).map(|(model, _)| model).ok_or(unreachable);
+            Err(error @ HubError::Unreachable(_)) => {
+                tracing::info!("{error}; looking for {id} in the cache");
+                return self.find_in_cache(id).ok_or(error);
             }
             Err(error) => return Err(error),
         };
-        let download = async |file: &String| {
-            with_retries(async || Ok(repo.download_file().filename(file).send().await.map(drop)?))
-                .await
-        };
-        stream::iter(&files)
-            .map(download)
+
+        let downloads: Vec<_> = files
+            .iter()
+            .map(|file| self.fetch_model_file(&repo, file))
+            .collect();
+        stream::iter(downloads)
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect::<()>()
             .await?;
-        fs::write(
-            self.manifest(id, wanted),
-            serde_json::to_vec(&files).expect("plain data"),
-        )?;
+
+        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
+        let manifest = serde_json::to_vec(&paths).expect("plain data");
+        fs::write(self.manifest_path(id, wanted), manifest)?;
         self.cached_model(id, wanted).ok_or_else(|| {
             HubError::Other("its files changed during the download, or it has none".into())
         })
     }
 
-    /// Whether the token, or the lack of one, allows the model to be downloaded.
+    /// Succeeds if the token, or the lack of one, allows the model to be downloaded.
     pub async fn check_access(&self, id: &str) -> HubResult<()> {
-        let (owner, name) = hf_hub::split_id(id);
-        let repo = self.client.model(owner, name);
-        // The listing, the card and the licence of a gated model are open to all.
-        let files = needed(
-            list(&repo)
-                .await?
-                .into_iter()
-                .map(|file| file.path)
-                .collect(),
-            Wanted::AllButWeights,
-        );
-        let file = files
+        let repo = self.model_repository(id);
+        let files = self.list(&repo).await?;
+
+        // Anyone may read a gated model's listing, card and licence, so those would prove nothing.
+        let configuration = needed_files(files, Wanted::AllButWeights)
             .into_iter()
-            .find(|file| file.ends_with(".json"))
+            .find(|file| file.path.ends_with(".json"))
             .ok_or(HubError::NotFound)?;
-        unless_silent(repo.get_file_metadata().filepath(file).send())
-            .await
-            .map(drop)
+        with_timeout(repo.get_file_metadata().filepath(configuration.path).send()).await?;
+        Ok(())
     }
 
-    fn manifest(&self, id: &str, wanted: Wanted) -> PathBuf {
-        self.folder
-            .join(digest::key(&(id, wanted)))
-            .with_extension("json")
+    async fn fetch_model_file(
+        &self,
+        repo: &HFRepository<RepoTypeModel>,
+        file: &ListedFile,
+    ) -> HubResult<()> {
+        self.send(|| download_once(repo, file)).await
+    }
+
+    fn model_repository(&self, id: &str) -> HFRepository<RepoTypeModel> {
+        let (owner, name) = hf_hub::split_id(id);
+        self.client.model(owner, name)
+    }
+
+    /// The file in which evalk lists a model's files, once it has downloaded them all.
+    fn manifest_path(&self, id: &str, wanted: Wanted) -> PathBuf {
+        let name = digest::key(&(id, wanted));
+        self.folder.join(name).with_extension("json")
+    }
+
+    /// The model as the cache has it, which may lack some of its files.
+    fn find_in_cache(&self, id: &str) -> Option<Model> {
+        let name = format!("models--{}", id.replace('/', "--"));
+        let folder = self.model_cache.join(name);
+        let revision = fs::read_to_string(folder.join("refs/main")).ok()?;
+        let model = Model {
+            folder,
+            revision: revision.trim().into(),
+        };
+        model.snapshot().is_dir().then_some(model)
     }
 }
 
-/// The model as the cache has it, and the folder of its files.
-fn in_cache(id: &str) -> Option<(Model, PathBuf)> {
-    let folder = model_cache().join(format!("models--{}", id.replace('/', "--")));
-    let revision = fs::read_to_string(folder.join("refs/main"))
-        .ok()?
-        .trim()
-        .to_owned();
-    let snapshot = folder.join("snapshots").join(&revision);
-    snapshot
-        .is_dir()
-        .then_some((Model { folder, revision }, snapshot))
+async fn download_once(repo: &HFRepository<RepoTypeModel>, file: &ListedFile) -> HubResult<()> {
+    repo.download_file().filename(&file.path).send().await?;
+    Ok(())
 }
 
-/// Many repositories hold their weights several times over.
-fn needed(mut files: Vec<String>, wanted: Wanted) -> Vec<String> {
-    let ends = |file: &str, endings: &[&str]| endings.iter().any(|ending| file.ends_with(ending));
-    let is_elsewhere = |file: &str| {
-        ["original/", "onnx/", "coreml/", "runs/"]
-            .iter()
-            .any(|folder| file.starts_with(folder))
-    };
-    files.retain(|file| {
-        !is_elsewhere(file)
-            && !ends(file, OTHER_FORMATS)
-            && !file.split('/').any(|name| name == "..")
-    });
-    let unwanted = match wanted {
-        Wanted::AllButWeights => WEIGHTS,
-        Wanted::Everything if files.iter().any(|file| ends(file, &WEIGHTS[..1])) => &WEIGHTS[1..],
-        Wanted::Everything => &[],
-    };
-    files.retain(|file| !ends(file, unwanted));
+/// Many repositories hold their weights in several formats. PyTorch's own are kept only if there
+/// are no safetensors.
+fn needed_files(mut files: Vec<ListedFile>, wanted: Wanted) -> Vec<ListedFile> {
+    files.retain(|file| !is_never_needed(&file.path));
+
+    let has_safetensors = files
+        .iter()
+        .any(|file| ends_with_any(&file.path, SAFETENSORS));
+    if has_safetensors || wanted == Wanted::AllButWeights {
+        files.retain(|file| !ends_with_any(&file.path, PYTORCH_WEIGHTS));
+    }
+    if wanted == Wanted::AllButWeights {
+        files.retain(|file| !ends_with_any(&file.path, SAFETENSORS));
+    }
     files
+}
+
+fn is_never_needed(path: &str) -> bool {
+    let is_in_unused_folder = UNUSED_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    let leaves_the_cache = path.split('/').any(|name| name == "..");
+    is_in_unused_folder || leaves_the_cache || ends_with_any(path, OTHER_WEIGHTS)
+}
+
+fn ends_with_any(path: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| path.ends_with(ending))
 }

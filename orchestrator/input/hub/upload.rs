@@ -1,51 +1,55 @@
 //! Reads a data set's repository as it stands, and commits to it.
 
 use std::collections::BTreeMap;
+use std::fs;
 
 use hf_hub::repository::CommitOperation;
 use hf_hub::{HFRepository, RepoTypeDataset};
+use tempfile::NamedTempFile;
 
-use super::{Hub, HubError, HubResult, list, save, unless_silent, with_retries};
+use super::request::with_timeout;
+use super::{Hub, HubResult};
+use crate::foundation::error::HubError;
 
 /// A repository on the Hub, at the commit that it had when it was opened.
 pub struct Remote<'h> {
     hub: &'h Hub,
+    /// `OWNER/NAME`.
     id: String,
     repo: HFRepository<RepoTypeDataset>,
+    /// `None` if it has no commit yet.
     head: Option<String>,
     pub is_private: bool,
+    /// Of all its files.
     pub paths: Vec<String>,
 }
 
 impl Hub {
-    /// Creates the repository if there is none.
+    /// Creates the repository if there is none. `private` applies only to a new one.
     pub async fn open_dataset(
         &self,
         owner: &str,
         name: &str,
         private: bool,
     ) -> HubResult<Remote<'_>> {
-        let (id, repo) = (format!("{owner}/{name}"), self.client.dataset(owner, name));
-        let info = async || with_retries(async || unless_silent(repo.info().send()).await).await;
-        let info = match info().await {
+        let id = format!("{owner}/{name}");
+        let repo = self.client.dataset(owner, name);
+
+        let ask_for_info = || with_timeout(repo.info().send());
+        let info = match self.send(ask_for_info).await {
             // To a token that may not see it, the Hub does not say whether a repository exists.
             Err(HubError::NotFound | HubError::Denied(401)) => {
-                let create = || {
-                    self.client
-                        .create_repository()
-                        .repo_id(&id)
-                        .repo_type(RepoTypeDataset)
-                        .private(private)
-                        .exist_ok(true)
-                };
-                with_retries(async || unless_silent(create().send()).await).await?;
-                info().await?
+                tracing::info!("the Hub shows no data set {id}, so it is being created");
+                self.send(|| self.create_once(&id, private)).await?;
+                self.send(ask_for_info).await?
             }
             info => info?,
         };
-        let paths = match list(&repo).await {
+
+        let files = match self.list(&repo).await {
+            // A repository without a commit has nothing to list.
             Err(HubError::NotFound) if info.sha.is_none() => Vec::new(),
-            listed => listed?.into_iter().map(|file| file.path).collect(),
+            files => files?,
         };
         Ok(Remote {
             hub: self,
@@ -53,58 +57,74 @@ impl Hub {
             repo,
             head: info.sha,
             is_private: info.private.unwrap_or(private),
-            paths,
+            paths: files.into_iter().map(|file| file.path).collect(),
         })
+    }
+
+    async fn create_once(&self, id: &str, private: bool) -> HubResult<()> {
+        let request = self
+            .client
+            .create_repository()
+            .repo_id(id)
+            .repo_type(RepoTypeDataset)
+            .private(private)
+            .exist_ok(true);
+        with_timeout(request.send()).await?;
+        Ok(())
     }
 }
 
 impl Remote<'_> {
+    /// The contents of one of its files.
     pub async fn read(&self, path: &str) -> HubResult<Vec<u8>> {
-        let copy = tempfile::NamedTempFile::new_in(&self.hub.folder)?.into_temp_path();
-        save(&self.repo, path, &copy).await?;
-        Ok(std::fs::read(&copy)?)
+        let copy = NamedTempFile::new_in(&self.hub.folder)?.into_temp_path();
+        self.hub.save(&self.repo, path, &copy).await?;
+        Ok(fs::read(&copy)?)
     }
 
-    /// One commit, which the Hub refuses if the repository has moved on since it was opened.
+    /// Makes one commit, which the Hub refuses if the repository has changed since it was opened.
     pub async fn commit(
         &self,
         files: &BTreeMap<&str, Vec<u8>>,
         removed: &[&String],
         message: &str,
     ) -> HubResult<()> {
-        let send = async || {
-            let additions = files
-                .iter()
-                .map(|(path, bytes)| CommitOperation::add_bytes(*path, bytes.clone()));
-            let operations = additions
-                .chain(removed.iter().map(|path| CommitOperation::delete(*path)))
-                .collect();
-            let commit = self
-                .repo
-                .create_commit()
-                .operations(operations)
-                .commit_message(message);
-            Ok(commit
-                .maybe_parent_commit(self.head.clone())
-                .send()
-                .await
-                .map(drop)?)
-        };
-        with_retries(send).await
+        let request = || self.commit_once(files, removed, message);
+        self.hub.send(request).await
+    }
+
+    async fn commit_once(
+        &self,
+        files: &BTreeMap<&str, Vec<u8>>,
+        removed: &[&String],
+        message: &str,
+    ) -> HubResult<()> {
+        let mut operations = Vec::new();
+        for (path, contents) in files {
+            operations.push(CommitOperation::add_bytes(*path, contents.clone()));
+        }
+        for path in removed {
+            operations.push(CommitOperation::delete(*path));
+        }
+
+        self.repo
+            .create_commit()
+            .operations(operations)
+            .commit_message(message)
+            .maybe_parent_commit(self.head.clone())
+            .send()
+            .await?;
+        Ok(())
     }
 
     pub async fn make_public(&self) -> HubResult<()> {
-        with_retries(async || {
-            unless_silent(self.repo.update_settings().private(false).send()).await
-        })
-        .await
+        let request = || with_timeout(self.repo.update_settings().private(false).send());
+        self.hub.send(request).await
     }
 
+    /// Its page on the Hub.
     pub fn url(&self) -> String {
-        format!(
-            "{}/datasets/{}",
-            self.hub.client.endpoint().trim_end_matches('/'),
-            self.id
-        )
+        let endpoint = self.hub.client.endpoint().trim_end_matches('/');
+        format!("{endpoint}/datasets/{}", self.id)
     }
 }
