@@ -1,30 +1,56 @@
-//! The agents' patches: reading them from wherever they are, and choosing those that a run evaluates.
+//! The agents' patches: [`load`] reads them from wherever they are, and [`select()`] chooses those
+//! that a run evaluates.
+//!
+//! Each kind of source has one file here, whose `read` yields [`Record`]s, and [`Source`] is the
+//! one place that tells the kinds apart. To add a kind, write its file, add a variant to `Source`,
+//! recognise it in [`Source::of`], and call its `read` in [`Source::read`]. No other code knows
+//! where a record came from.
+//!
+//! ```text
+//! --patches -> Source::of -> hub | iso_bench | diffs | tables -> Records -> select -> Samples
+//! ```
 
-mod folder;
-mod record;
+// One for each kind of source.
+mod diffs;
+mod hub;
+mod iso_bench;
+mod tables;
+
+mod agent;
+mod files;
+mod row;
 mod select;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::select::{AgentFilter, Selection, select};
+pub use self::agent::{Agent, AgentFilter};
+use self::files::Listing;
+pub use self::select::{Selection, select};
 use crate::foundation::error::{Error, Result};
-use crate::foundation::event::{Event, Listener};
+use crate::foundation::event::Listener;
 use crate::foundation::home::Home;
-use crate::foundation::text;
-use crate::input::hub::{DATASET_SCHEME, Hub};
-use crate::input::tabular::{self, Sink, parquet};
+use crate::input::tabular::parquet;
 
-const SIZE_LIMIT: usize = 2048 * text::MIB;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::FromRow)]
-pub struct Agent {
-    pub agent_name: String,
-    pub model_name: String,
+/// A patch as its source gave it, which may leave its task and its index unsaid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The source's own name for the task. A record with neither this nor `human_commit` is for
+    /// whichever task is being run.
+    pub item_id: Option<String>,
+    pub agent: Agent,
+    /// Which of the agent's attempts it is. Records without one are numbered in the order read.
+    pub index: Option<u32>,
+    /// In lower case, and perhaps abbreviated. It decides the task, whatever `item_id` says.
+    pub human_commit: Option<String>,
+    /// ISO 8601. It only decides between duplicates.
+    pub collected_at: Option<String>,
+    /// Empty if the agent gave none.
+    pub patch: Vec<u8>,
 }
 
-/// One patch by one agent for one task.
+/// One patch by one agent for one task: a [`Record`] that has been chosen and numbered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
     /// The source's own name for the task.
@@ -36,114 +62,88 @@ pub struct Sample {
     pub patch: Vec<u8>,
 }
 
-/// A sample as its source gave it, which may leave its task and its index unsaid.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
-    pub item_id: Option<String>,
-    pub agent: Agent,
-    pub index: Option<u32>,
-    pub human_commit: Option<String>,
-    /// ISO 8601. It only decides between duplicates.
-    pub collected_at: Option<String>,
-    pub patch: Vec<u8>,
-}
-
-impl std::fmt::Display for Agent {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&text::one_line(
-            &format!("{}/{}", self.agent_name, self.model_name),
-            80,
-        ))
-    }
-}
-
-impl Agent {
-    pub fn sample_label(&self, index: u32) -> String {
-        format!("{self} #{index}")
-    }
-}
-
 impl Sample {
+    /// Such as "agent/model #3".
     pub fn label(&self) -> String {
         self.agent.sample_label(self.index)
     }
 }
 
-/// Reads a data set on the Hub, a folder or a file, whose format is told from its contents.
+/// Reads the patches in a data set on the Hub, a folder or a file. It is an error if there is none.
 pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
-    let records = match source.to_str().filter(|source| source.starts_with("hf://")) {
-        Some(address) => read_hub(address, home, listener).await?,
-        None if source.is_dir() => folder::read(source)?,
-        None => read_file(source)?,
-    };
+    let records = Source::of(source)?.read(home, listener).await?;
     if records.is_empty() {
-        Err(bad(source)("it holds no patch".into()))
-    } else {
-        Ok(records)
-    }
-}
-
-/// Nobody can mend another's data set, so its bad rows are counted aloud instead of stopping the run.
-async fn read_hub(address: &str, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
-    let id = address.strip_prefix(DATASET_SCHEME).unwrap_or_default();
-    let files = async { Hub::new(home)?.parquet_files(id, listener).await }.await;
-    let (mut records, mut problems) = (Vec::new(), Vec::new());
-    for (name, copy) in files.map_err(|error| Error::Hub {
-        what: address.into(),
-        error,
-    })? {
-        let mut note =
-            |problem: String| problems.push(format!("{}: {problem}", text::one_line(&name, 200)));
-        let read = read_parquet(&copy, |place: &str, row| {
-            record::read(row).map_or_else(
-                |problem| note(format!("{place}: {problem}")),
-                |record| records.push(record),
-            );
-            Ok(())
-        });
-        read.unwrap_or_else(note);
-    }
-    if let Some(first) = problems.first() {
-        listener.on(Event::Warning(&format!(
-            "{} unreadable row(s) or file(s) were left out, such as {first}",
-            problems.len()
-        )));
+        return Err(bad_patches(source, "it holds no patch"));
     }
     Ok(records)
 }
 
-fn read_file(path: &Path) -> Result<Vec<Record>> {
-    if parquet::is_parquet(path) {
-        let mut records = Vec::new();
-        read_parquet(path, tabular::collect(&mut records, record::read)).map_err(bad(path))?;
-        Ok(records)
-    } else if folder::is_diff(path) {
-        Ok(vec![folder::read_diff(
-            path,
-            path.parent().unwrap_or(path),
-        )?])
-    } else {
-        read_json(&text::read(path, SIZE_LIMIT)?).map_err(bad(path))
+/// A kind of source, with what its reader needs.
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
+enum Source {
+    /// A data set on the Hub.
+    Hub { address: String },
+    /// The folders that ISO-Bench leaves, one for each attempt.
+    IsoBench { runs: Vec<PathBuf> },
+    /// Plain diffs, in or below the folder `root`.
+    Diffs { root: PathBuf, files: Vec<PathBuf> },
+    /// Files of rows, in JSON or Parquet.
+    Tables { files: Vec<PathBuf> },
+}
+
+impl Source {
+    /// Tells what kind of source an argument of `--patches` names. The first kind that fits wins.
+    fn of(path: &Path) -> Result<Self> {
+        let source = if let Some(address) = hub::address(path) {
+            Self::Hub {
+                address: address.into(),
+            }
+        } else if path.is_dir() {
+            Self::of_folder(path)?
+        } else if diffs::is_diff(path) && !parquet::is_parquet(path) {
+            Self::Diffs {
+                root: path.parent().unwrap_or(path).into(),
+                files: vec![path.into()],
+            }
+        } else {
+            Self::Tables {
+                files: vec![path.into()],
+            }
+        };
+        tracing::info!("reading patches from {} as {source}", path.display());
+        Ok(source)
+    }
+
+    /// The more particular layouts come first, because they hold diffs and JSON files too.
+    fn of_folder(folder: &Path) -> Result<Self> {
+        let Listing { root, mut files } = Listing::of(folder)?;
+
+        let runs = iso_bench::runs(&files);
+        if !runs.is_empty() {
+            return Ok(Self::IsoBench { runs });
+        }
+        if files.iter().any(|file| diffs::is_diff(file)) {
+            files.retain(|file| diffs::is_diff(file));
+            return Ok(Self::Diffs { root, files });
+        }
+        files.retain(|file| tables::is_table(file));
+        Ok(Self::Tables { files })
+    }
+
+    async fn read(self, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
+        match self {
+            Self::Hub { address } => hub::read(&address, home, listener).await,
+            Self::IsoBench { runs } => iso_bench::read(&runs),
+            Self::Diffs { root, files } => diffs::read(&root, &files),
+            Self::Tables { files } => tables::read(&files),
+        }
     }
 }
 
-fn read_json(text: &str) -> Result<Vec<Record>, String> {
-    let mut records = Vec::new();
-    tabular::json::read(text, tabular::collect(&mut records, record::read))?;
-    Ok(records)
-}
-
-fn read_parquet(path: &Path, sink: impl Sink) -> Result<(), String> {
-    parquet::read(
-        std::fs::File::open(path).map_err(|error| error.to_string())?,
-        record::reads,
-        sink,
-    )
-}
-
-fn bad(path: &Path) -> impl Fn(String) -> Error + '_ {
-    move |problem| Error::BadPatches {
+fn bad_patches(path: &Path, problem: impl ToString) -> Error {
+    Error::BadPatches {
         path: path.into(),
-        problem,
+        problem: problem.to_string(),
     }
 }

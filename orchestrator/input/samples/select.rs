@@ -1,55 +1,26 @@
-//! Chooses the samples of one task.
+//! Chooses the samples of one task from all the records that were read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::convert::Infallible;
 
-use super::{Agent, Record, Sample};
+use super::{Agent, AgentFilter, Record, Sample};
 use crate::foundation::error::{Error, Result};
-use crate::foundation::text::{Pattern, one_line};
+use crate::foundation::text::one_line;
 use crate::input::tabular::normalised;
 use crate::input::task::Task;
 
 /// The shortest abbreviation of a commit that git itself prints.
 const SHORT_HASH: usize = 7;
+/// How many tasks or agents an error lists.
+const LISTED_NAMES: usize = 5;
 
-/// `AGENT` or `AGENT/MODEL`, or a glob for either. Either name may hold slashes of its own.
-#[derive(Clone, Debug)]
-pub struct AgentFilter(Pattern);
-
-impl std::str::FromStr for AgentFilter {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self(Pattern::new(text)))
-    }
-}
-
-impl std::fmt::Display for AgentFilter {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&one_line(self.0.text(), 80))
-    }
-}
-
-impl AgentFilter {
-    /// With no filter, every agent is admitted.
-    pub fn any_admits(
-        filters: &[Self],
-        Agent {
-            agent_name,
-            model_name,
-        }: &Agent,
-    ) -> bool {
-        let admits = |Self(pattern): &Self| {
-            pattern.matches(agent_name) || pattern.matches(&format!("{agent_name}/{model_name}"))
-        };
-        filters.is_empty() || filters.iter().any(admits)
-    }
-}
+/// One agent's records, by index.
+type Attempts<'r> = BTreeMap<u32, &'r Record>;
 
 #[derive(Debug, Default)]
 pub struct Selection {
     /// By agent, then by index.
     pub samples: Vec<Sample>,
+    /// About rows that were left out, and samples that may not be what the user wants.
     pub warnings: Vec<String>,
 }
 
@@ -60,170 +31,187 @@ pub fn select(
     agents: &[AgentFilter],
     limit: Option<usize>,
 ) -> Result<Selection> {
-    let (ours, others): (Vec<&Record>, Vec<_>) =
-        all.iter().partition(|record| belongs(record, task));
-    if ours.is_empty() {
-        let found = listed(others.iter().filter_map(|record| {
-            Some(one_line(
-                record.item_id.as_ref().or(record.human_commit.as_ref())?,
-                60,
-            ))
-        }));
-        return Err(Error::Usage {
-            problem: format!("none of the patches is for the task `{}`; they are for {found}", task.id),
-            hint:
-                "a row's human_commit decides its task; without one, its item_id must be the task's id or in `aliases`"
-                    .into(),
-        });
-    }
-    let (wanted, unwanted): (Vec<_>, Vec<_>) = ours
-        .into_iter()
-        .cloned()
-        .partition(|record| AgentFilter::any_admits(agents, &record.agent));
-    if wanted.is_empty() {
-        return Err(Error::Usage {
-            problem: format!(
-                "no patch for the task `{}` is by the agent asked for",
-                task.id
-            ),
-            hint: format!(
-                "--agent can be {}",
-                listed(unwanted.iter().map(|record| record.agent.to_string()))
-            ),
-        });
+    let (for_task, for_others): (Vec<_>, Vec<_>) =
+        all.iter().partition(|record| is_for(record, task));
+    if for_task.is_empty() {
+        return Err(none_for_task(task, &for_others));
     }
 
-    let rows = wanted.len();
-    let by_agent = number(wanted);
-    let duplicates = rows - by_agent.values().map(BTreeMap::len).sum::<usize>();
-    let mut selection = Selection::default();
-    for (agent, records) in by_agent {
-        if let Some(limit) = limit.filter(|limit| records.len() < *limit) {
-            selection.warnings.push(format!(
-                "{agent} has only {} of the {limit} samples asked for",
-                records.len()
-            ));
-        }
-        selection
-            .samples
-            .extend(records.into_iter().take(limit.unwrap_or(usize::MAX)).map(
-                |(index, record)| {
-                    let item_id = record.item_id.unwrap_or_else(|| task.id.clone());
-                    let by_alias =
-                        record.human_commit.is_none() && !item_id.eq_ignore_ascii_case(&task.id);
-                    Sample {
-                        item_id,
-                        agent: record.agent,
-                        index,
-                        by_alias,
-                        patch: record.patch,
-                    }
-                },
-            ));
+    let (wanted, unwanted): (Vec<_>, Vec<_>) = for_task
+        .into_iter()
+        .partition(|record| AgentFilter::any_admits(agents, &record.agent));
+    if wanted.is_empty() {
+        return Err(none_by_agent(task, &unwanted));
     }
-    let misnamed = others
-        .iter()
-        .filter(|record| record.item_id.is_some() && is_named(record, task))
-        .count();
-    let is_misspelt = |id: &String| names(task).any(|name| normalised(name) == normalised(id));
-    let misspelt = others
-        .iter()
-        .filter(|record| {
-            !is_named(record, task) && record.item_id.as_ref().is_some_and(is_misspelt)
-        })
-        .count();
-    let by_alias = selection
-        .samples
-        .iter()
-        .filter(|sample| sample.by_alias)
-        .count();
-    let counted = [
-        (
-            misnamed,
-            "row(s) have this task's id but another human_commit, and were left out",
-        ),
-        (
-            misspelt,
-            "row(s) have an item_id that differs from this task's only in punctuation, and were left out",
-        ),
-        (
-            duplicates,
-            "duplicate row(s) were left out: a patch wins over a blank, then the latest",
-        ),
-        (
-            by_alias,
-            "sample(s) have no human_commit and match by an alias alone, which differs between collections",
-        ),
-    ];
-    selection.warnings.extend(
-        counted
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{count} {what}")),
+
+    let wanted_rows = wanted.len();
+    let by_agent = group_by_agent(wanted);
+    let kept_rows: usize = by_agent.values().map(Attempts::len).sum();
+
+    let mut selection = Selection::default();
+    for (agent, attempts) in by_agent {
+        selection.add(agent, attempts, task, limit);
+    }
+    selection.warn_of_near_misses(&for_others, task);
+    selection.warn_of(
+        wanted_rows - kept_rows,
+        "duplicate row(s) were left out: a patch wins over a blank, then the latest",
     );
+    selection.warn_of_aliases();
     Ok(selection)
 }
 
-/// Keeps one record for each agent and index. Those without an index follow the others, in the order read.
-fn number(mut records: Vec<Record>) -> BTreeMap<Agent, BTreeMap<u32, Record>> {
-    records.sort_by_key(|record| record.index.is_none());
-    let mut by_agent = BTreeMap::<_, BTreeMap<u32, Record>>::new();
-    for record in records {
-        let numbered = by_agent.entry(record.agent.clone()).or_default();
-        let index = record.index.unwrap_or(
-            numbered
-                .last_key_value()
-                .map_or(0, |(last, _)| last.saturating_add(1)),
-        );
-        if numbered
-            .get(&index)
-            .is_none_or(|earlier| precedence(&record) >= precedence(earlier))
-        {
-            numbered.insert(index, record);
+impl Selection {
+    fn add(&mut self, agent: &Agent, attempts: Attempts, task: &Task, limit: Option<usize>) {
+        let available = attempts.len();
+        let asked_for = limit.unwrap_or(available);
+        if available < asked_for {
+            self.warnings.push(format!(
+                "{agent} has only {available} of the {asked_for} samples asked for"
+            ));
+        }
+        for (index, record) in attempts.into_iter().take(asked_for) {
+            self.samples.push(to_sample(record, index, task));
         }
     }
-    by_agent
+
+    /// Warns of the rows for other tasks that the user may have meant for this one.
+    fn warn_of_near_misses(&mut self, for_others: &[&Record], task: &Task) {
+        let mut with_other_commit = 0;
+        let mut misspelt = 0;
+        for id in for_others
+            .iter()
+            .filter_map(|record| record.item_id.as_ref())
+        {
+            if is_name_of(id, task) {
+                with_other_commit += 1;
+            } else if names(task).any(|name| normalised(name) == normalised(id)) {
+                misspelt += 1;
+            }
+        }
+        self.warn_of(
+            with_other_commit,
+            "row(s) have this task's id but another human_commit, and were left out",
+        );
+        self.warn_of(
+            misspelt,
+            "row(s) have an item_id that differs from this task's only in punctuation, \
+             and were left out",
+        );
+    }
+
+    fn warn_of_aliases(&mut self) {
+        let by_alias = self.samples.iter().filter(|sample| sample.by_alias).count();
+        self.warn_of(
+            by_alias,
+            "sample(s) have no human_commit and match by an alias alone, \
+             which differs between collections",
+        );
+    }
+
+    fn warn_of(&mut self, count: usize, what: &str) {
+        if count > 0 {
+            self.warnings.push(format!("{count} {what}"));
+        }
+    }
 }
 
 /// An `item_id` means different commits in different collections, so a commit outranks it.
-fn belongs(record: &Record, task: &Task) -> bool {
-    match &record.human_commit {
-        Some(commit) => commit.len() >= SHORT_HASH && task.human_commit.starts_with(commit),
-        None => is_named(record, task),
+fn is_for(record: &Record, task: &Task) -> bool {
+    if let Some(commit) = &record.human_commit {
+        return commit.len() >= SHORT_HASH && task.human_commit.starts_with(commit);
+    }
+    match &record.item_id {
+        Some(id) => is_name_of(id, task),
+        None => true,
     }
 }
 
-fn is_named(record: &Record, task: &Task) -> bool {
-    record
-        .item_id
-        .as_ref()
-        .is_none_or(|id| names(task).any(|name| name.eq_ignore_ascii_case(id)))
+fn is_name_of(id: &str, task: &Task) -> bool {
+    names(task).any(|name| name.eq_ignore_ascii_case(id))
 }
 
 fn names(task: &Task) -> impl Iterator<Item = &String> {
     task.aliases.iter().chain([&task.id])
 }
 
-fn precedence(record: &Record) -> (bool, Option<&String>) {
-    (
-        !record.patch.trim_ascii().is_empty(),
-        record.collected_at.as_ref(),
-    )
+/// Keeps one record for each agent and index. Records without an index are numbered after the
+/// others, in the order in which they were read.
+fn group_by_agent(mut records: Vec<&Record>) -> BTreeMap<&Agent, Attempts<'_>> {
+    records.sort_by_key(|record| record.index.is_none());
+
+    let mut by_agent = BTreeMap::<_, Attempts>::new();
+    for record in records {
+        let attempts = by_agent.entry(&record.agent).or_default();
+        let index = record.index.unwrap_or_else(|| next_index(attempts));
+        let kept = attempts.entry(index).or_insert(record);
+        if precedence(record) >= precedence(kept) {
+            *kept = record;
+        }
+    }
+    by_agent
 }
 
-fn listed(names: impl Iterator<Item = String>) -> String {
-    let names: BTreeSet<_> = names.collect();
-    let shown: Vec<_> = names
+fn next_index(attempts: &Attempts) -> u32 {
+    match attempts.last_key_value() {
+        Some((last, _)) => last.saturating_add(1),
+        None => 0,
+    }
+}
+
+/// Among duplicates, a patch wins over a blank, and then the later one over the earlier.
+fn precedence(record: &Record) -> (bool, Option<&String>) {
+    let has_patch = !record.patch.trim_ascii().is_empty();
+    (has_patch, record.collected_at.as_ref())
+}
+
+fn to_sample(record: &Record, index: u32, task: &Task) -> Sample {
+    let item_id = record.item_id.as_ref().unwrap_or(&task.id);
+    Sample {
+        item_id: item_id.clone(),
+        agent: record.agent.clone(),
+        index,
+        by_alias: record.human_commit.is_none() && !item_id.eq_ignore_ascii_case(&task.id),
+        patch: record.patch.clone(),
+    }
+}
+
+fn none_for_task(task: &Task, records: &[&Record]) -> Error {
+    let their_tasks = records
         .iter()
-        .take(5)
-        .map(|name| format!("`{name}`"))
-        .collect();
-    shown.join(", ")
-        + if names.len() > shown.len() {
-            " and more"
-        } else {
-            ""
-        }
+        .filter_map(|record| record.item_id.as_ref().or(record.human_commit.as_ref()))
+        .map(|name| one_line(name, 60));
+    Error::Usage {
+        problem: format!(
+            "none of the patches is for the task `{}`; they are for {}",
+            task.id,
+            list_some(their_tasks.collect())
+        ),
+        hint: "a row's human_commit decides its task; \
+               without one, its item_id must be the task's id or in `aliases`"
+            .into(),
+    }
+}
+
+fn none_by_agent(task: &Task, records: &[&Record]) -> Error {
+    let their_agents = records.iter().map(|record| record.agent.to_string());
+    Error::Usage {
+        problem: format!(
+            "no patch for the task `{}` is by the agent asked for",
+            task.id
+        ),
+        hint: format!("--agent can be {}", list_some(their_agents.collect())),
+    }
+}
+
+fn list_some(names: BTreeSet<String>) -> String {
+    let first_names = names.iter().take(LISTED_NAMES);
+    let quoted: Vec<_> = first_names.map(|name| format!("`{name}`")).collect();
+    let mut list = quoted.join(", ");
+    if names.len() > LISTED_NAMES {
+        list.push_str(" and more");
+    }
+    list
 }
 
 #[cfg(test)]
@@ -231,7 +219,8 @@ mod tests {
     use super::*;
 
     fn task() -> Task {
-        let head = "id = 't'\naliases = ['old']\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'abcdef0123'\n";
+        let head = "id = 't'\naliases = ['old']\nrepo = 'r'\n\
+                    parent_commit = 'a'\nhuman_commit = 'abcdef0123'\n";
         format!("{head}[[workload]]\nname = 'w'\nkind = 'latency'\ncommand = 'c'")
             .parse()
             .unwrap()
@@ -285,7 +274,7 @@ mod tests {
     }
 
     #[test]
-    fn letter_case_means_nothing_in_an_id_and_a_near_miss_is_counted_aloud() {
+    fn letter_case_means_nothing_in_an_id_and_a_near_miss_gets_a_warning() {
         let selection = select(
             &[sample("T", "m", 0, "ours"), sample("t.", "m", 1, "near")],
             &task(),
