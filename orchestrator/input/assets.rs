@@ -1,20 +1,23 @@
-//! The models and data sets of a task, fetched before anything is launched, since launches have no network.
+//! Fetches a task's models and data files. That comes first, because launches have no network.
 
+use std::error::Error;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::error::HubError;
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
-use crate::input::hub::{DATASET_SCHEME, Hub, Wanted};
+use crate::input::hub::{DATASET_SCHEME, Hub, Model, Wanted};
 use crate::input::task::{Data, Task};
 
+/// The models that were fetched. Data files are not listed, since they are all in one folder.
 #[derive(Debug, Default)]
 pub struct Assets {
     /// The models' folders in the Hub's cache.
@@ -23,6 +26,7 @@ pub struct Assets {
     pub model_revisions: Vec<String>,
 }
 
+/// Which files of its models a task needs. With `--load-format dummy`, an engine reads no weights.
 pub fn wanted(task: &Task) -> Wanted {
     let is_dummy = task
         .commands()
@@ -34,77 +38,94 @@ pub fn wanted(task: &Task) -> Wanted {
     }
 }
 
+/// Fetches whatever is not on this host yet.
 pub async fn fetch(task: &Task, home: &Home, listener: &dyn Listener) -> Result<Assets, Failure> {
     let mut assets = Assets::default();
     for id in &task.models {
-        let fetch = async {
-            let hub = Hub::new(home)?;
-            if let Some(model) = hub.cached_model(id, wanted(task)) {
-                return Ok(model);
-            }
-            listener.on(Event::Preparing(&format!("fetching the model {id}")));
-            hub.fetch_model(id, wanted(task)).await
-        };
-        let model = fetch.await.map_err(|error| {
-            let cause = if matches!(error, HubError::Denied(_)) {
-                Cause::GatedModel
-            } else {
-                Cause::DownloadFailed
-            };
-            Failure::new(cause, format!("cannot fetch the model {id}: {error}"))
-        })?;
+        let model = fetch_model(id, wanted(task), home, listener)
+            .await
+            .map_err(|error| model_failure(id, &error))?;
         assets
             .model_revisions
             .push(format!("{id}@{}", model.revision));
         assets.model_folders.push(model.folder);
     }
+
     for data in &task.data {
-        let unavailable = |error| {
-            Failure::new(
-                Cause::DownloadFailed,
-                format!("cannot fetch {}: {error}", data.file),
-            )
-        };
-        fetch_data(data, home, listener)
-            .await
-            .map_err(unavailable)?;
+        if let Err(error) = fetch_data(data, home, listener).await {
+            let problem = format!("cannot fetch {}: {error}", data.file);
+            return Err(Failure::new(Cause::DownloadFailed, problem));
+        }
     }
     Ok(assets)
 }
 
+async fn fetch_model(
+    id: &str,
+    wanted: Wanted,
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<Model, HubError> {
+    let hub = Hub::new(home)?;
+    if let Some(model) = hub.cached_model(id, wanted) {
+        tracing::debug!("the model {id} is in the cache, at {}", model.revision);
+        return Ok(model);
+    }
+    listener.on(Event::Preparing(&format!("fetching the model {id}")));
+    hub.fetch_model(id, wanted).await
+}
+
+fn model_failure(id: &str, error: &HubError) -> Failure {
+    let cause = match error {
+        HubError::Denied(_) => Cause::GatedModel,
+        _ => Cause::DownloadFailed,
+    };
+    Failure::new(cause, format!("cannot fetch the model {id}: {error}"))
+}
+
+/// The file gets its name in the data folder only once it is whole and has the right hash.
 async fn fetch_data(
     data: &Data,
     home: &Home,
     listener: &dyn Listener,
-) -> Result<(), Box<dyn std::error::Error>> {
+) -> Result<(), Box<dyn Error>> {
     let folder = home.folder(Folder::Data)?;
-    let (path, expected) = (folder.join(&data.file), data.sha256.to_lowercase());
+    let path = folder.join(&data.file);
+    let expected = data.sha256.to_lowercase();
+
     match sha256(&path) {
         Ok(found) if found == expected => return Ok(()),
-        // It may be the user's own, or another task's.
         Ok(_) => {
-            return Err(format!(
-                "{} is there with another SHA-256; move it away",
-                path.display()
-            )
-            .into());
+            // The file may be the user's own, or another task's, so it is not replaced.
+            let path = path.display();
+            return Err(format!("{path} is there with another SHA-256; move it away").into());
         }
-        Err(_) => listener.on(Event::Preparing(&format!("fetching {}", data.file))),
+        Err(error) => tracing::debug!("fetching {}, which cannot be read: {error}", path.display()),
     }
-    let partial = tempfile::NamedTempFile::new_in(&folder)?.into_temp_path();
-    match data.source.strip_prefix(DATASET_SCHEME) {
-        Some(file) => Hub::new(home)?.download(file, &partial).await?,
-        None => drop(
-            fs::copy(&data.source, &partial)
-                .map_err(|error| format!("{}: {error}", data.source))?,
-        ),
-    }
+
+    listener.on(Event::Preparing(&format!("fetching {}", data.file)));
+    let partial = NamedTempFile::new_in(&folder)?.into_temp_path();
+    copy_from_source(&data.source, &partial, home).await?;
+
     let found = sha256(&partial)?;
     if found != expected {
         return Err(format!("its SHA-256 is {found}, and the task expects {expected}").into());
     }
+    // A temporary file is private, and a container may run as another user.
     fs::set_permissions(&partial, Permissions::from_mode(0o644))?;
-    Ok(partial.persist(path)?)
+    partial.persist(path)?;
+    Ok(())
+}
+
+/// `source` is a file on the Hub, or a path.
+async fn copy_from_source(source: &str, to: &Path, home: &Home) -> Result<(), Box<dyn Error>> {
+    if let Some(file) = source.strip_prefix(DATASET_SCHEME) {
+        let hub = Hub::new(home)?;
+        hub.download(file, to).await?;
+    } else {
+        fs::copy(source, to).map_err(|error| format!("{source}: {error}"))?;
+    }
+    Ok(())
 }
 
 fn sha256(path: &Path) -> io::Result<String> {
