@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::foundation::activity::Activity;
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::error::HubError;
 use crate::foundation::event::{Event, Listener};
@@ -123,13 +124,16 @@ async fn copy_from_source(source: &str, to: &Path, home: &Home) -> Result<(), Bo
         let hub = Hub::new(home)?;
         hub.download(file, to).await?;
     } else {
+        let _activity = Activity::begin(&format!("copying {source}"));
         fs::copy(source, to).map_err(|error| format!("{source}: {error}"))?;
     }
     Ok(())
 }
 
 fn sha256(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let _activity = Activity::begin(&format!("checking the SHA-256 of {}", path.display()));
     let mut hasher = Sha256::new();
-    io::copy(&mut File::open(path)?, &mut hasher)?;
+    io::copy(&mut file, &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
 }

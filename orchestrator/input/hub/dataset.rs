@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hf_hub::{HFRepository, RepoTypeDataset};
 
+use super::progress::Download;
 use super::request::ListedFile;
 use super::{Hub, HubResult};
 use crate::foundation::digest;
@@ -39,7 +40,8 @@ impl Hub {
             return Err(HubError::Other(form));
         };
         let repo = self.client.dataset(owner, name);
-        self.save(&repo, path, to).await
+        let download = Download::of_one_file(source);
+        self.save(&repo, path, to, &download).await
     }
 
     /// The path of each Parquet file in the data set `OWNER/NAME`, and the path of its local copy.
@@ -68,8 +70,8 @@ impl Hub {
                         missing.len(),
                         files.len()
                     )));
+                    self.save_all(&repo, &missing, &copy).await?;
                 }
-                self.save_all(&repo, &missing, &copy).await?;
                 copy.write_listing(&files)?;
                 files
             }
@@ -94,11 +96,16 @@ impl Hub {
     async fn save_all(
         &self,
         repo: &HFRepository<RepoTypeDataset>,
-        files: &[&ListedFile],
+        files: &[ListedFile],
         copy: &LocalCopy,
     ) -> HubResult<()> {
+        let name = format!("the data set {}", repo.repo_path());
+        let download = Download::of_listed_files(&name, files);
         stream::iter(files)
-            .map(async |file| self.save(repo, &file.path, &copy.path_of(file)).await)
+            .map(async |file| {
+                self.save(repo, &file.path, &copy.path_of(file), &download)
+                    .await
+            })
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect()
             .await
@@ -121,10 +128,11 @@ impl LocalCopy {
         self.folder.join(digest::key(&(&file.path, &file.oid)))
     }
 
-    fn missing<'f>(&self, files: &'f [ListedFile]) -> Vec<&'f ListedFile> {
+    fn missing(&self, files: &[ListedFile]) -> Vec<ListedFile> {
         files
             .iter()
             .filter(|file| !self.path_of(file).exists())
+            .cloned()
             .collect()
     }
 

@@ -1,12 +1,16 @@
 //! The only code that talks to the Hugging Face Hub.
 //!
 //! [`Hub`] wraps the hf-hub client. It fetches models ([`model`]) and data sets ([`dataset`]), and
-//! publishes results ([`upload`]). They all send their requests through [`request`].
+//! publishes results ([`upload`]). They all send their requests through [`request`], and
+//! count their bytes through [`progress`].
 
 mod dataset;
 mod environment;
 mod model;
+mod progress;
 mod request;
+#[cfg(test)]
+mod tests;
 mod upload;
 
 use std::path::PathBuf;

@@ -7,6 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hf_hub::{HFRepository, RepoTypeModel};
 use serde::Serialize;
 
+use super::progress::Download;
 use super::request::{ListedFile, with_timeout};
 use super::{Hub, HubResult};
 use crate::foundation::digest;
@@ -83,11 +84,9 @@ impl Hub {
             Err(error) => return Err(error),
         };
 
-        let downloads: Vec<_> = files
-            .iter()
-            .map(|file| self.fetch_model_file(&repo, file))
-            .collect();
-        stream::iter(downloads)
+        let download = Download::of_listed_files(&format!("the model {id}"), &files);
+        stream::iter(&files)
+            .map(|file| self.fetch_model_file(&repo, file, &download))
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect::<()>()
             .await?;
@@ -118,8 +117,14 @@ impl Hub {
         &self,
         repo: &HFRepository<RepoTypeModel>,
         file: &ListedFile,
+        download: &Download,
     ) -> HubResult<()> {
-        self.send(|| download_once(repo, file)).await
+        let request = || download_once(repo, file, download);
+        self.send(&download.activity, request).await?;
+
+        // The client may report no bytes for a file that the cache has already.
+        download.set_bytes_of(&file.path, file.size);
+        Ok(())
     }
 
     fn model_repository(&self, id: &str) -> HFRepository<RepoTypeModel> {
@@ -146,8 +151,16 @@ impl Hub {
     }
 }
 
-async fn download_once(repo: &HFRepository<RepoTypeModel>, file: &ListedFile) -> HubResult<()> {
-    repo.download_file().filename(&file.path).send().await?;
+async fn download_once(
+    repo: &HFRepository<RepoTypeModel>,
+    file: &ListedFile,
+    download: &Download,
+) -> HubResult<()> {
+    repo.download_file()
+        .filename(&file.path)
+        .progress(download.clone())
+        .send()
+        .await?;
     Ok(())
 }
 

@@ -14,13 +14,15 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
+use super::progress::Download;
 use super::{Hub, HubResult};
+use crate::foundation::activity::Activity;
 use crate::foundation::error::{HubError, root_cause};
+use crate::foundation::retry::{Retryable, with_retries};
 use crate::foundation::text::one_line;
 
 /// The Hub counts requests in windows of five minutes, so this many waits outlast a few windows.
-const RATE_LIMIT_WAITS: u32 = 12;
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const RATE_LIMIT_RETRIES: u32 = 12;
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A file in a repository's listing.
@@ -29,27 +31,47 @@ pub struct ListedFile {
     pub path: String,
     /// Git's id for the file, which changes with its contents.
     pub oid: String,
+    /// In bytes. It only serves to show progress, so a stored listing does without it.
+    #[serde(skip)]
+    pub size: u64,
+}
+
+impl Retryable for HubError {
+    /// The client repeats a request after other faults by itself. A rate limit outlasts its tries.
+    fn retries(&self) -> u32 {
+        match self {
+            Self::RateLimited(_) => RATE_LIMIT_RETRIES,
+            _ => 0,
+        }
+    }
+
+    fn asked_wait(&self) -> Option<Duration> {
+        match self {
+            Self::RateLimited(wait) => *wait,
+            _ => None,
+        }
+    }
 }
 
 impl Hub {
-    /// Sends a request, and sends it again for as long as a rate limit may last. The client's own
-    /// retries cover only a few seconds.
-    pub(super) async fn send<T, F>(&self, mut request: impl FnMut() -> F) -> HubResult<T>
+    /// Sends a request, and sends it again for as long as a rate limit may last. The waits are
+    /// shown as the detail of `activity`.
+    pub(super) async fn send<T, F>(
+        &self,
+        activity: &Activity,
+        mut request: impl FnMut() -> F,
+    ) -> HubResult<T>
     where
         F: Future<Output = HubResult<T>>,
     {
         if self.is_offline {
             return Err(HubError::Unreachable("HF_HUB_OFFLINE is set".into()));
         }
-        for attempt in 0..RATE_LIMIT_WAITS {
-            let asked_wait = match request().await {
-                Err(HubError::RateLimited(asked_wait)) => asked_wait,
-                result => return result,
-            };
-            let wait = asked_wait.unwrap_or(Duration::from_secs(1 << attempt));
-            tokio::time::sleep(wait.min(LONGEST_WAIT)).await;
-        }
-        request().await
+        let try_once = || {
+            activity.set_detail("");
+            request()
+        };
+        with_retries(try_once, |_, wait| announce_wait(activity, wait)).await
     }
 
     /// Every file of a repository.
@@ -57,7 +79,8 @@ impl Hub {
         &self,
         repo: &HFRepository<T>,
     ) -> HubResult<Vec<ListedFile>> {
-        self.send(|| list_once(repo)).await
+        let activity = Activity::begin(&format!("listing the files of {}", repo.repo_path()));
+        self.send(&activity, || list_once(repo)).await
     }
 
     /// Downloads one file of a repository. It appears at `to` whole or not at all.
@@ -66,24 +89,43 @@ impl Hub {
         repo: &HFRepository<T>,
         path: &str,
         to: &Path,
+        download: &Download,
     ) -> HubResult<()> {
-        self.send(|| save_once(repo, path, to)).await
+        let request = || save_once(repo, path, to, download);
+        self.send(&download.activity, request).await
     }
+}
+
+fn announce_wait(activity: &Activity, wait: Duration) {
+    let waiting = format!("waiting {} s for the Hub's rate limit", wait.as_secs());
+    tracing::info!("{}: {waiting}", activity.name());
+    activity.set_detail(&waiting);
 }
 
 async fn list_once<T: RepoType>(repo: &HFRepository<T>) -> HubResult<Vec<ListedFile>> {
     let mut entries = pin!(repo.list_tree().recursive(true).send()?);
     let mut files = Vec::new();
     while let Some(entry) = with_timeout(entries.try_next()).await? {
-        if let RepoTreeEntry::File { path, oid, .. } = entry {
-            files.push(ListedFile { path, oid });
+        if let RepoTreeEntry::File {
+            path, oid, size, ..
+        } = entry
+        {
+            files.push(ListedFile { path, oid, size });
         }
     }
     Ok(files)
 }
 
-async fn save_once<T: RepoType>(repo: &HFRepository<T>, path: &str, to: &Path) -> HubResult<()> {
-    let request = repo.download_file_stream().filename(path);
+async fn save_once<T: RepoType>(
+    repo: &HFRepository<T>,
+    path: &str,
+    to: &Path,
+    download: &Download,
+) -> HubResult<()> {
+    let request = repo
+        .download_file_stream()
+        .filename(path)
+        .progress(download.clone());
     let (_size, mut chunks) = with_timeout(request.send()).await?;
 
     let partial = NamedTempFile::new_in(to.parent().unwrap_or(to))?;

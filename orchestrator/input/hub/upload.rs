@@ -7,8 +7,10 @@ use hf_hub::repository::CommitOperation;
 use hf_hub::{HFRepository, RepoTypeDataset};
 use tempfile::NamedTempFile;
 
+use super::progress::{Download, Upload};
 use super::request::with_timeout;
 use super::{Hub, HubResult};
+use crate::foundation::activity::Activity;
 use crate::foundation::error::HubError;
 
 /// A repository on the Hub, at the commit that it had when it was opened.
@@ -35,13 +37,15 @@ impl Hub {
         let id = format!("{owner}/{name}");
         let repo = self.client.dataset(owner, name);
 
+        let activity = Activity::begin(&format!("opening the data set {id}"));
         let ask_for_info = || with_timeout(repo.info().send());
-        let info = match self.send(ask_for_info).await {
+        let info = match self.send(&activity, ask_for_info).await {
             // To a token that may not see it, the Hub does not say whether a repository exists.
             Err(HubError::NotFound | HubError::Denied(401)) => {
                 tracing::info!("the Hub shows no data set {id}, so it is being created");
-                self.send(|| self.create_once(&id, private)).await?;
-                self.send(ask_for_info).await?
+                self.send(&activity, || self.create_once(&id, private))
+                    .await?;
+                self.send(&activity, ask_for_info).await?
             }
             info => info?,
         };
@@ -78,7 +82,8 @@ impl Remote<'_> {
     /// The contents of one of its files.
     pub async fn read(&self, path: &str) -> HubResult<Vec<u8>> {
         let copy = NamedTempFile::new_in(&self.hub.folder)?.into_temp_path();
-        self.hub.save(&self.repo, path, &copy).await?;
+        let download = Download::of_one_file(&format!("{}/{path}", self.id));
+        self.hub.save(&self.repo, path, &copy, &download).await?;
         Ok(fs::read(&copy)?)
     }
 
@@ -89,8 +94,9 @@ impl Remote<'_> {
         removed: &[&String],
         message: &str,
     ) -> HubResult<()> {
-        let request = || self.commit_once(files, removed, message);
-        self.hub.send(request).await
+        let upload = Upload::to(&self.id);
+        let request = || self.commit_once(files, removed, message, &upload);
+        self.hub.send(&upload.activity, request).await
     }
 
     async fn commit_once(
@@ -98,6 +104,7 @@ impl Remote<'_> {
         files: &BTreeMap<&str, Vec<u8>>,
         removed: &[&String],
         message: &str,
+        upload: &Upload,
     ) -> HubResult<()> {
         let mut operations = Vec::new();
         for (path, contents) in files {
@@ -112,14 +119,16 @@ impl Remote<'_> {
             .operations(operations)
             .commit_message(message)
             .maybe_parent_commit(self.head.clone())
+            .progress(upload.clone())
             .send()
             .await?;
         Ok(())
     }
 
     pub async fn make_public(&self) -> HubResult<()> {
+        let activity = Activity::begin(&format!("making {} public", self.id));
         let request = || with_timeout(self.repo.update_settings().private(false).send());
-        self.hub.send(request).await
+        self.hub.send(&activity, request).await
     }
 
     /// Its page on the Hub.
