@@ -1,14 +1,24 @@
-//! Models and data sets.
+//! The models and data files that a task needs, fetched from a stand-in for the Hub.
+
+use std::fs;
+use std::process::Command;
 
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
-const LOOK: &str = "import glob, os\n\
-    files = glob.glob(os.environ['HF_HUB_CACHE'] + '/models--acme--gated/snapshots/*/**/*.*', recursive=True)\n\
-    print('saw', *sorted(open(file).read() for file in files), open(os.environ['EVALK_DATA'] + '/set.txt').read())";
+const DATA_ON_HUB: &str = "datasets/acme/sets/deep/one.txt";
 
-fn hub() -> Hub {
+/// Prints the contents of the model's files and of the data file, as a launch sees them.
+const PRINT_ASSETS: &str = "\
+import glob, os
+snapshots = os.environ['HF_HUB_CACHE'] + '/models--acme--gated/snapshots'
+files = glob.glob(snapshots + '/*/**/*.*', recursive=True)
+data = open(os.environ['EVALK_DATA'] + '/set.txt').read()
+print('saw', *sorted(open(file).read() for file in files), data)";
+
+/// Each of the model's files holds its own name.
+fn hub_with_assets() -> Hub {
     let hub = Hub::start();
     for name in [
         "config.json",
@@ -18,111 +28,92 @@ fn hub() -> Hub {
     ] {
         write(&hub.path(&format!("models/acme/gated/{name}")), name);
     }
-    write(&hub.path("datasets/acme/sets/deep/one.txt"), "data");
+    write(&hub.path(DATA_ON_HUB), "data");
     hub
 }
 
 fn needing_assets(project: Project) -> Project {
     let sha256 = hex::encode(Sha256::digest("data"));
-    let data = format!(
-        "[[data]]\nsource = 'hf://datasets/acme/sets/deep/one.txt'\nfile = 'set.txt'\nsha256 = '{sha256}'\n"
+    let assets = format!(
+        "models = ['acme/gated']\n\
+         [[data]]\nsource = 'hf://{DATA_ON_HUB}'\nfile = 'set.txt'\nsha256 = '{sha256}'\n"
     );
     project
-        .edit_task("[env]", &format!("models = ['acme/gated']\n{data}[env]"))
-        .set_patches(&[project.append(CORE, LOOK)]);
+        .edit_task("[env]", &format!("{assets}[env]"))
+        .set_patches(&[project.append(CORE, PRINT_ASSETS)]);
     project
+}
+
+fn with_token(token: &str, hub: &Hub, command: &mut Command) -> Ran {
+    Ran::from(hub.serve(command).env("HF_TOKEN", token))
+}
+
+fn run(project: &Project, hub: &Hub) -> Ran {
+    with_token("hf_right", hub, project.run_command().arg("--remeasure"))
+}
+
+fn doctor(project: &Project, hub: &Hub, token: &str) -> Ran {
+    let arguments = ["doctor", "--task", "task.toml", "--executor", "process"];
+    with_token(token, hub, &mut project.command(&arguments))
+}
+
+fn output_of_sample(project: &Project) -> String {
+    project.evalk(&["logs", "--sample", "0"]).stdout
 }
 
 #[test]
 fn assets_are_fetched_once_and_the_token_is_stored_nowhere() {
     for project in Project::under_both_executors(LATENCY).map(needing_assets) {
-        let hub = hub();
-        let run = || {
-            Ran::from(
-                hub.serve(project.run_command().arg("--remeasure"))
-                    .env("HF_TOKEN", "hf_right"),
-            )
-            .exits(0)
-        };
-        assert!(!run().stderr.contains("hf_right"));
-        assert!(
-            project
-                .evalk(&["logs", "--sample", "0"])
-                .stdout
-                .contains("saw config.json model.safetensors data\n")
-        );
+        let hub = hub_with_assets();
+        let first = run(&project, &hub).exits(0);
+        assert!(output_of_sample(&project).contains("saw config.json model.safetensors data\n"));
         assert_eq!(
             project.rows()[0]["model_revisions"][0],
             format!("acme/gated@{}", "c".repeat(40))
         );
-        Ran::from(
-            std::process::Command::new("grep")
-                .args(["-r", "hf_right"])
-                .arg(project.path("home")),
-        )
-        .exits(1);
 
-        hub.requests();
-        run();
+        assert!(!first.stderr.contains("hf_right"));
+        let mut search = Command::new("grep");
+        search.args(["-r", "hf_right"]).arg(project.path("home"));
+        Ran::from(&mut search).exits(1);
+
+        let _first_requests = hub.requests();
+        run(&project, &hub).exits(0);
         assert_eq!(hub.requests(), "");
     }
 }
 
 #[test]
 fn dummy_weights_need_only_the_configuration() {
-    let (project, hub) = (needing_assets(Project::new(LATENCY)), hub());
+    let project = needing_assets(Project::new(LATENCY));
+    let hub = hub_with_assets();
     project.edit_task("latency.py", "latency.py --load-format dummy");
-    Ran::from(
-        hub.serve(&mut project.run_command())
-            .env("HF_TOKEN", "hf_right"),
-    )
-    .exits(0);
-    assert!(
-        project
-            .evalk(&["logs", "--sample", "0"])
-            .stdout
-            .contains("saw config.json data\n")
-    );
+    run(&project, &hub).exits(0);
+    assert!(output_of_sample(&project).contains("saw config.json data\n"));
 }
 
 #[test]
 fn a_gated_model_or_a_wrong_file_is_the_hosts_fault() {
-    let (project, hub) = (needing_assets(Project::new(LATENCY)), hub());
-    let doctor = |token| {
-        let mut command =
-            project.command(&["doctor", "--task", "task.toml", "--executor", "process"]);
-        Ran::from(hub.serve(&mut command).env("HF_TOKEN", token))
-    };
-    let lacking = doctor("").exits(1);
-    assert!(
-        lacking.stderr.contains("not ready: token, gated model")
-            && lacking.stdout.contains("accept its terms")
-    );
-    assert!(
-        doctor("hf_wrong")
-            .exits(1)
-            .stderr
-            .contains("not ready: gated model\n")
-    );
-    doctor("hf_right").exits(0);
+    let project = needing_assets(Project::new(LATENCY));
+    let hub = hub_with_assets();
+
+    let no_token = doctor(&project, &hub, "").exits(1);
+    assert!(no_token.stderr.contains("not ready: token, gated model"));
+    assert!(no_token.stdout.contains("accept its terms"));
+    let wrong_token = doctor(&project, &hub, "hf_wrong").exits(1);
+    assert!(wrong_token.stderr.contains("not ready: gated model\n"));
+    doctor(&project, &hub, "hf_right").exits(0);
 
     Ran::from(hub.serve(&mut project.run_command())).exits(1);
     assert_eq!(outcomes(&project.rows()), ["infra_error gated_model"]);
-    write(&hub.path("datasets/acme/sets/deep/one.txt"), "other data");
-    let ran = Ran::from(
-        hub.serve(&mut project.run_command())
-            .env("HF_TOKEN", "hf_right"),
-    )
-    .exits(1);
+
+    write(&hub.path(DATA_ON_HUB), "other data");
+    let ran = with_token("hf_right", &hub, &mut project.run_command()).exits(1);
     assert!(
         ran.stderr.contains("cannot fetch set.txt: its SHA-256 is"),
         "{}",
         ran.stderr
     );
-    assert_eq!(
-        std::fs::read_dir(project.path("home/data"))
-            .unwrap()
-            .count(),
-        0
-    );
+    let kept_files = fs::read_dir(project.path("home/data")).unwrap();
+    assert_eq!(kept_files.count(), 0);
 }

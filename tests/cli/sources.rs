@@ -1,11 +1,16 @@
 //! Every source of patches, seen through `--dry-run`.
 
+use std::fs;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// The data set that a built-in task reads if it is given no `--patches`.
+const DEFAULT_DATASET: &str = "datasets/Inferencebench/pass-at-k-samples";
+
+/// What all the files in `tests/fixtures/parquet` hold together.
 const PARQUET_SAMPLES: [&str; 4] = [
     "agent/model 0 measure",
     "agent/model 1 measure",
@@ -19,23 +24,41 @@ fn dry_run(project: &Project, task: &str, sources: &[&str]) -> Command {
     command
 }
 
+/// Each sample of a dry run, as `AGENT/MODEL INDEX STATUS`.
 fn samples(ran: Ran) -> Vec<String> {
-    let describe = |sample: &serde_json::Value| {
-        let text = |key: &str| sample[key].as_str().unwrap_or("measure").to_owned();
-        format!(
-            "{}/{} {} {}",
-            text("agent_name"),
-            text("model_name"),
-            sample["sample_index"],
-            text("status")
-        )
-    };
-    ran.json()["samples"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(describe)
-        .collect()
+    let plan = ran.json();
+    let samples = plan["samples"].as_array().unwrap();
+    samples.iter().map(describe).collect()
+}
+
+fn describe(sample: &Value) -> String {
+    let agent = sample["agent_name"].as_str().unwrap();
+    let model = sample["model_name"].as_str().unwrap();
+    let index = &sample["sample_index"];
+    // A sample that is to be measured has no status yet.
+    let status = sample["status"].as_str().unwrap_or("measure");
+    format!("{agent}/{model} {index} {status}")
+}
+
+fn prediction(patch: Option<String>) -> Value {
+    json!({"instance_id": "tiny", "model_name_or_path": "m", "model_patch": patch})
+}
+
+fn journal(human_commit: &str) -> String {
+    json!({"commits": {"human": human_commit}, "run_metadata": {"agent": "noted"}}).to_string()
+}
+
+fn parquet_fixture(name: &str) -> Vec<u8> {
+    fs::read(fixture(&format!("parquet/{name}.parquet"))).unwrap()
+}
+
+fn publish(hub: &Hub, name: &str, contents: Vec<u8>) {
+    let path = format!("{DEFAULT_DATASET}/data/{name}.parquet");
+    write(&hub.path(&path), contents);
+}
+
+fn read_default_dataset(project: &Project, hub: &Hub) -> Ran {
+    Ran::from(hub.serve(&mut dry_run(project, "vllm-b55ed6ef", &[])))
 }
 
 fn read(project: &Project, sources: &[&str]) -> Vec<String> {
@@ -45,38 +68,27 @@ fn read(project: &Project, sources: &[&str]) -> Vec<String> {
 #[test]
 fn predictions_are_read_in_each_shape_and_each_file_is_an_attempt() {
     let project = Project::new(LATENCY);
-    let row = |patch: Option<String>| json!({"instance_id": "tiny", "model_name_or_path": "m", "model_patch": patch});
-    let keyed = json!({"tiny": {"model_name_or_path": "m", "model_patch": "prose"}, "other": {"model_patch": null}});
-    write(
-        &project.path("tries/2.jsonl"),
-        row(Some(project.steps(1))).to_string(),
-    );
-    write(
-        &project.path("tries/9.json"),
-        format!("{:#}", json!([row(None)])),
-    );
+    let line = prediction(Some(project.steps(1)));
+    let list = json!([prediction(None)]);
+    let keyed = json!({
+        "tiny": {"model_name_or_path": "m", "model_patch": "prose"},
+        "other": {"model_patch": null},
+    });
+    write(&project.path("tries/2.jsonl"), line.to_string());
+    write(&project.path("tries/9.json"), format!("{list:#}"));
     write(&project.path("tries/10.json"), format!("{keyed:#}"));
+
     let expected = ["m/m 0 measure", "m/m 1 empty_patch", "m/m 2 patch_failed"];
     assert_eq!(read(&project, &["tries"]), expected);
-    assert_eq!(
-        read(
-            &project,
-            &["tries/2.jsonl", "tries/9.json", "tries/10.json"]
-        ),
-        expected
-    );
+    let files = ["tries/2.jsonl", "tries/9.json", "tries/10.json"];
+    assert_eq!(read(&project, &files), expected);
 }
 
 #[test]
 fn iso_benchs_folders_are_read_with_any_file_missing() {
     let project = Project::new(LATENCY);
-    let (patch, human) = (
-        project.steps(1),
-        git_line(&project.path("repo"), &["rev-parse", "main"]),
-    );
-    let journal = |commit: &str| {
-        json!({"commits": {"human": commit}, "run_metadata": {"agent": "noted"}}).to_string()
-    };
+    let patch = project.steps(1);
+    let human = git_line(&project.path("repo"), &["rev-parse", "main"]);
     for (path, contents) in [
         (
             "all/pass_at_k/a/m/vllm/tiny/s3/model_patch.diff",
@@ -130,14 +142,9 @@ fn a_folder_of_diffs_is_read_in_natural_order() {
 #[test]
 fn parquet_from_pyarrow_is_read_and_what_was_left_out_is_counted() {
     let project = Project::new(LATENCY);
-    let ran = Ran::from(
-        dry_run(
-            &project,
-            "vllm_core-0004",
-            &[fixture("parquet").to_str().unwrap()],
-        )
-        .args(["--samples", "8"]),
-    );
+    let folder = fixture("parquet");
+    let mut command = dry_run(&project, "vllm_core-0004", &[folder.to_str().unwrap()]);
+    let ran = Ran::from(command.args(["--samples", "8"]));
     for warning in [
         "only 4 of the 8",
         "1 row(s) have this task's id but another",
@@ -148,70 +155,50 @@ fn parquet_from_pyarrow_is_read_and_what_was_left_out_is_counted() {
     }
     assert_eq!(samples(ran), PARQUET_SAMPLES);
 
-    write(
-        &project.path("cut.parquet"),
-        &std::fs::read(fixture("parquet/shard.parquet")).unwrap()[..500],
-    );
+    let whole = parquet_fixture("shard");
+    write(&project.path("cut.parquet"), &whole[..500]);
     Ran::from(&mut dry_run(&project, "task.toml", &["cut.parquet"]))
         .assert_refused("cut.parquet is not a valid list of patches: it is damaged");
 }
 
 #[test]
 fn the_hub_is_paged_through_waited_for_cached_and_then_not_needed() {
-    let (project, mut hub) = (Project::new(LATENCY), Hub::start());
-    let publish = |name: &str| {
-        let path = hub.path(&format!(
-            "datasets/Inferencebench/pass-at-k-samples/data/{name}.parquet"
-        ));
-        write(
-            &path,
-            std::fs::read(fixture(&format!("parquet/{name}.parquet"))).unwrap(),
-        );
-    };
-    let fetch = |hub: &Hub| Ran::from(hub.serve(&mut dry_run(&project, "vllm-b55ed6ef", &[])));
-    write(
-        &hub.path("datasets/Inferencebench/pass-at-k-samples/README.md"),
-        "",
-    );
-    publish("one_row");
-    publish("null_patch");
+    let project = Project::new(LATENCY);
+    let mut hub = Hub::start();
+
+    // A rate limit is waited out.
+    write(&hub.path(&format!("{DEFAULT_DATASET}/README.md")), "");
+    publish(&hub, "one_row", parquet_fixture("one_row"));
+    publish(&hub, "null_patch", parquet_fixture("null_patch"));
     write(&hub.path("busy"), "");
     assert_eq!(
-        samples(fetch(&hub)),
+        samples(read_default_dataset(&project, &hub)),
         ["agent/model 0 measure", "agent/model 1 empty_patch"]
     );
     assert!(hub.requests().contains("429 GET /datasets"));
+    fs::remove_file(hub.path("busy")).unwrap();
 
-    std::fs::remove_file(hub.path("busy")).unwrap();
-    publish("shard");
-    assert_eq!(samples(fetch(&hub)), PARQUET_SAMPLES);
+    // Every page of the listing is read, and only the new file is downloaded.
+    publish(&hub, "shard", parquet_fixture("shard"));
+    let updated = read_default_dataset(&project, &hub);
+    assert_eq!(samples(updated), PARQUET_SAMPLES);
     let requests = hub.requests();
-    assert!(
-        requests.contains("cursor=4")
-            && requests.contains("shard")
-            && !requests.contains("one_row"),
-        "{requests}"
-    );
-    Ran::from(hub.serve(&mut dry_run(
-        &project,
-        "task.toml",
-        &["hf://datasets/no/such"],
-    )))
-    .assert_refused("no such repository");
+    assert!(requests.contains("cursor=4"), "{requests}");
+    assert!(requests.contains("shard"), "{requests}");
+    assert!(!requests.contains("one_row"), "{requests}");
 
-    write(
-        &hub.path("datasets/Inferencebench/pass-at-k-samples/data/bad.parquet"),
-        "x",
-    );
-    assert!(
-        fetch(&hub)
-            .exits(0)
-            .stderr
-            .contains("1 unreadable row(s) or file(s) were left out, such as data/bad.parquet")
-    );
+    let mut misnamed = dry_run(&project, "task.toml", &["hf://datasets/no/such"]);
+    Ran::from(hub.serve(&mut misnamed)).assert_refused("no such repository");
 
+    // A damaged file is left out.
+    publish(&hub, "bad", "x".into());
+    let damaged = read_default_dataset(&project, &hub).exits(0);
+    let warning = "1 unreadable row(s) or file(s) were left out, such as data/bad.parquet";
+    assert!(damaged.stderr.contains(warning), "{}", damaged.stderr);
+
+    // Without the Hub, the last copy is used.
     hub.stop();
-    let offline = fetch(&hub);
+    let offline = read_default_dataset(&project, &hub);
     assert!(
         offline.stderr.contains("using the copy"),
         "{}",
