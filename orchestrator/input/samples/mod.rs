@@ -1,21 +1,29 @@
 //! The agents' patches: [`load`] reads them from wherever they are, and [`select()`] chooses those
 //! that a run evaluates.
 //!
-//! Each kind of source has one file here, whose `read` yields [`Record`]s, and [`Source`] is the
-//! one place that tells the kinds apart. To add a kind, write its file, add a variant to `Source`,
-//! recognise it in [`Source::of`], and call its `read` in [`Source::read`]. No other code knows
-//! where a record came from.
-//!
 //! ```text
 //! --patches -> Source::of -> hub | iso_bench | diffs | tables -> Records -> select -> Samples
 //! ```
+//!
+//! # A new source of patches goes here
+//!
+//! 1. Write a file beside this one, whose `read` returns [`Record`]s. `diffs.rs` is the shortest
+//!    example.
+//! 2. Add a variant to [`Source`], at the end of this file, and call the reader in `Source::read`.
+//! 3. Recognise it in `Source::of_folder` if it is a layout of files, and otherwise in
+//!    `Source::of`. A folder that should not be listed whole, such as a git working tree, also
+//!    belongs in `Source::of`.
+//! 4. Add a row to the table in docs/patches.md, and a test to tests/cli/sources.rs.
+//!
+//! No other code knows where a record came from.
 
-// One for each kind of source.
+// The sources, one to a file.
 mod diffs;
 mod hub;
 mod iso_bench;
 mod tables;
 
+// What they share.
 mod agent;
 mod files;
 mod row;
