@@ -81,7 +81,20 @@ fn model_failure(id: &str, error: &HubError) -> Failure {
         HubError::Denied(_) => Cause::GatedModel,
         _ => Cause::DownloadFailed,
     };
-    Failure::new(cause, format!("cannot fetch the model {id}: {error}"))
+    let problem = with_remedy(error);
+    Failure::new(cause, format!("cannot fetch the model {id}: {problem}"))
+}
+
+/// A [`Failure`] has no hint of its own, so its message says what to do.
+fn with_remedy(error: &HubError) -> String {
+    let remedy = match error {
+        HubError::Denied(_) => "accept its terms on the Hub, and set HF_TOKEN",
+        HubError::NotFound => "check its name in the task file",
+        HubError::Unreachable(_) => "check the network, HF_ENDPOINT and HF_HUB_OFFLINE",
+        HubError::RateLimited(_) => "set HF_TOKEN, or try again later",
+        HubError::Moved | HubError::Other(_) => return error.to_string(),
+    };
+    format!("{error}; {remedy}")
 }
 
 /// The file gets its name in the data folder only once it is whole and has the right hash.
@@ -110,7 +123,11 @@ async fn fetch_data(
 
     let found = sha256(&partial)?;
     if found != expected {
-        return Err(format!("its SHA-256 is {found}, and the task expects {expected}").into());
+        let problem = format!(
+            "its SHA-256 is {found}, and the task expects {expected}; \
+             correct `data.source` or `data.sha256`"
+        );
+        return Err(problem.into());
     }
     // A temporary file is private, and a container may run as another user.
     fs::set_permissions(&partial, Permissions::from_mode(0o644))?;
@@ -122,10 +139,12 @@ async fn fetch_data(
 async fn copy_from_source(source: &str, to: &Path, home: &Home) -> Result<(), Box<dyn Error>> {
     if let Some(file) = source.strip_prefix(DATASET_SCHEME) {
         let hub = Hub::new(home)?;
-        hub.download(file, to).await?;
+        hub.download(file, to)
+            .await
+            .map_err(|error| with_remedy(&error))?;
     } else {
         let _activity = Activity::begin(&format!("copying {source}"));
-        fs::copy(source, to).map_err(|error| format!("{source}: {error}"))?;
+        fs::copy(source, to).map_err(|error| format!("{source}: {error}; check `data.source`"))?;
     }
     Ok(())
 }

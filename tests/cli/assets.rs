@@ -117,3 +117,27 @@ fn a_gated_model_or_a_wrong_file_is_the_hosts_fault() {
     let kept_files = fs::read_dir(project.path("home/data")).unwrap();
     assert_eq!(kept_files.count(), 0);
 }
+
+#[test]
+fn an_asset_that_cannot_be_fetched_comes_with_what_to_do() {
+    let hub = hub_with_assets();
+    write(&hub.path("datasets/acme/sets/two.txt"), "other data");
+
+    for (from, to, remedy) in [
+        ("acme/gated", "acme/absent", "; check its name in the task"),
+        ("deep/one.txt", "absent", "; check its name in the task"),
+        ("deep/one.txt", "two.txt", "; correct `data.source` or"),
+        ("hf://datasets", "absent", "; check `data.source`"),
+    ] {
+        let project = needing_assets(Project::new(LATENCY));
+        project.edit_task(from, to);
+        let ran = run(&project, &hub).exits(1);
+        assert!(ran.stderr.contains(remedy), "{}", ran.stderr);
+    }
+
+    let project = needing_assets(Project::new(LATENCY));
+    let refused = with_token("hf_wrong", &hub, &mut project.run_command()).exits(1);
+    assert!(refused.stderr.contains("; accept its terms on the Hub"));
+    let offline = Ran::from(&mut project.run_command()).exits(1);
+    assert!(offline.stderr.contains("; check the network"));
+}

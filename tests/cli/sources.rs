@@ -1,6 +1,7 @@
 //! Every source of patches, seen through `--dry-run`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -137,6 +138,25 @@ fn a_folder_of_diffs_is_read_in_natural_order() {
         read(&project, &["mine"]),
         ["mine/unknown 0 measure", "mine/unknown 1 empty_patch"]
     );
+}
+
+#[test]
+fn a_source_that_cannot_be_used_is_refused_with_what_to_do() {
+    let project = Project::new(LATENCY);
+    write(&project.path("notes/notes.txt"), "x");
+    write(&project.path("runs/tiny/journal.json"), "{");
+    write(&project.path("cut.parquet"), "PAR1");
+    fs::create_dir(project.path("links")).unwrap();
+    symlink("absent", project.path("links/try.diff")).unwrap();
+
+    for (source, remedy) in [
+        ("notes", "it holds no patch; give diffs"),
+        ("runs", "mend or remove this journal"),
+        ("cut.parquet", "copy or write it again"),
+        ("links", "try.diff leads nowhere; remove it"),
+    ] {
+        Ran::from(&mut dry_run(&project, "task.toml", &[source])).assert_refused(remedy);
+    }
 }
 
 #[test]

@@ -27,13 +27,22 @@ impl Listing {
         let walk = WalkDir::new(&root).follow_links(true).into_iter();
         let mut files = Vec::new();
         for entry in walk.filter_entry(|entry| !is_hidden(entry)) {
-            let entry = entry.map_err(|error| unreadable(folder, error))?;
+            let entry = entry.map_err(|error| unreadable(folder, describe(&error)))?;
             if entry.path().is_file() {
                 files.push(entry.into_path());
             }
         }
         files.sort_by_cached_key(|path| with_padded_numbers(path));
         Ok(Self { root, files })
+    }
+}
+
+fn describe(error: &walkdir::Error) -> String {
+    match error.path() {
+        Some(link) if link.is_symlink() && !link.exists() => {
+            format!("the link {} leads nowhere; remove it", link.display())
+        }
+        _ => error.to_string(),
     }
 }
 

@@ -117,7 +117,10 @@ fn read_journal(path: &Path) -> Result<Value> {
         return Ok(Value::Null);
     }
     let json = text::read(path, patch::SIZE_LIMIT)?;
-    serde_json::from_str(&json).map_err(|error| bad_patches(path, error))
+    serde_json::from_str(&json).map_err(|error| {
+        let problem = format!("it is not valid JSON ({error}); mend or remove this journal");
+        bad_patches(path, problem)
+    })
 }
 
 fn text_at<'j>(journal: &'j Value, pointer: &str) -> Option<&'j str> {

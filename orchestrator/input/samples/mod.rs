@@ -81,7 +81,8 @@ impl Sample {
 pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
     let records = Source::of(source)?.read(home, listener).await?;
     if records.is_empty() {
-        return Err(bad_patches(source, "it holds no patch"));
+        let problem = "it holds no patch; give diffs, ISO-Bench runs, or rows in JSON or Parquet";
+        return Err(bad_patches(source, problem));
     }
     Ok(records)
 }

@@ -79,7 +79,7 @@ fn keep_columns(schema: &Type, wanted: impl Fn(&str) -> bool) -> Result<Type, Pa
 }
 
 fn damaged(error: ParquetError) -> String {
-    format!("it is damaged, or is not Parquet ({error})")
+    format!("it is damaged, or is not Parquet ({error}); copy or write it again")
 }
 
 fn to_json(field: &Field) -> Value {
