@@ -133,11 +133,6 @@ impl Cli {
     }
 
     async fn run(self) -> Result<()> {
-        if matches!(self.command, Command::Patch(_)) {
-            // libgit2 parses every root certificate as it starts, which takes twice as long as checking a patch.
-            // SAFETY: the runtime is on this thread, and no other has been started yet.
-            unsafe { std::env::set_var("SSL_CERT_FILE", "/dev/null") };
-        }
         let _ = interrupt::listen();
         let home = &Home::new(self.home);
         match self.command {
