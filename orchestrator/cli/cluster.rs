@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::progress::Notes;
-use super::{interrupt, measure, output};
+use super::{interrupt, measure, output, watch};
+use crate::foundation::activity::{Activity, Progress};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
@@ -36,6 +37,8 @@ impl JobArgs {
         let desk = Cluster::new(home)
             .desk(&self.array, self.element)
             .ok_or_else(unshared)?;
+        watch::open_log();
+        tracing::info!("this job's folder is {}", desk.home.path().display());
         let (Assignment { order, terms }, _lock) = desk.take_up()?;
         let finished = |done| {
             measure::human_failure(&done).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
@@ -53,6 +56,7 @@ pub async fn sweep(
     options: &Options,
     home: &Home,
 ) -> Result<Option<Vec<Option<String>>>> {
+    watch::open_log();
     let cluster = Cluster::new(home);
     let mut refused = cluster.submit(orders, terms, options, &Notes).await?;
     let desks: Vec<_> = orders
@@ -95,11 +99,17 @@ async fn wait(
     longest_pause: Duration,
 ) -> Result<()> {
     let (mut seen, mut pause, mut failures) = (Vec::<Job>::new(), FIRST_PAUSE, 0);
+    let activity = Activity::begin("waiting for Slurm");
     loop {
         match cluster.jobs() {
             Ok(mut jobs) => {
                 cluster.merge_ended(&jobs).await?;
                 jobs.retain(|job| ours.contains(&job.desk));
+                activity.set_progress(Progress::Items {
+                    done: ours.len().saturating_sub(jobs.len()) as u64,
+                    total: ours.len() as u64,
+                    unit: "jobs",
+                });
                 let say = |job: &Job, what: &str| {
                     output::note(format_args!(
                         "{}: job {} {what}",

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::watch;
 use crate::foundation::error::Error;
 
 static ORDERLY: OnceLock<CancellationToken> = OnceLock::new();
@@ -35,8 +36,10 @@ pub fn listen() -> io::Result<()> {
         }
         if let Some(stop) = ORDERLY.get() {
             stop.cancel();
+            tracing::info!("a signal asks for an orderly stop");
             interrupt.recv().await;
         }
+        watch::finish_abruptly();
         std::process::exit(Error::Interrupted.exit_code().into())
     };
     std::thread::Builder::new()

@@ -88,7 +88,7 @@ pub fn run(
     Sweep {
         home,
         terms,
-        observer: &Progress::new(),
+        observer: &Progress,
         stop: interrupt::catch(),
     }
     .run(orders)

@@ -30,7 +30,9 @@ mod sweep_file;
 mod task_choice;
 mod tasks;
 mod validate;
+mod watch;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,13 +44,29 @@ use crate::foundation::home::Home;
 /// The whole program. It is public only so that the binary can call it.
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
-    match async { Cli::read()?.run().await }.await {
+    let result = run().await;
+    watch::finish(&result);
+    match result {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::note(format_args!("error: {error}\nhint: {}", error.hint()));
-            ExitCode::from(error.exit_code())
-        }
+        Err(error) => ExitCode::from(error.exit_code()),
     }
+}
+
+async fn run() -> Result<()> {
+    let arguments = Cli::arguments()?;
+    let cli = Cli::parse_from(&arguments);
+    let home = Home::new(cli.home);
+
+    watch::start(watch::Options {
+        verbose: cli.verbose,
+        log_name: cli.command.log_name(),
+        arguments: &arguments,
+        home: &home,
+    });
+    if let Err(error) = interrupt::listen() {
+        tracing::warn!("a signal will end evalk without an orderly stop: {error}");
+    }
+    cli.command.run(&home).await
 }
 
 /// Judges optimisation patches: is each one correct, faster than its parent, and as fast as the human's?
@@ -68,6 +86,9 @@ struct Cli {
         help_heading = "Global options"
     )]
     home: Option<PathBuf>,
+    /// Show every step, and the output of builds and launches, on standard error
+    #[arg(long, short, global = true, help_heading = "Global options")]
+    verbose: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -113,7 +134,7 @@ enum Command {
 
 impl Cli {
     /// The command line, and the sweep file if it names one.
-    fn read() -> Result<Self> {
+    fn arguments() -> Result<Vec<OsString>> {
         let mut arguments: Vec<_> = std::env::args_os().collect();
         if let Ok(first_look) = Self::command().ignore_errors(true).try_get_matches()
             && let Some(("sweep", given)) = first_look.subcommand()
@@ -129,18 +150,31 @@ impl Cli {
                 .unwrap_or(arguments.len());
             arguments.splice(end..end, sweep_file::arguments(file, &sweep, given)?);
         }
-        Ok(Self::parse_from(arguments))
+        Ok(arguments)
+    }
+}
+
+impl Command {
+    /// The command's word in the name of its log file. Only the commands that measure keep a log.
+    fn log_name(&self) -> Option<&'static str> {
+        match self {
+            Self::Demo(_) => Some("demo"),
+            Self::Run(args) if !args.dry_run => Some("run"),
+            Self::Sweep(args) if !args.dry_run => Some("sweep"),
+            Self::Validate(_) => Some("validate"),
+            Self::Study(command) if command.measures() => Some("study"),
+            Self::SlurmJob(_) => Some("slurm-job"),
+            _ => None,
+        }
     }
 
-    async fn run(self) -> Result<()> {
-        let _ = interrupt::listen();
-        let home = &Home::new(self.home);
-        match self.command {
+    async fn run(self, home: &Home) -> Result<()> {
+        match self {
             Command::Demo(args) => args.run(home).await,
             Command::Run(args) => args.run(home).await,
             Command::Sweep(args) => args.run(home).await,
             Command::Status(args) => args.run(home).await,
-            Command::Completions(args) => args.run::<Self>(),
+            Command::Completions(args) => args.run::<Cli>(),
             Command::Gc(args) => args.run(home).await,
             Command::SlurmJob(args) => args.run(home),
             Command::Validate(args) => args.run(home).await,

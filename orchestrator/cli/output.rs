@@ -8,10 +8,12 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::watch;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 
 pub fn write(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+    watch::remove_bars();
     let mut stdout = BufWriter::new(io::stdout());
     match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -31,7 +33,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 }
 
 pub fn note(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    watch::note(&line.to_string());
 }
 
 /// To the file, or with none or `-`, to standard output.

@@ -1,114 +1,120 @@
-//! Shows a sweep: on a terminal as a bar with a line for each slot, and elsewhere as plain lines.
-
-use std::sync::OnceLock;
-use std::time::Duration;
-
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+//! Turns the events of a sweep into messages, log entries and the contents of its bars.
 
 use super::output;
+use super::watch::{self, SweepView};
 use crate::foundation::event::{Event, Listener};
+use crate::foundation::metric::Metric;
+use crate::foundation::outcome::Failure;
 use crate::foundation::text::one_line;
 use crate::results::report::describe;
 use crate::results::report::table::figure;
-use crate::run::sweep::{Observer, Snapshot, Stage};
+use crate::run::sweep::{Observer, Snapshot, Stage, TaskProgress};
 
-pub struct Progress {
-    all: MultiProgress,
-    /// The whole sweep's, and then each slot's.
-    bars: OnceLock<Vec<ProgressBar>>,
-}
+/// Shows a sweep. Its bars go when it is dropped.
+pub struct Progress;
 
-/// For the events that come before a sweep.
+/// Shows the events that come outside a sweep.
 pub struct Notes;
-
-impl Progress {
-    pub fn new() -> Self {
-        Self {
-            all: MultiProgress::new(),
-            bars: OnceLock::new(),
-        }
-    }
-
-    fn draw(&self, snapshot: &Snapshot) {
-        let bars = self.bars.get_or_init(|| {
-            let bar = |template| {
-                let style = ProgressStyle::with_template(template)
-                    .expect("a valid template")
-                    .progress_chars("=> ");
-                self.all.add(ProgressBar::new(0).with_style(style))
-            };
-            let whole = bar("{elapsed_precise} [{bar:24}] {pos}/{len} samples  {wide_msg}");
-            // Seldom, since the ticks may run on the cores that are being measured.
-            whole.enable_steady_tick(Duration::from_secs(1));
-            [whole]
-                .into_iter()
-                .chain(snapshot.slots.iter().map(|_| bar("  {wide_msg}")))
-                .collect()
-        });
-        bars[0].set_length(snapshot.tasks.iter().map(|task| task.samples as u64).sum());
-        bars[0].set_position(snapshot.tasks.iter().map(|task| task.settled as u64).sum());
-        bars[0].set_message(describe::outlook(snapshot));
-        bars[1..]
-            .iter()
-            .zip(describe::slots(snapshot))
-            .for_each(|(bar, line)| bar.set_message(line));
-    }
-}
 
 impl Observer for Progress {
     fn observe(&self, snapshot: &Snapshot, task: usize, event: Option<Event>) {
-        let (task, is_one_of_many, is_plain) = (
-            &snapshot.tasks[task],
-            snapshot.tasks.len() > 1,
-            self.all.is_hidden(),
-        );
-        let line = match event {
-            Some(Event::Preparing(_) | Event::LaunchEnded { .. }) if !is_plain => None,
-            Some(event) => line(event),
-            None if is_one_of_many && task.stage == Stage::Failed => Some(task.activity.clone()),
-            None if is_one_of_many && task.stage.is_over() => {
-                Some(format!("{}; {}", task.stage, describe::outlook(snapshot)))
+        let task = &snapshot.tasks[task];
+        let has_bars = watch::has_bars();
+        match event {
+            Some(event) => {
+                if shows_that_measuring_began(&event) {
+                    watch::open_log();
+                }
+                let is_on_a_bar =
+                    has_bars && matches!(event, Event::Preparing(_) | Event::LaunchEnded { .. });
+                let line = with_task_name(snapshot, task, &describe_event(&event));
+                if is_on_a_bar || is_routine(&event) {
+                    tracing::info!("{line}");
+                } else {
+                    output::note(line);
+                }
             }
-            None => None,
-        };
-        let prefix = if is_one_of_many {
-            format!("{}: ", one_line(&task.task_id, 80))
-        } else {
-            String::new()
-        };
-        if let Some(line) = line {
-            self.all
-                .suspend(|| output::note(format_args!("{prefix}{line}")));
+            None => report_stage(snapshot, task),
         }
-        if !is_plain {
-            self.draw(snapshot);
-        }
-    }
-}
 
-impl Listener for Notes {
-    fn on(&self, event: Event) {
-        line(event).into_iter().for_each(output::note);
+        if has_bars {
+            watch::show_sweep(view(snapshot));
+        }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bars
-            .get()
-            .into_iter()
-            .flatten()
-            .for_each(ProgressBar::finish_and_clear);
+        watch::hide_sweep();
     }
 }
 
-fn line(event: Event) -> Option<String> {
-    Some(match event {
+impl Listener for Notes {
+    fn on(&self, event: Event) {
+        let line = describe_event(&event);
+        if is_routine(&event) {
+            tracing::info!("{line}");
+        } else {
+            output::note(line);
+        }
+    }
+}
+
+/// Until then a task can still be refused for its input, such as a commit that does not exist.
+fn shows_that_measuring_began(event: &Event) -> bool {
+    !matches!(event, Event::Preparing(_) | Event::Warning(_))
+}
+
+/// Whether an event is worth a line only in the log.
+fn is_routine(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Planned { reused: 0, .. } | Event::LaunchStarted { .. }
+    )
+}
+
+/// Announces the end of one task among several. The end of a lone task is the command's own.
+fn report_stage(snapshot: &Snapshot, task: &TaskProgress) {
+    if snapshot.tasks.len() == 1 || !task.stage.is_over() {
+        tracing::debug!("stage: {}, slots: {:?}", task.stage, task.slots);
+        return;
+    }
+    let ending = if task.stage == Stage::Failed {
+        task.activity.clone()
+    } else {
+        format!("{}; {}", task.stage, describe::outlook(snapshot))
+    };
+    output::note(with_task_name(snapshot, task, &ending));
+}
+
+/// Says which task a line is about, if the sweep has several.
+fn with_task_name(snapshot: &Snapshot, task: &TaskProgress, line: &str) -> String {
+    if snapshot.tasks.len() > 1 {
+        format!("{}: {line}", one_line(&task.task_id, 80))
+    } else {
+        line.into()
+    }
+}
+
+fn view(snapshot: &Snapshot) -> SweepView {
+    SweepView {
+        samples: snapshot.tasks.iter().map(|task| task.samples as u64).sum(),
+        settled: snapshot.tasks.iter().map(|task| task.settled as u64).sum(),
+        outlook: describe::outlook(snapshot),
+        slots: describe::slots(snapshot),
+    }
+}
+
+fn describe_event(event: &Event) -> String {
+    match *event {
         Event::Preparing(what) => what.into(),
         Event::Warning(warning) => format!("warning: {warning}"),
-        Event::Planned { reused: 0, .. } | Event::LaunchStarted { .. } => return None,
+        Event::Planned { to_do, reused: 0 } => format!("{to_do} sample(s) are to be measured"),
         Event::Planned { reused, .. } => {
             format!("{reused} sample(s) have a stored result already; --remeasure runs them again")
+        }
+        Event::LaunchStarted { arm, phase, block } => {
+            format!("{arm}: {} starts", phase.describe(block))
         }
         Event::LaunchEnded {
             arm,
@@ -117,27 +123,25 @@ fn line(event: Event) -> Option<String> {
             seconds,
             result,
         } => {
-            let result = match result {
-                Ok(Some((metric, value))) => format!("{metric} {}", figure(Some(value))),
-                Ok(None) => "done".into(),
-                Err(failure) => format!("{}: {}", failure.cause, failure.error),
-            };
-            format!(
-                "{arm}: {} ({seconds:.1} s): {result}",
-                phase.describe(block)
-            )
+            let launch = phase.describe(block);
+            let result = describe_result(result);
+            format!("{arm}: {launch} ({seconds:.1} s): {result}")
         }
         Event::Settled {
             sample,
             status,
             failure,
-        } => {
-            format!(
-                "{sample}: {status}{}",
-                failure
-                    .map(|why| format!(" ({})", why.cause))
-                    .unwrap_or_default()
-            )
-        }
-    })
+        } => match failure {
+            Some(failure) => format!("{sample}: {status} ({})", failure.cause),
+            None => format!("{sample}: {status}"),
+        },
+    }
+}
+
+fn describe_result(result: Result<Option<(Metric, f64)>, &Failure>) -> String {
+    match result {
+        Ok(Some((metric, value))) => format!("{metric} {}", figure(Some(value))),
+        Ok(None) => "done".into(),
+        Err(failure) => format!("{}: {}", failure.cause, failure.error),
+    }
 }

@@ -23,7 +23,7 @@ pub struct Args {
     patches: PatchChoice,
     /// Print the commits, commands, samples and launches to expect, and launch nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
     options: Options,
 }

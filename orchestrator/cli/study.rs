@@ -61,6 +61,10 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn measures(&self) -> bool {
+        matches!(self, Self::Run { dry_run: false, .. })
+    }
+
     pub async fn run(self, home: &Home) -> Result<()> {
         match self {
             Self::Run {

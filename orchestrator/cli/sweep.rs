@@ -49,7 +49,7 @@ pub struct Args {
     batch: Option<NonZeroUsize>,
     /// Estimate the GPU hours and the disk, and launch nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]

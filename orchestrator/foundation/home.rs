@@ -70,6 +70,12 @@ impl Home {
         self.shared.join("environments")
     }
 
+    /// Where the commands that measure keep their logs. A Slurm job's log is in the main home too,
+    /// so that it outlives the job's folder.
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.shared.join("logs")
+    }
+
     /// Creates the subfolder if need be.
     pub fn folder(&self, folder: Folder) -> Result<PathBuf> {
         let path = self.path_of(folder);

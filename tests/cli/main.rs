@@ -30,3 +30,4 @@ mod supervision;
 mod support;
 mod sweep;
 mod verdicts;
+mod watching;
