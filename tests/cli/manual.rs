@@ -39,6 +39,16 @@ fn every_commands_help_has_an_example_and_the_shell_completes_it() {
 }
 
 #[test]
+fn label_is_the_commands_name_and_judge_still_works() {
+    let help = |arguments: &[&str]| Ran::from(evalk().args(arguments)).exits(0).stdout;
+    assert_eq!(help(&["judge", "--help"]), help(&["label", "--help"]));
+    assert!(help(&["label", "--help"]).contains("Usage: evalk label"));
+
+    let commands = help(&["--help"]);
+    assert!(commands.contains("\n  label ") && !commands.contains("\n  judge "));
+}
+
+#[test]
 fn a_drafted_task_runs_once_it_has_its_workload() {
     let project = Project::new(LATENCY);
     let draft = [
