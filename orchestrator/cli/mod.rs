@@ -1,35 +1,11 @@
 //! The command line: one file a command, each with its arguments and what it prints.
 
-mod clone_choice;
-mod cluster;
-mod compare;
-mod completions;
-mod demo;
-mod doctor;
-mod export;
-mod gc;
-mod import;
+mod commands;
 mod interrupt;
-mod label;
-mod logs;
 mod measure;
+mod options;
 mod output;
-mod parse;
-mod patch;
-mod patch_choice;
 mod progress;
-mod publish;
-mod reparse;
-mod report;
-mod run;
-mod scoring;
-mod status;
-mod study;
-mod sweep;
-mod sweep_file;
-mod task_choice;
-mod tasks;
-mod validate;
 mod watch;
 
 use std::ffi::OsString;
@@ -38,6 +14,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::commands::{
+    compare, completions, demo, doctor, export, gc, import, label, logs, parse, patch, publish,
+    reparse, report, run, status, study, sweep, tasks, validate,
+};
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 
@@ -129,7 +109,7 @@ enum Command {
     Gc(gc::Args),
     Completions(completions::Args),
     #[command(name = crate::run::slurm::JOB_COMMAND, hide = true)]
-    SlurmJob(cluster::JobArgs),
+    SlurmJob(sweep::on_slurm::JobArgs),
 }
 
 impl Cli {
@@ -148,7 +128,7 @@ impl Cli {
                 .iter()
                 .position(|word| word == "--")
                 .unwrap_or(arguments.len());
-            arguments.splice(end..end, sweep_file::arguments(file, &sweep, given)?);
+            arguments.splice(end..end, sweep::file::arguments(file, &sweep, given)?);
         }
         Ok(arguments)
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use super::measure::{self, Options};
-use super::output;
+use crate::cli::measure::{self, Options};
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::{Pattern, one_line};

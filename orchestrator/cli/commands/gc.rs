@@ -1,7 +1,7 @@
 use bytesize::ByteSize;
 use serde_json::json;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::host::executor::docker::{Client, Family};

@@ -2,8 +2,8 @@ use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
-use super::output;
 use crate::analysis::parse::Lines;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Status;

@@ -1,5 +1,5 @@
-use super::output;
-use super::progress::Notes;
+use crate::cli::output;
+use crate::cli::progress::Notes;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::label::{Endpoint, Labeller};

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::progress::Notes;
-use super::{interrupt, measure, output, watch};
+use crate::cli::progress::Notes;
+use crate::cli::{interrupt, measure, output, watch};
 use crate::foundation::activity::{Activity, Progress};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;

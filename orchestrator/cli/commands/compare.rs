@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
-use super::output;
-use super::scoring::Scoring;
+use crate::cli::options::scoring::Scoring;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::input::samples::AgentFilter;

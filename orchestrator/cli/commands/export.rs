@@ -1,8 +1,8 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use super::output;
 use crate::analysis::verdict::Rule;
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::dataset::{self, Format};

@@ -1,11 +1,14 @@
+pub mod file;
+pub mod on_slurm;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::clone_choice::CloneChoice;
-use super::measure::{self, Options};
-use super::patch_choice::PatchChoice;
-use super::{cluster, output};
+use crate::cli::measure::{self, Options};
+use crate::cli::options::clones::CloneChoice;
+use crate::cli::options::patches::PatchChoice;
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
@@ -77,7 +80,7 @@ impl Args {
             };
         }
         let problems = match self.slurm.slurm {
-            true => cluster::sweep(&orders, &terms, &self.slurm, home).await?,
+            true => on_slurm::sweep(&orders, &terms, &self.slurm, home).await?,
             false => Some(run_here(&orders, &terms, home)?),
         };
         let Some(problems) = problems else {

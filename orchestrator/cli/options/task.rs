@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::clone_choice::CloneChoice;
+use crate::cli::options::clones::CloneChoice;
 use crate::foundation::error::{Error, Result};
 use crate::host::executor::ExecutorKind;
 use crate::input::task::Task;

@@ -1,7 +1,7 @@
-use super::measure::{self, Options};
-use super::output;
-use super::patch_choice::PatchChoice;
-use super::task_choice::TaskChoice;
+use crate::cli::measure::{self, Options};
+use crate::cli::options::patches::PatchChoice;
+use crate::cli::options::task::TaskChoice;
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::input::samples::{Record, Sample};

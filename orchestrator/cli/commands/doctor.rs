@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;

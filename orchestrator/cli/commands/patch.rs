@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::text;
 use crate::trees::arm;

@@ -1,7 +1,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 
 /// Print a script that completes evalk's commands and options in a shell

@@ -1,4 +1,4 @@
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;

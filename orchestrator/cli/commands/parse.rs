@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::output;
 use crate::analysis::parse::{self, Expected, Parsed};
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::metric::{Kind, Metric};
 use crate::foundation::text;

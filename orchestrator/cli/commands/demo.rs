@@ -1,6 +1,6 @@
-use super::measure::{self, Options};
-use super::output;
-use super::progress::Notes;
+use crate::cli::measure::{self, Options};
+use crate::cli::output;
+use crate::cli::progress::Notes;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::results::report::{describe, table};

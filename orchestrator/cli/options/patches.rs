@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::progress::Notes;
+use crate::cli::progress::Notes;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::input::samples::{self, AgentFilter, Record, Selection};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::output;
+use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::text::one_line;
