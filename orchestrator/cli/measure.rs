@@ -1,78 +1,59 @@
-//! What the commands that launch things share: their options, and the summary at their end.
+//! The steps that the commands that measure have in common: check the host, run a sweep, and say
+//! what came of it.
 
 use std::collections::BTreeSet;
+use std::slice;
 
-use super::progress::Progress;
+use serde_json::json;
+
+use super::progress::SweepProgress;
 use super::{interrupt, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
 use crate::host::executor::docker::Client;
-use crate::host::gc::DiskLimits;
-use crate::host::slot::{Layout, SlotOptions};
+use crate::host::slot::Layout;
 use crate::input::task::{Focused, Task, catalogue};
 use crate::results::report::{self, Report, Row, Style, table};
-use crate::run::evaluate::Settings;
 use crate::run::sweep::{Sweep, SweepOptions, TaskOutcome, TaskRequest};
 use crate::storage::Store;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    split: SlotOptions,
-    #[command(flatten)]
-    disk: DiskLimits,
-}
-
-impl Options {
-    pub fn terms(&self, executor: ExecutorKind, remeasure: bool) -> SweepOptions {
-        let settings = Settings {
-            remeasure,
-            ..self.settings.clone()
-        };
-        SweepOptions {
-            executor,
-            settings,
-            split: self.split.clone(),
-            disk: self.disk,
-            batch: None,
-            budget: None,
-        }
-    }
-}
-
-/// Refuses a host that could run none of the tasks, before time goes into fetching repositories or patches.
-pub async fn check_host(tasks: &[Task], terms: &SweepOptions, home: &Home) -> Result<()> {
-    if terms.executor == ExecutorKind::Docker {
+/// Refuses a host that could run none of the tasks, before any time goes into downloads.
+pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> Result<()> {
+    if options.executor == ExecutorKind::Docker {
         Client::connect().await?;
     }
-    let layout = Layout::detect(&terms.split)?;
-    tasks
-        .iter()
-        .map(|task| layout.need(task).map(drop))
-        .reduce(Result::or)
-        .unwrap_or(Ok(()))
-        .map_err(|error| offer_focused(error, tasks))?;
+    let layout = Layout::detect(&options.split)?;
+    check_that_one_fits(tasks, &layout).map_err(|error| offer_focused(error, tasks))?;
+    // This refuses a database that is damaged, newer, or another program's.
     Store::open_or_empty(home).await?.close().await;
     Ok(())
 }
 
+/// If no task fits the host, the error is the last one's.
+fn check_that_one_fits(tasks: &[Task], layout: &Layout) -> Result<()> {
+    let mut result = Ok(());
+    for task in tasks {
+        match layout.need(task) {
+            Ok(_) => return Ok(()),
+            Err(error) => result = Err(error),
+        }
+    }
+    result
+}
+
 /// Points a host without GPUs to the workloads that need none.
 fn offer_focused(error: Error, tasks: &[Task]) -> Error {
-    let is_built_in = |task: &Task| catalogue::all().any(|known| known.id == task.id);
-    if !matches!(error, Error::TooFewGpus { offered: 0, .. }) || !tasks.iter().any(is_built_in) {
+    let has_no_gpu = matches!(error, Error::TooFewGpus { offered: 0, .. });
+    if !has_no_gpu || !tasks.iter().any(is_built_in) {
         return error;
     }
-    let runs_on_a_cpu = |task| Focused::of(task).is_some_and(|focused| focused.gpus == 0);
-    let hint = if tasks.iter().any(runs_on_a_cpu) {
-        "`--workload focused` measures the same patches with no GPU; if there is one, `evalk doctor` shows what was found"
+    let hint = if tasks.iter().any(has_a_workload_for_cpus) {
+        "`--workload focused` measures the same patches with no GPU; if there is one, \
+         `evalk doctor` shows what was found"
     } else {
-        "`evalk tasks list` shows the tasks that `--workload focused` runs with no GPU; `evalk doctor` shows what was found"
+        "`evalk tasks list` shows the tasks that `--workload focused` runs with no GPU; \
+         `evalk doctor` shows what was found"
     };
     Error::Usage {
         problem: error.to_string(),
@@ -80,36 +61,46 @@ fn offer_focused(error: Error, tasks: &[Task]) -> Error {
     }
 }
 
-pub fn run(
-    orders: &[TaskRequest],
-    terms: &SweepOptions,
-    home: &Home,
-) -> Result<Vec<Result<TaskOutcome>>> {
-    Sweep {
-        home,
-        terms,
-        observer: &Progress,
-        stop: interrupt::catch(),
-    }
-    .run(orders)
+fn is_built_in(task: &Task) -> bool {
+    catalogue::all().any(|known| known.id == task.id)
 }
 
-pub fn run_one(order: &TaskRequest, terms: &SweepOptions, home: &Home) -> Result<TaskOutcome> {
-    run(std::slice::from_ref(order), terms, home)?
-        .pop()
-        .expect("a result for each order")
+fn has_a_workload_for_cpus(task: &Task) -> bool {
+    Focused::of(task).is_some_and(|focused| focused.gpus == 0)
+}
+
+/// Runs a sweep on this host, with its progress shown. The list has a result for each request,
+/// since one task's error does not stop the others.
+pub fn run_all(
+    requests: &[TaskRequest],
+    options: &SweepOptions,
+    home: &Home,
+) -> Result<Vec<Result<TaskOutcome>>> {
+    let sweep = Sweep {
+        home,
+        terms: options,
+        observer: &SweepProgress,
+        stop: interrupt::catch(),
+    };
+    sweep.run(requests)
+}
+
+pub fn run_one(request: &TaskRequest, options: &SweepOptions, home: &Home) -> Result<TaskOutcome> {
+    let mut results = run_all(slice::from_ref(request), options, home)?;
+    results.pop().expect("a result for each request")
 }
 
 /// Measures one task, then prints its samples and their pass@k.
 pub async fn run_and_print(
-    order: &TaskRequest,
-    terms: &SweepOptions,
+    request: &TaskRequest,
+    options: &SweepOptions,
     home: &Home,
     json: bool,
 ) -> Result<()> {
-    let done = run_one(order, terms, home)?;
-    let rows = rows(std::slice::from_ref(order), terms, home).await?;
-    let report = Report::new(&rows, terms.settings.rule, &[]);
+    let outcome = run_one(request, options, home)?;
+
+    let rows = latest_rows(slice::from_ref(request), options, home).await?;
+    let report = Report::new(&rows, options.settings.rule, &[]);
     if json {
         print_json(&rows, &report)?;
     } else {
@@ -118,47 +109,63 @@ pub async fn run_and_print(
             table::leaderboard(&report, Style::Plain),
         ]))?;
     }
-    unjudged(&rows)
-        .or(human_failure(&done))
-        .map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+
+    check_all_judged(&rows)?;
+    check_human_ran(&outcome)
 }
 
-/// What last became of the samples that were ordered.
-pub async fn rows(orders: &[TaskRequest], terms: &SweepOptions, home: &Home) -> Result<Vec<Row>> {
-    let (store, mut rows) = (Store::open(home).await?, Vec::new());
-    for TaskRequest { task, samples, .. } in orders {
-        let asked_for: BTreeSet<_> = samples
+/// The latest result of each sample that was requested, even if that is a fault of the host.
+pub async fn latest_rows(
+    requests: &[TaskRequest],
+    options: &SweepOptions,
+    home: &Home,
+) -> Result<Vec<Row>> {
+    let store = Store::open(home).await?;
+    let mut rows = Vec::new();
+    for request in requests {
+        let requested: BTreeSet<_> = request
+            .samples
             .iter()
             .map(|sample| (&sample.agent, sample.index))
             .collect();
-        let mut stored = store.latest_samples(task).await?;
-        stored.retain(|sample| asked_for.contains(&(&sample.agent, sample.sample_index)));
-        rows.extend(report::rows(&store, stored, terms.settings.rule).await?);
+        let mut stored = store.latest_samples(&request.task).await?;
+        stored.retain(|sample| requested.contains(&(&sample.agent, sample.sample_index)));
+        rows.extend(report::rows(&store, stored, options.settings.rule).await?);
     }
     store.close().await;
     Ok(rows)
 }
 
 pub fn print_json(rows: &[Row], report: &Report) -> Result<()> {
-    output::json(
-        &serde_json::json!({"samples": rows, "agents": report.agents, "tasks": report.tasks}),
-    )
+    output::json(&json!({
+        "samples": rows,
+        "agents": report.agents,
+        "tasks": report.tasks,
+    }))
 }
 
-pub fn unjudged(rows: &[Row]) -> Option<String> {
+/// Fails if a fault of the host or the task left some sample without a verdict.
+pub fn check_all_judged(rows: &[Row]) -> Result<()> {
     let errors: Vec<_> = rows
         .iter()
         .filter(|row| row.is_unjudged())
         .filter_map(|row| row.error.as_ref())
         .collect();
-    errors
-        .first()
-        .map(|first| format!("{} sample(s) could not be judged: {first}", errors.len()))
+    let Some(first) = errors.first() else {
+        return Ok(());
+    };
+    let count = errors.len();
+    let problem = format!("{count} sample(s) could not be judged: {first}");
+    Err(Error::Incomplete(problem))
 }
 
-pub fn human_failure(done: &TaskOutcome) -> Option<String> {
-    Some(format!(
-        "the human's commit failed: {}",
-        done.conclusion.as_ref()?.human_failure.as_ref()?.error
-    ))
+/// Fails if the human's commit did, since the samples then have nothing to be compared with.
+pub fn check_human_ran(outcome: &TaskOutcome) -> Result<()> {
+    if let Some(conclusion) = &outcome.conclusion
+        && let Some(failure) = &conclusion.human_failure
+    {
+        let problem = format!("the human's commit failed: {}", failure.error);
+        return Err(Error::Incomplete(problem));
+    }
+    Ok(())
 }

@@ -1,7 +1,9 @@
-//! Data goes to standard output and everything else to standard error. Neither panics when its reader has gone.
+//! Writes data to standard output or a file, and messages to standard error.
+//!
+//! Nothing here panics when the reader has gone, as it has after `evalk logs | head`.
 
 use std::fmt::Display;
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -12,10 +14,13 @@ use super::watch;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 
-pub fn write(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+/// The mode of an ordinary new file, before the umask. A temporary file would be private.
+const ORDINARY_MODE: u32 = 0o666;
+
+/// Lets `fill` write to standard output.
+pub fn write(fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
     watch::remove_bars();
-    let mut stdout = BufWriter::new(io::stdout());
-    match write(&mut stdout).and_then(|()| stdout.flush()) {
+    match fill_and_flush(io::stdout(), fill) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.map_err(Error::writing(Path::new("standard output"))),
     }
@@ -32,49 +37,69 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     })
 }
 
+/// Prints a line on standard error, and logs it.
 pub fn note(line: impl Display) {
     watch::note(&line.to_string());
 }
 
-/// To the file, or with none or `-`, to standard output.
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
+}
+
+/// Lets `fill` write to the file. With no path, or with `-`, it writes to standard output.
 pub fn file(
     path: Option<&Path>,
     home: &Home,
     fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
 ) -> Result<()> {
-    let is_database = |path: &Path| {
-        path.canonicalize().is_ok_and(|path| {
-            home.database()
-                .canonicalize()
-                .is_ok_and(|ours| ours == path)
-        })
+    let Some(path) = named_file(path) else {
+        return write(fill);
     };
-    match path.filter(|path| *path != Path::new("-")) {
-        Some(path) if is_database(path) => Err(Error::writing(path)(io::Error::other(
-            "it is evalk's own database",
-        ))),
-        Some(path) => replace(path, fill).map_err(Error::writing(path)),
-        None => write(fill),
+    if is_same_file(path, &home.database()) {
+        let refusal = io::Error::other("it is evalk's own database");
+        return Err(Error::writing(path)(refusal));
+    }
+    replace(path, fill).map_err(Error::writing(path))
+}
+
+/// The value of an `--output` option, unless it stands for standard output.
+pub fn named_file(path: Option<&Path>) -> Option<&Path> {
+    path.filter(|path| *path != Path::new("-"))
+}
+
+fn is_same_file(first: &Path, second: &Path) -> bool {
+    match (first.canonicalize(), second.canonicalize()) {
+        (Ok(first), Ok(second)) => first == second,
+        _ => false,
     }
 }
 
-/// An earlier file stays whole until the new one is. A device, a pipe or a link is written through instead.
+/// An earlier file stays until the new one is complete. A device, a pipe or a link is not replaced,
+/// but written to.
 fn replace(
     path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
 ) -> io::Result<()> {
-    let fill = |file: &std::fs::File| {
-        let mut out = BufWriter::new(file);
-        write(&mut out).and_then(|()| out.flush())
-    };
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return fill(&std::fs::File::create(path)?);
+        return fill_and_flush(File::create(path)?, fill);
     }
+
     let folder = path.parent().unwrap_or(path);
-    let file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder);
-    let file = file.map_err(|error| io::Error::from(error.kind()))?;
-    fill(file.as_file())?;
-    Ok(file.persist(path).map(drop)?)
+    let temporary = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(ORDINARY_MODE))
+        .tempfile_in(folder)
+        // The full error names the temporary file, which would mean nothing to the user.
+        .map_err(|error| io::Error::from(error.kind()))?;
+    fill_and_flush(temporary.as_file(), fill)?;
+    temporary.persist(path)?;
+    Ok(())
+}
+
+fn fill_and_flush(
+    destination: impl Write + Send,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut buffered = BufWriter::new(destination);
+    fill(&mut buffered)?;
+    buffered.flush()
 }

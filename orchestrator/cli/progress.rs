@@ -11,39 +11,25 @@ use crate::results::report::table::figure;
 use crate::run::sweep::{Observer, Snapshot, Stage, TaskProgress};
 
 /// Shows a sweep. Its bars go when it is dropped.
-pub struct Progress;
+pub struct SweepProgress;
 
 /// Shows the events that come outside a sweep.
 pub struct Notes;
 
-impl Observer for Progress {
+impl Observer for SweepProgress {
     fn observe(&self, snapshot: &Snapshot, task: usize, event: Option<Event>) {
         let task = &snapshot.tasks[task];
-        let has_bars = watch::has_bars();
         match event {
-            Some(event) => {
-                if shows_that_measuring_began(&event) {
-                    watch::open_log();
-                }
-                let is_on_a_bar =
-                    has_bars && matches!(event, Event::Preparing(_) | Event::LaunchEnded { .. });
-                let line = with_task_name(snapshot, task, &describe_event(&event));
-                if is_on_a_bar || is_routine(&event) {
-                    tracing::info!("{line}");
-                } else {
-                    output::note(line);
-                }
-            }
+            Some(event) => report_event(snapshot, task, &event),
             None => report_stage(snapshot, task),
         }
-
-        if has_bars {
+        if watch::has_bars() {
             watch::show_sweep(view(snapshot));
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for SweepProgress {
     fn drop(&mut self) {
         watch::hide_sweep();
     }
@@ -57,6 +43,20 @@ impl Listener for Notes {
         } else {
             output::note(line);
         }
+    }
+}
+
+fn report_event(snapshot: &Snapshot, task: &TaskProgress, event: &Event) {
+    if shows_that_measuring_began(event) {
+        watch::open_log();
+    }
+    let line = with_task_name(snapshot, task, &describe_event(event));
+    let bars_say_enough =
+        watch::has_bars() && matches!(event, Event::Preparing(_) | Event::LaunchEnded { .. });
+    if bars_say_enough || is_routine(event) {
+        tracing::info!("{line}");
+    } else {
+        output::note(line);
     }
 }
 

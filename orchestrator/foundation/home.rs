@@ -1,29 +1,26 @@
 //! The folder that holds all of evalk's state.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
 
+use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
+
+const KEY_LENGTH: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Home {
     path: PathBuf,
-    /// Where the folders are that several homes can share.
+    /// The main home. It differs from `path` only in a Slurm job's home, which uses its caches.
     shared: PathBuf,
 }
 
 impl Home {
-    /// The given folder, or else `evalk` in the user's data folder. Nothing is created until it is needed.
+    /// The given folder, or else `evalk` in the user's data folder. Nothing is created until it is
+    /// needed.
     pub fn new(path: Option<PathBuf>) -> Self {
-        let path = path.unwrap_or_else(|| {
-            let xdg = std::env::var_os("XDG_DATA_HOME")
-                .map(PathBuf::from)
-                .filter(|path| path.is_absolute());
-            xdg.or_else(|| Some(std::env::home_dir()?.join(".local/share")))
-                .unwrap_or_default()
-                .join("evalk")
-        });
-        let path = std::path::absolute(&path).unwrap_or(path);
+        let path = path.unwrap_or_else(|| users_data_folder().join("evalk"));
+        let path = path::absolute(&path).unwrap_or(path);
         Self {
             shared: path.clone(),
             path,
@@ -57,10 +54,9 @@ impl Home {
     }
 
     pub fn path_of(&self, folder: Folder) -> PathBuf {
-        let root = if matches!(folder, Folder::Work | Folder::Locks) {
-            &self.path
-        } else {
-            &self.shared
+        let root = match folder {
+            Folder::Work | Folder::Locks => &self.path,
+            _ => &self.shared,
         };
         root.join(folder.to_string())
     }
@@ -95,7 +91,8 @@ pub enum Folder {
     Demo,
     /// Copies of data sets of patches, and lists of the models that were fetched.
     Hub,
-    /// A file for each base image, whose time says when it was last used, and whose lock that it is in use.
+    /// A file for each base image. Its time is the image's last use, and it is locked while the
+    /// image is in use.
     Images,
     /// A file for each set of samples, locked while they are being evaluated.
     Locks,
@@ -107,7 +104,21 @@ pub enum Folder {
     Work,
 }
 
+/// As the XDG specification defines it. With no home folder either, it is the working folder.
+fn users_data_folder() -> PathBuf {
+    if let Some(folder) = env::var_os("XDG_DATA_HOME").map(PathBuf::from)
+        && folder.is_absolute()
+    {
+        return folder;
+    }
+    match env::home_dir() {
+        Some(home) => home.join(".local/share"),
+        None => PathBuf::new(),
+    }
+}
+
+/// The same by whichever link the folder is reached.
 fn key(path: &Path) -> String {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    crate::foundation::digest::key(&path.to_string_lossy())[..12].into()
+    digest::key(&path.to_string_lossy())[..KEY_LENGTH].into()
 }

@@ -68,43 +68,46 @@ fn an_unknown_agent_is_refused() {
         .assert_refused("by the agent asked for");
 }
 
+fn without_docker(project: &Project, arguments: &[&str]) -> Ran {
+    let nowhere = format!("unix://{}", project.path("no.sock").display());
+    Ran::from(project.command(arguments).env("DOCKER_HOST", nowhere))
+}
+
 #[test]
 fn a_missing_engine_is_refused_and_found_by_the_doctor() {
     let project = project();
-    let nowhere = format!("unix://{}", project.path("no.sock").display());
-    let without_docker =
-        |arguments: &[&str]| Ran::from(project.command(arguments).env("DOCKER_HOST", &nowhere));
-    without_docker(&["run", "--task", "task.toml", "--patches", "patches.jsonl"])
-        .assert_refused("no Docker engine answers");
-    assert!(
-        without_docker(&["doctor"])
-            .exits(1)
-            .stdout
-            .contains("remedy: start Docker")
-    );
-    assert_eq!(
-        without_docker(&["doctor", "--executor", "process", "--json"]).json()["ready"],
-        true
-    );
+    let run = ["run", "--task", "task.toml", "--patches", "patches.jsonl"];
+    without_docker(&project, &run).assert_refused("no Docker engine answers");
+
+    let doctor = without_docker(&project, &["doctor"]).exits(1);
+    assert!(doctor.stdout.contains("remedy: start Docker"));
+    let doctor = without_docker(&project, &["doctor", "--executor", "process", "--json"]);
+    assert_eq!(doctor.json()["ready"], true);
+}
+
+/// Removes the database afterwards.
+#[track_caller]
+fn assert_database_is_refused_and_unchanged(project: &Project, cause: &str) {
+    let path = project.path("home/evalk.db");
+    let before = std::fs::read(&path).unwrap();
+    project.run().assert_refused(cause);
+    assert!(std::fs::read(&path).unwrap() == before);
+    std::fs::remove_file(&path).unwrap();
 }
 
 #[test]
 fn a_database_that_is_not_ours_is_left_untouched() {
     let project = project();
-    let path = project.path("home/evalk.db");
-    let is_refused = |cause| {
-        let before = std::fs::read(&path).unwrap();
-        project.run().assert_refused(cause);
-        assert!(std::fs::read(&path).unwrap() == before);
-        std::fs::remove_file(&path).unwrap();
-    };
-    write(&path, "These are my notes, and not a database at all.");
-    is_refused("file is not a database");
+    let notes = "These are my notes, and not a database at all.";
+    write(&project.path("home/evalk.db"), notes);
+    assert_database_is_refused_and_unchanged(&project, "file is not a database");
+
     project.sql("CREATE TABLE other (x)");
-    is_refused("belongs to another program");
+    assert_database_is_refused_and_unchanged(&project, "belongs to another program");
+
     project.evaluate(&[String::new()]);
     project.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'later', '2030-01-01', 1, x'00', 0)");
-    is_refused("written by a newer evalk");
+    assert_database_is_refused_and_unchanged(&project, "written by a newer evalk");
 }
 
 #[test]

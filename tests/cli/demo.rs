@@ -1,4 +1,14 @@
+//! `evalk demo`, from its first line of output to its place in later reports.
+
+use serde_json::Value;
+
 use crate::support::*;
+
+fn reported_tasks(project: &Project) -> Vec<Value> {
+    let report = project.evalk(&["report", "--json"]).json();
+    let tasks = report["tasks"].as_array().unwrap();
+    tasks.iter().map(|task| task["item_id"].clone()).collect()
+}
 
 /// The demo measures real time, so which of its sound patches pass is not asserted.
 #[test]
@@ -21,19 +31,7 @@ fn the_demo_runs_and_gives_way_to_real_results() {
     ];
     assert_eq!(outcomes(&rows[4..]), faults);
 
-    let tasks = || {
-        project.evalk(&["report", "--json"]).json()["tasks"]
-            .as_array()
-            .unwrap()
-            .clone()
-    };
-    assert_eq!(tasks()[0]["item_id"], "demo");
+    assert_eq!(reported_tasks(&project), ["demo"]);
     project.evaluate(&[String::new()]);
-    assert_eq!(
-        tasks()
-            .iter()
-            .map(|task| &task["item_id"])
-            .collect::<Vec<_>>(),
-        ["tiny"]
-    );
+    assert_eq!(reported_tasks(&project), ["tiny"]);
 }

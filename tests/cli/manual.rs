@@ -2,50 +2,57 @@
 
 use crate::support::*;
 
+fn printed_by(arguments: &[&str]) -> String {
+    Ran::from(evalk().args(arguments)).exits(0).stdout
+}
+
+/// The names under "Commands:" in a help text, but for clap's own `help`.
+fn subcommands(help: &str) -> Vec<&str> {
+    let Some((_, list)) = help.split_once("Commands:\n") else {
+        return Vec::new();
+    };
+    list.lines()
+        .take_while(|line| !line.is_empty())
+        // A line that is indented further continues a description.
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help")
+        .collect()
+}
+
 /// Returns how many commands there are from this one down.
 fn assert_has_examples(path: &[&str]) -> usize {
-    let help = Ran::from(evalk().args(path).arg("--help")).exits(0).stdout;
-    assert!(
-        help.contains("Example") && help.contains(&format!("  evalk {}", path.join(" "))),
-        "{help}"
-    );
-    let listed = help
-        .split_once("Commands:\n")
-        .map_or("", |(_, rest)| rest)
-        .lines()
-        .take_while(|line| !line.is_empty());
-    let names = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next());
-    1 + names
-        .filter(|name| *name != "help")
-        .map(|name| assert_has_examples(&[path, &[name]].concat()))
-        .sum::<usize>()
+    let help = printed_by(&[path, &["--help"]].concat());
+    assert!(help.contains("Example"), "{help}");
+    let example = format!("  evalk {}", path.join(" "));
+    assert!(help.contains(&example), "{help}");
+
+    let mut count = 1;
+    for name in subcommands(&help) {
+        count += assert_has_examples(&[path, &[name]].concat());
+    }
+    count
 }
 
 #[test]
 fn every_commands_help_has_an_example_and_the_shell_completes_it() {
     assert!(assert_has_examples(&[]) > 25);
-    assert!(
-        Ran::from(evalk().args(["completions", "bash"]))
-            .exits(0)
-            .stdout
-            .contains("--max-launches")
-    );
+    assert!(printed_by(&["completions", "bash"]).contains("--max-launches"));
     assert_eq!(
-        Ran::from(evalk().arg("--version")).exits(0).stdout,
+        printed_by(&["--version"]),
         format!("evalk {}\n", env!("CARGO_PKG_VERSION"))
     );
 }
 
 #[test]
 fn label_is_the_commands_name_and_judge_still_works() {
-    let help = |arguments: &[&str]| Ran::from(evalk().args(arguments)).exits(0).stdout;
-    assert_eq!(help(&["judge", "--help"]), help(&["label", "--help"]));
-    assert!(help(&["label", "--help"]).contains("Usage: evalk label"));
+    let help = printed_by(&["label", "--help"]);
+    assert!(help.contains("Usage: evalk label"));
+    assert_eq!(printed_by(&["judge", "--help"]), help);
 
-    let commands = help(&["--help"]);
-    assert!(commands.contains("\n  label ") && !commands.contains("\n  judge "));
+    let overview = printed_by(&["--help"]);
+    assert!(subcommands(&overview).contains(&"label"));
+    assert!(!subcommands(&overview).contains(&"judge"));
 }
 
 #[test]
@@ -84,10 +91,8 @@ fn a_drafted_task_runs_once_it_has_its_workload() {
     let task = project
         .evalk(&["tasks", "show", "task.toml", "--json"])
         .json();
-    assert_eq!(
-        (&task["engine_module"], &task["protected"][0]),
-        (&"engine".into(), &"bench".into())
-    );
+    assert_eq!(task["engine_module"], "engine");
+    assert_eq!(task["protected"][0], "bench");
     project
         .evalk(&["tasks", "new", "--repo", "repo", "--commit", "main~1"])
         .assert_refused("has no parent");

@@ -1,6 +1,8 @@
+//! `evalk compare` tests whether two agents' pass@k differ.
+
 use std::num::NonZeroUsize;
 
-use crate::cli::options::scoring::Scoring;
+use crate::cli::options::ScoringOptions;
 use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
@@ -10,7 +12,10 @@ use crate::storage::Store;
 
 /// Say whether two agents really differ, on the tasks that both have
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  evalk compare claude_code/sonnet codex --k 4", mut_arg("agent", |arg| arg.hide(true)))]
+#[command(
+    after_help = "Example:\n  evalk compare claude_code/sonnet codex --k 4",
+    mut_arg("agent", |option| option.hide(true))
+)]
 pub struct Args {
     #[arg(value_name = "AGENT[/MODEL]")]
     first: AgentFilter,
@@ -20,19 +25,21 @@ pub struct Args {
     #[arg(long, default_value = "1")]
     k: NonZeroUsize,
     #[command(flatten)]
-    scoring: Scoring,
+    scoring: ScoringOptions,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let mut rows = self
-            .scoring
-            .rows(&Store::open_or_empty(home).await?)
-            .await?;
-        if rows.iter().any(Row::is_focused) && !rows.iter().all(Row::is_focused) {
+        let store = Store::open_or_empty(home).await?;
+        let mut rows = self.scoring.rows(&store).await?;
+
+        // A task would count twice if it had results of both kinds.
+        let is_mixed = rows.iter().any(Row::is_focused) && !rows.iter().all(Row::is_focused);
+        if is_mixed {
             output::note("The focused results are left out; `--workload focused` compares those.");
             rows.retain(|row| !row.is_focused());
         }
+
         let comparison = Comparison::between(&rows, [&self.first, &self.second], self.k.get())?;
         if self.scoring.json {
             output::json(&comparison)

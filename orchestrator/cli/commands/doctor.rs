@@ -1,4 +1,8 @@
+//! `evalk doctor` prints what the host has and what it lacks.
+
 use std::path::PathBuf;
+
+use serde_json::json;
 
 use crate::cli::output;
 use crate::foundation::error::{Error, Result};
@@ -6,7 +10,7 @@ use crate::foundation::home::Home;
 use crate::host::executor::ExecutorKind;
 use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::table;
-use crate::run::doctor::{self, Health};
+use crate::run::doctor::{self, Finding, Health};
 
 /// Check that this host is ready, and say what to do where it is not
 #[derive(clap::Args)]
@@ -28,38 +32,45 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let task = self
-            .task
-            .map(|name| catalogue::choose(&name, self.workload))
-            .transpose()?;
+        let task = match &self.task {
+            Some(name) => Some(catalogue::choose(name, self.workload)?),
+            None => None,
+        };
         let findings = doctor::examine(home, self.executor, task.as_ref()).await;
         let missing: Vec<_> = findings
             .iter()
-            .filter(|found| found.status == Health::Missing)
-            .map(|found| found.check)
+            .filter(|finding| finding.status == Health::Missing)
+            .map(|finding| finding.check)
             .collect();
+
         if self.json {
-            output::json(&serde_json::json!({"ready": missing.is_empty(), "checks": findings}))?;
+            output::json(&json!({"ready": missing.is_empty(), "checks": findings}))?;
         } else {
-            let lines = findings.iter().flat_map(|found| {
-                let remedy = found
-                    .remedy
-                    .iter()
-                    .map(|remedy| vec![String::new(), String::new(), format!("remedy: {remedy}")]);
-                [vec![
-                    found.check.into(),
-                    found.status.to_string(),
-                    found.detail.clone(),
-                ]]
-                .into_iter()
-                .chain(remedy)
-            });
-            output::text(table::columns(["check", "status", "detail"], lines))?;
+            output::text(as_table(&findings))?;
         }
-        if missing.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::NotReady(missing.join(", ")))
+        if !missing.is_empty() {
+            return Err(Error::NotReady(missing.join(", ")));
+        }
+        Ok(())
+    }
+}
+
+/// A remedy gets a row of its own, below its finding.
+fn as_table(findings: &[Finding]) -> String {
+    let mut rows = Vec::new();
+    for finding in findings {
+        rows.push(vec![
+            finding.check.into(),
+            finding.status.to_string(),
+            finding.detail.clone(),
+        ]);
+        if let Some(remedy) = &finding.remedy {
+            rows.push(vec![
+                String::new(),
+                String::new(),
+                format!("remedy: {remedy}"),
+            ]);
         }
     }
+    table::columns(["check", "status", "detail"], rows)
 }

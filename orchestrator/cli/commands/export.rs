@@ -1,4 +1,6 @@
-use std::io::IsTerminal;
+//! `evalk export` writes the result rows as JSON Lines, CSV or Parquet.
+
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use crate::analysis::verdict::Rule;
@@ -11,9 +13,9 @@ use crate::storage::Store;
 
 /// Write one row for each sample, with no value masked
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  evalk export --output results.parquet\n  evalk export --format csv --agent 'claude*'"
-)]
+#[command(after_help = "Examples:
+  evalk export --output results.parquet
+  evalk export --format csv --agent 'claude*'")]
 pub struct Args {
     /// [default: by the file's extension, or else jsonl]
     #[arg(long, value_enum)]
@@ -32,24 +34,29 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let named = self
-            .output
-            .as_deref()
-            .filter(|_| !self.json)
-            .and_then(Format::of);
-        let format = self.format.or(named).unwrap_or(Format::Jsonl);
-        if format == Format::Parquet && self.output.is_none() && std::io::stdout().is_terminal() {
+        let format = self.format();
+        if format == Format::Parquet && self.output.is_none() && io::stdout().is_terminal() {
             return Err(Error::Usage {
                 problem: "Parquet is not text".into(),
                 hint: "name a file with --output".into(),
             });
         }
+
+        let store = Store::open_or_empty(home).await?;
         let rows = self
             .filter
-            .matching_rows(&Store::open_or_empty(home).await?, self.rule, Demo::Keep)
+            .matching_rows(&store, self.rule, Demo::Keep)
             .await?;
         output::file(self.output.as_deref(), home, |out| {
             dataset::export(&rows, format, out)
         })
+    }
+
+    fn format(&self) -> Format {
+        if self.json {
+            return Format::Jsonl;
+        }
+        let by_extension = self.output.as_deref().and_then(Format::of);
+        self.format.or(by_extension).unwrap_or(Format::Jsonl)
     }
 }

@@ -1,5 +1,7 @@
+//! `evalk gc` removes images, environments and scratch folders that nothing is using.
+
 use bytesize::ByteSize;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::cli::output;
 use crate::foundation::error::Result;
@@ -9,11 +11,12 @@ use crate::host::executor::process::remove_unused_environments;
 use crate::host::gc::{self, Collected, DiskLimits};
 use crate::host::instance::InstanceScan;
 
-/// Free the disk: remove this home's unused images and environments, and whatever a killed evalk left. Results are never removed
+/// Free the disk: remove this home's unused images and environments, and whatever a killed evalk
+/// left. Results are never removed
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  evalk gc --dry-run\n  evalk gc --disk-budget 100GB     keep the most recently used images"
-)]
+#[command(after_help = "Examples:
+  evalk gc --dry-run
+  evalk gc --disk-budget 100GB     keep the most recently used images")]
 pub struct Args {
     /// Say what would be removed
     #[arg(long)]
@@ -25,64 +28,89 @@ pub struct Args {
     limits: DiskLimits,
 }
 
+/// What was removed, or would be. This is the shape of `--json`.
+#[derive(Serialize)]
+struct Summary {
+    dry_run: bool,
+    folders: usize,
+    environments: usize,
+    containers: Vec<String>,
+    removed: Vec<Family>,
+    kept: Vec<Family>,
+}
+
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let census = InstanceScan::take(home);
+        let instances = InstanceScan::take(home);
         if !self.dry_run {
-            census.remove_dead();
+            instances.remove_dead();
         }
-        let DiskLimits {
-            disk_budget,
-            keep_free,
-        } = self.limits;
-        let limits = DiskLimits {
-            disk_budget: disk_budget.or(keep_free.is_none().then_some(ByteSize(0))),
-            keep_free,
-        };
-        let Collected {
-            containers,
-            removed,
-            kept,
-        } = match Client::connect().await {
-            Ok(client) => gc::collect(&client, home, limits, self.dry_run).await?,
-            Err(error) => {
-                output::note(format_args!(
-                    "warning: {error}, so images and containers were not looked at"
-                ));
-                Collected::default()
-            }
-        };
+        let in_docker = self.collect_in_docker(home).await?;
         // The limits are about Docker's disk, so with one of them the environments stay.
-        let has_limit = disk_budget.or(keep_free).is_some();
-        let environments = if has_limit {
+        let environments = if self.has_limit() {
             0
         } else {
             remove_unused_environments(&home.environments(), self.dry_run)
         };
-        if self.json {
-            let (dry_run, folders) = (self.dry_run, census.dead.len());
-            return output::json(
-                &json!({"dry_run": dry_run, "folders": folders, "environments": environments, "containers": containers, "removed": removed, "kept": kept}),
-            );
-        }
-        let images = |families: &[Family]| {
-            let count: usize = families.iter().map(|family| family.images.len()).sum();
-            format!(
-                "{count} image(s) ({})",
-                ByteSize(families.iter().map(|family| family.bytes).sum())
-            )
+
+        let summary = Summary {
+            dry_run: self.dry_run,
+            folders: instances.dead.len(),
+            environments,
+            containers: in_docker.containers,
+            removed: in_docker.removed,
+            kept: in_docker.kept,
         };
-        output::text(format_args!(
-            "{} {}, {environments} pinned environment(s), {} abandoned container(s) and {} scratch folder(s). That leaves {}.\n",
-            if self.dry_run {
-                "Would remove"
-            } else {
-                "Removed"
-            },
-            images(&removed),
-            containers.len(),
-            census.dead.len(),
-            images(&kept),
-        ))
+        if self.json {
+            output::json(&summary)
+        } else {
+            output::text(summary.sentence())
+        }
     }
+
+    fn has_limit(&self) -> bool {
+        self.limits.disk_budget.is_some() || self.limits.keep_free.is_some()
+    }
+
+    async fn collect_in_docker(&self, home: &Home) -> Result<Collected> {
+        let mut limits = self.limits;
+        if !self.has_limit() {
+            // Every unused image is over this budget.
+            limits.disk_budget = Some(ByteSize(0));
+        }
+        match Client::connect().await {
+            Ok(client) => gc::collect(&client, home, limits, self.dry_run).await,
+            Err(error) => {
+                output::warn(format_args!(
+                    "{error}, so images and containers were not looked at"
+                ));
+                Ok(Collected::default())
+            }
+        }
+    }
+}
+
+impl Summary {
+    fn sentence(&self) -> String {
+        let verb = if self.dry_run {
+            "Would remove"
+        } else {
+            "Removed"
+        };
+        format!(
+            "{verb} {}, {} pinned environment(s), {} abandoned container(s) and {} scratch \
+             folder(s). That leaves {}.\n",
+            count_and_size(&self.removed),
+            self.environments,
+            self.containers.len(),
+            self.folders,
+            count_and_size(&self.kept),
+        )
+    }
+}
+
+fn count_and_size(families: &[Family]) -> String {
+    let count: usize = families.iter().map(|family| family.images.len()).sum();
+    let size = ByteSize(families.iter().map(|family| family.bytes).sum());
+    format!("{count} image(s) ({size})")
 }

@@ -1,3 +1,5 @@
+//! `evalk parse` shows what the parser reads in one benchmark's output.
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -12,9 +14,8 @@ const SIZE_LIMIT: usize = 256 * text::MIB;
 
 /// Read a benchmark's output or result file, and print what evalk makes of it as JSON
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  evalk parse --kind serving --command 'vllm bench serve --num-prompts 100' bench.log"
-)]
+#[command(after_help = "Example:
+  evalk parse --kind serving --command 'vllm bench serve --num-prompts 100' bench.log")]
 pub struct Args {
     #[arg(long, value_enum)]
     kind: Kind,
@@ -33,16 +34,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let expected = Expected::from_command(self.kind, &self.command.unwrap_or_default());
-        let output = text::read_bytes(&self.file, SIZE_LIMIT)?;
-        let Parsed { reading, failure } = parse::parse(
-            self.kind,
-            &output,
-            &Expected {
-                metric: self.metric,
-                ..expected
-            },
-        );
+        let command = self.command.unwrap_or_default();
+        let expected = Expected {
+            metric: self.metric,
+            ..Expected::from_command(self.kind, &command)
+        };
+        let log = text::read_bytes(&self.file, SIZE_LIMIT)?;
+        let Parsed { reading, failure } = parse::parse(self.kind, &log, &expected);
+
         output::json(&json!({
             "outcome": if failure.is_some() { "failed" } else { "ok" },
             "cause": failure.as_ref().map(|failure| failure.cause),

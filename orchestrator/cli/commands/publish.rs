@@ -1,8 +1,11 @@
-use std::path::PathBuf;
+//! `evalk publish` sends the results to the Hub, or with `--dry-run` writes the same files here.
+
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::cli::options::scoring::Scoring;
+use crate::cli::options::ScoringOptions;
 use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
@@ -15,9 +18,9 @@ use crate::storage::Store;
 
 /// Publish the results, their launches and a card as a Hugging Face data set, in one commit
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  evalk publish my-lab/results --dry-run --output preview\n  evalk publish my-lab/results --public"
-)]
+#[command(after_help = "Examples:
+  evalk publish my-lab/results --dry-run --output preview
+  evalk publish my-lab/results --public")]
 pub struct Args {
     #[arg(value_name = "OWNER/NAME")]
     repo: String,
@@ -34,99 +37,108 @@ pub struct Args {
     #[arg(long, short, value_name = "DIR", requires = "dry_run")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    scoring: Scoring,
+    scoring: ScoringOptions,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let usage = |problem: String, hint: &str| Error::Usage {
-            problem,
-            hint: hint.into(),
-        };
-        let unnamed = || {
-            usage(
-                format!(
+        let repo = self.repo_id()?;
+        let publication = self.gather(&repo, home).await?;
+        if self.dry_run {
+            self.preview(publication, home)
+        } else {
+            self.send(publication, repo, home).await
+        }
+    }
+
+    /// `OWNER/NAME`, also if it was given as an `hf://` address.
+    fn repo_id(&self) -> Result<String> {
+        match hub::split_dataset(self.repo.trim_start_matches(DATASET_SCHEME)) {
+            Some((owner, name)) => Ok(format!("{owner}/{name}")),
+            None => Err(Error::Usage {
+                problem: format!(
                     "`{}` is not the name of a data set",
                     one_line(&self.repo, 80)
                 ),
-                "give OWNER/NAME",
-            )
-        };
-        let (owner, name) =
-            hub::split_dataset(self.repo.trim_start_matches(DATASET_SCHEME)).ok_or_else(unnamed)?;
+                hint: "give OWNER/NAME".into(),
+            }),
+        }
+    }
+
+    async fn gather(&self, repo: &str, home: &Home) -> Result<Publication> {
         let store = Store::open_or_empty(home).await?;
         let rows = self.scoring.rows(&store).await?;
         if rows.is_empty() {
-            return Err(usage(
-                "there are no results to publish".into(),
-                "`evalk run` or `evalk import` makes some",
-            ));
+            return Err(Error::Usage {
+                problem: "there are no results to publish".into(),
+                hint: "`evalk run` or `evalk import` makes some".into(),
+            });
         }
         if let Some(warning) = table::unfinished(&store.unfinished().await?) {
-            output::note(format_args!("warning: {warning}"));
+            output::warn(warning);
         }
-        let (repo, mask) = (format!("{owner}/{name}"), Mask::new(home, &store).await?);
-        let publication =
-            Publication::new(repo.clone(), rows, self.scoring.rule, &store, &mask).await?;
-        if self.dry_run {
-            return self.preview(publication, home);
-        } else if !hub::has_token() {
-            return Err(usage(
-                "no Hugging Face token is set".into(),
-                "set HF_TOKEN to one with write access, or run `hf auth login`",
-            ));
+        let mask = Mask::new(home, &store).await?;
+        Publication::new(repo.into(), rows, self.scoring.rule, &store, &mask).await
+    }
+
+    async fn send(&self, publication: Publication, repo: String, home: &Home) -> Result<()> {
+        if !hub::has_token() {
+            return Err(Error::Usage {
+                problem: "no Hugging Face token is set".into(),
+                hint: "set HF_TOKEN to one with write access, or run `hf auth login`".into(),
+            });
         }
         let hub = Hub::new(home).map_err(|error| Error::Publish { repo, error })?;
         let published = dataset::publish(publication, &hub, self.public, self.replace).await?;
+
         if published.kept_rows > 0 {
             output::note(format_args!(
                 "kept {} published row(s) that are not among these; --replace drops them",
                 published.kept_rows
             ));
         }
-        let what = if published.committed {
+        if self.scoring.json {
+            return output::json(&published);
+        }
+        let opening = if published.committed {
             "Published"
         } else {
             "No commit was needed: it already has these"
         };
-        let (rows, url, access) = (
-            published.rows,
-            &published.url,
-            if published.private {
-                "private"
-            } else {
-                "public"
-            },
-        );
-        if self.scoring.json {
-            output::json(&published)
+        let access = if published.private {
+            "private"
         } else {
-            output::text(format_args!("{what} {rows} row(s) at {url} ({access}).\n"))
-        }
+            "public"
+        };
+        output::text(format_args!(
+            "{opening} {} row(s) at {} ({access}).\n",
+            published.rows, published.url
+        ))
     }
 
     fn preview(&self, mut publication: Publication, home: &Home) -> Result<()> {
-        let rows = publication.rows.len();
+        let row_count = publication.rows.len();
         let files = publication.files();
-        for (path, bytes) in self
-            .output
-            .iter()
-            .flat_map(|folder| files.iter().map(|(path, bytes)| (folder.join(path), bytes)))
-        {
-            std::fs::create_dir_all(path.parent().unwrap_or(&path))
-                .map_err(Error::writing(&path))?;
-            output::file(Some(&path), home, |out| out.write_all(bytes))?;
+        if let Some(folder) = &self.output {
+            for (name, bytes) in &files {
+                write_with_folders(&folder.join(name), bytes, home)?;
+            }
         }
+
         if self.scoring.json {
-            return output::json(
-                &json!({"committed": false, "rows": rows, "files": Vec::from_iter(files.keys())}),
-            );
+            let names: Vec<_> = files.keys().collect();
+            return output::json(&json!({"committed": false, "rows": row_count, "files": names}));
         }
-        output::text(table::columns(
-            ["file", "bytes"],
-            files
-                .iter()
-                .map(|(path, bytes)| vec![path.to_string(), bytes.len().to_string()]),
-        ))
+        let sizes = files
+            .iter()
+            .map(|(name, bytes)| vec![name.to_string(), bytes.len().to_string()]);
+        output::text(table::columns(["file", "bytes"], sizes))
     }
+}
+
+fn write_with_folders(path: &Path, bytes: &[u8], home: &Home) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(Error::writing(path))?;
+    }
+    output::file(Some(path), home, |out| out.write_all(bytes))
 }

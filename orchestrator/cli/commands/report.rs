@@ -1,6 +1,8 @@
+//! `evalk report` shows the stored results as tables, as JSON or as a page.
+
 use std::path::{Path, PathBuf};
 
-use crate::cli::options::scoring::Scoring;
+use crate::cli::options::ScoringOptions;
 use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
@@ -9,15 +11,23 @@ use crate::results::report::{Report, Row, Style, html, table};
 use crate::results::study::{Goals, Studies};
 use crate::storage::Store;
 
+const LARGEST_K: i64 = 1_000_000;
+
 /// Print pass@k for each agent and a line for each task, or write it all as one HTML page
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  evalk report --k 1,2,4,8\n  evalk report --task demo --samples
-  evalk report --html report.html\n  evalk report --human-share 0.8 --json"
-)]
+#[command(after_help = "Examples:
+  evalk report --k 1,2,4,8
+  evalk report --task demo --samples
+  evalk report --html report.html
+  evalk report --human-share 0.8 --json")]
 pub struct Args {
     /// The values of k [default: powers of two, and the largest]
-    #[arg(long, value_name = "K,K", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(
+        long,
+        value_name = "K,K",
+        value_delimiter = ',',
+        value_parser = clap::value_parser!(u32).range(1..=LARGEST_K)
+    )]
     k: Vec<u32>,
     /// Also print each task's table of samples
     #[arg(long, conflicts_with = "json")]
@@ -29,56 +39,76 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     #[command(flatten)]
-    scoring: Scoring,
+    scoring: ScoringOptions,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let store = Store::open_or_empty(home).await?;
         let rows = self.scoring.rows(&store).await?;
-        let mut report = Report::new(
-            &rows,
-            self.scoring.rule,
-            &self.k.iter().map(|k| *k as usize).collect::<Vec<_>>(),
-        );
-        report.unfinished = store.unfinished().await?;
-        report.unfinished.retain(|task| {
-            self.scoring.filter.is_empty()
-                || report
-                    .tasks
-                    .iter()
-                    .any(|shown| shown.task_id == task.task_id)
-        });
+        let report = self.summarise(&rows, &store).await?;
+
         if let Some(path) = &self.html {
-            let studies = if self.scoring.filter.is_empty() {
-                Studies::load(&store, &Goals::default()).await?
-            } else {
+            // The filter is about samples, and says nothing of which studies are wanted.
+            let studies = if self.is_filtered() {
                 Studies::default()
+            } else {
+                Studies::load(&store, &Goals::default()).await?
             };
             write_page(path, &report, &rows, &studies, &store, home).await?;
         }
+
+        if self.scoring.json {
+            return output::json(&report);
+        }
+        let wants_tables = self.html.is_none() || self.markdown || self.samples;
+        if wants_tables {
+            output::text(self.tables(&report, &rows))?;
+        }
+        Ok(())
+    }
+
+    fn is_filtered(&self) -> bool {
+        !self.scoring.filter.is_empty()
+    }
+
+    async fn summarise(&self, rows: &[Row], store: &Store) -> Result<Report> {
+        let ks: Vec<_> = self.k.iter().map(|k| *k as usize).collect();
+        let mut report = Report::new(rows, self.scoring.rule, &ks);
+
+        report.unfinished = store.unfinished().await?;
+        if self.is_filtered() {
+            let shown: Vec<_> = report.tasks.iter().map(|task| &task.task_id).collect();
+            report
+                .unfinished
+                .retain(|task| shown.contains(&&task.task_id));
+        }
+        Ok(report)
+    }
+
+    fn tables(&self, report: &Report, rows: &[Row]) -> String {
         let style = if self.markdown {
             Style::Markdown
         } else {
             Style::Plain
         };
-        if self.scoring.json {
-            output::json(&report)
-        } else if self.html.is_none() || self.markdown || self.samples {
-            let tasks = rows
-                .chunk_by(|a, b| a.task_id == b.task_id && a.is_focused() == b.is_focused())
-                .filter(|_| self.samples);
-            let tasks = tasks
-                .map(|rows| style.heading(&rows[0].task_label()) + &table::samples(rows, style));
-            output::text(table::paragraphs(
-                [table::report(&report, style)].into_iter().chain(tasks),
-            ))
-        } else {
-            Ok(())
+        let mut tables = vec![table::report(report, style)];
+        if self.samples {
+            for of_one_task in rows.chunk_by(share_a_table) {
+                let heading = style.heading(&of_one_task[0].task_label());
+                tables.push(heading + &table::samples(of_one_task, style));
+            }
         }
+        table::paragraphs(tables)
     }
 }
 
+/// A task's focused results have a table of their own.
+fn share_a_table(first: &Row, second: &Row) -> bool {
+    first.task_id == second.task_id && first.is_focused() == second.is_focused()
+}
+
+/// Writes the HTML page, masked, and says where it is.
 pub async fn write_page(
     path: &Path,
     report: &Report,
@@ -87,7 +117,8 @@ pub async fn write_page(
     store: &Store,
     home: &Home,
 ) -> Result<()> {
-    let page = html::page(report, rows, studies, store, &Mask::new(home, store).await?).await?;
+    let mask = Mask::new(home, store).await?;
+    let page = html::page(report, rows, studies, store, &mask).await?;
     output::file(Some(path), home, |out| out.write_all(page.as_bytes()))?;
     output::note(format_args!("wrote {}", path.display()));
     Ok(())

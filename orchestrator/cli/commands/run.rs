@@ -1,7 +1,9 @@
-use crate::cli::measure::{self, Options};
-use crate::cli::options::patches::PatchChoice;
-use crate::cli::options::task::TaskChoice;
-use crate::cli::output;
+//! `evalk run` evaluates the patches for one task, as a sweep of that task alone.
+
+use std::slice;
+
+use crate::cli::options::{MeasuringOptions, PatchOptions, TaskOptions};
+use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::input::samples::{Record, Sample};
@@ -13,74 +15,81 @@ use crate::trees::git::Network;
 
 /// Evaluate the patches for one task
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  evalk run --task vllm_core-0004 --samples 8
+#[command(after_help = "Examples:
+  evalk run --task vllm_core-0004 --samples 8
   evalk run --task vllm_core-0004 --workload focused --repo ../vllm --patches patches.jsonl
   evalk run --task task.toml --patches patches.jsonl --dry-run")]
 pub struct Args {
     #[command(flatten)]
-    choice: TaskChoice,
+    task: TaskOptions,
     #[command(flatten)]
-    patches: PatchChoice,
+    patches: PatchOptions,
     /// Print the commits, commands, samples and launches to expect, and launch nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    options: Options,
+    measuring: MeasuringOptions,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (mut tasks, terms) = (
-            [self.choice.load()?],
-            self.options
-                .terms(self.choice.executor, self.patches.remeasure),
-        );
+        let task = self.task.load()?;
+        let options = self
+            .measuring
+            .sweep_options(self.task.executor, self.patches.remeasure);
         if self.dry_run {
-            self.choice
-                .clones
-                .supply(&mut tasks[0], home, Network::Forbidden)?;
-            return self.preview(tasks, &terms, home).await;
+            self.preview(task, &options, home).await
+        } else {
+            self.measure(task, &options, home).await
         }
-        measure::check_host(&tasks, &terms, home).await?;
-        let records = self.patches.load(&tasks, home).await?;
-        self.choice
-            .clones
-            .supply(&mut tasks[0], home, Network::Allowed)?;
-        let task = evaluate::resolve(&tasks[0], home, Network::Allowed)?;
-        let order = TaskRequest::samples(self.choose(&records, &task)?, task);
-        measure::run_and_print(&order, &terms, home, self.options.json).await
     }
 
-    /// A task can be looked at before there are patches for it, so their lack is only a warning here.
-    async fn preview(&self, tasks: [Task; 1], terms: &SweepOptions, home: &Home) -> Result<()> {
-        let (records, [task]) = (self.patches.load(&tasks, home).await, tasks);
-        let preview = Preview::new(
-            task,
-            home,
-            terms.settings.max_launches,
-            |task| match records.and_then(|records| self.choose(&records, task)) {
-                Err(error)
-                    if self.patches.patches.is_empty() || matches!(error, Error::Usage { .. }) =>
-                {
-                    output::note(format_args!("warning: {error}"));
-                    Ok(Vec::new())
-                }
-                samples => samples,
-            },
-        )?;
-        if self.options.json {
+    async fn measure(&self, mut task: Task, options: &SweepOptions, home: &Home) -> Result<()> {
+        measure::check_host(slice::from_ref(&task), options, home).await?;
+        let records = self.patches.load(slice::from_ref(&task), home).await?;
+
+        let clones = &self.task.clones;
+        clones.copy_commits(&mut task, home, Network::Allowed)?;
+        let task = evaluate::resolve(&task, home, Network::Allowed)?;
+
+        let samples = self.select(&records, &task)?;
+        let request = TaskRequest::samples(samples, task);
+        measure::run_and_print(&request, options, home, self.measuring.json).await
+    }
+
+    async fn preview(&self, mut task: Task, options: &SweepOptions, home: &Home) -> Result<()> {
+        let clones = &self.task.clones;
+        clones.copy_commits(&mut task, home, Network::Forbidden)?;
+        let records = self.patches.load(slice::from_ref(&task), home).await;
+
+        let preview = Preview::new(task, home, options.settings.max_launches, |task| {
+            records
+                .and_then(|records| self.select(&records, task))
+                .or_else(|error| self.go_on_without_samples(error))
+        })?;
+        if self.measuring.json {
             output::json(&preview)
         } else {
-            output::text(describe::preview(&preview, terms.executor))
+            output::text(describe::preview(&preview, options.executor))
         }
     }
 
-    fn choose(&self, records: &[Record], task: &Task) -> Result<Vec<Sample>> {
-        let selection = self.patches.choose(records, task)?;
-        selection
-            .warnings
-            .iter()
-            .for_each(|warning| output::note(format_args!("warning: {warning}")));
+    /// A task can be previewed before there are patches for it. Only a source that was named and
+    /// cannot be read is still an error.
+    fn go_on_without_samples(&self, error: Error) -> Result<Vec<Sample>> {
+        let none_matches = matches!(error, Error::Usage { .. });
+        if self.patches.names_a_source() && !none_matches {
+            return Err(error);
+        }
+        output::warn(error);
+        Ok(Vec::new())
+    }
+
+    fn select(&self, records: &[Record], task: &Task) -> Result<Vec<Sample>> {
+        let selection = self.patches.select(records, task)?;
+        for warning in &selection.warnings {
+            output::warn(warning);
+        }
         Ok(selection.samples)
     }
 }

@@ -1,7 +1,12 @@
-use crate::analysis::verdict::{Judge, Validation};
-use crate::cli::measure::{self, Options};
-use crate::cli::options::task::TaskChoice;
-use crate::cli::output;
+//! `evalk validate` measures a task's two commits with no samples.
+
+use std::slice;
+
+use serde_json::json;
+
+use crate::analysis::verdict::{Judge, Rule, Sitting, Validation};
+use crate::cli::options::{MeasuringOptions, TaskOptions};
+use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::results::report::describe;
@@ -14,51 +19,47 @@ use crate::trees::git::Network;
 #[command(after_help = "Example:\n  evalk validate --task vllm-6dd94dbe")]
 pub struct Args {
     #[command(flatten)]
-    choice: TaskChoice,
+    task: TaskOptions,
     #[command(flatten)]
-    options: Options,
+    measuring: MeasuringOptions,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let (mut tasks, terms) = (
-            [self.choice.load()?],
-            self.options.terms(self.choice.executor, true),
-        );
-        measure::check_host(&tasks, &terms, home).await?;
-        self.choice
-            .clones
-            .supply(&mut tasks[0], home, Network::Allowed)?;
-        let order = TaskRequest::samples(
-            Vec::new(),
-            evaluate::resolve(&tasks[0], home, Network::Allowed)?,
-        );
-        let done = measure::run_one(&order, &terms, home)?;
-        let conclusion = done
+        let mut task = self.task.load()?;
+        let options = self.measuring.measure_afresh(self.task.executor);
+        measure::check_host(slice::from_ref(&task), &options, home).await?;
+
+        let clones = &self.task.clones;
+        clones.copy_commits(&mut task, home, Network::Allowed)?;
+        let task = evaluate::resolve(&task, home, Network::Allowed)?;
+
+        let request = TaskRequest::samples(Vec::new(), task);
+        let conclusion = measure::run_one(&request, &options, home)?
             .conclusion
             .expect("with no samples the references are always launched");
+        self.print(&conclusion.sitting, options.settings.rule)?;
 
-        let found = Validation::new(
-            &conclusion.sitting,
-            &Judge::new(&conclusion.sitting, terms.settings.rule),
-        );
-        let workload = conclusion.sitting.task.primary().name.as_str();
-        if self.options.json {
-            let mut fields = serde_json::json!(found);
+        if let Some(failure) = conclusion.parent_failure {
+            let problem = failure.within("the parent fails").error;
+            return Err(Error::Unvalidated(problem));
+        }
+        if let Some(failure) = conclusion.human_failure {
+            let problem = failure.within("the human's commit fails").error;
+            return Err(Error::Unvalidated(problem));
+        }
+        Ok(())
+    }
+
+    fn print(&self, sitting: &Sitting, rule: Rule) -> Result<()> {
+        let validation = Validation::new(sitting, &Judge::new(sitting, rule));
+        let workload = sitting.task.primary().name.as_str();
+        if self.measuring.json {
+            let mut fields = json!(validation);
             fields["workload"] = workload.into();
-            output::json(&fields)?
-        } else {
-            output::text(describe::validation_of(
-                &format!("{} ({workload})", found.task_id),
-                &found,
-            ))?
+            return output::json(&fields);
         }
-        match (conclusion.parent_failure, conclusion.human_failure) {
-            (Some(failure), _) => Err(Error::Unvalidated(failure.within("the parent fails").error)),
-            (None, Some(failure)) => Err(Error::Unvalidated(
-                failure.within("the human's commit fails").error,
-            )),
-            (None, None) => Ok(()),
-        }
+        let title = format!("{} ({workload})", validation.task_id);
+        output::text(describe::validation_of(&title, &validation))
     }
 }

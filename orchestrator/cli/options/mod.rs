@@ -1,6 +1,15 @@
-//! The groups of options that several commands take.
+//! The groups of options that several commands take. Each knows how to load what it names.
+//!
+//! The structs here have no doc comments, since clap would take those for a command's help.
 
-pub mod clones;
-pub mod patches;
-pub mod scoring;
-pub mod task;
+mod clones;
+mod measuring;
+mod patches;
+mod scoring;
+mod task;
+
+pub use self::clones::CloneOptions;
+pub use self::measuring::MeasuringOptions;
+pub use self::patches::PatchOptions;
+pub use self::scoring::ScoringOptions;
+pub use self::task::TaskOptions;

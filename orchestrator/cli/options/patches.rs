@@ -1,7 +1,7 @@
 //! The options that say which patches to evaluate.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::cli::progress::Notes;
 use crate::foundation::error::{Error, Result};
@@ -10,10 +10,11 @@ use crate::input::samples::{self, AgentFilter, Record, Selection};
 use crate::input::task::{Task, catalogue};
 
 #[derive(clap::Args)]
-pub struct PatchChoice {
-    /// A file, a folder or hf://datasets/OWNER/NAME; may be given again [default: ISO-Bench's, for built-in tasks]
+pub struct PatchOptions {
+    /// A file, a folder or hf://datasets/OWNER/NAME; may be given again [default: ISO-Bench's, for
+    /// built-in tasks]
     #[arg(long, value_name = "SOURCE")]
-    pub patches: Vec<PathBuf>,
+    patches: Vec<PathBuf>,
     /// Take the first N samples of each agent [default: all]
     #[arg(long, value_name = "N")]
     samples: Option<NonZeroUsize>,
@@ -25,31 +26,39 @@ pub struct PatchChoice {
     pub remeasure: bool,
 }
 
-impl PatchChoice {
+impl PatchOptions {
+    pub fn names_a_source(&self) -> bool {
+        !self.patches.is_empty()
+    }
+
+    /// Every record of every source, whichever task it is for.
     pub async fn load(&self, tasks: &[Task], home: &Home) -> Result<Vec<Record>> {
-        let published = [PathBuf::from(catalogue::PATCHES)];
-        let own = tasks
-            .iter()
-            .find(|task| catalogue::all().all(|known| known.human_commit != task.human_commit));
-        let sources = match (&self.patches[..], own) {
-            ([], None) => &published,
-            ([], Some(task)) => {
-                let problem = format!("no patches were given for the task `{}`", task.id);
-                return Err(Error::Usage {
-                    problem,
-                    hint: "name a file or a folder with --patches".into(),
-                });
-            }
-            (given, _) => given,
-        };
+        if !self.names_a_source() {
+            return load_published(tasks, home).await;
+        }
         let mut records = Vec::new();
-        for source in sources {
+        for source in &self.patches {
             records.extend(samples::load(source, home, &Notes).await?);
         }
         Ok(records)
     }
 
-    pub fn choose(&self, records: &[Record], task: &Task) -> Result<Selection> {
+    /// The samples of one task that the options ask for.
+    pub fn select(&self, records: &[Record], task: &Task) -> Result<Selection> {
         samples::select(records, task, &self.agent, self.samples.map(usize::from))
     }
+}
+
+/// ISO-Bench's patches, which exist only for the commits of the built-in tasks.
+async fn load_published(tasks: &[Task], home: &Home) -> Result<Vec<Record>> {
+    for task in tasks {
+        let is_covered = catalogue::all().any(|known| known.human_commit == task.human_commit);
+        if !is_covered {
+            return Err(Error::Usage {
+                problem: format!("no patches were given for the task `{}`", task.id),
+                hint: "name a file or a folder with --patches".into(),
+            });
+        }
+    }
+    samples::load(Path::new(catalogue::PATCHES), home, &Notes).await
 }

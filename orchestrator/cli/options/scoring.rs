@@ -1,4 +1,4 @@
-//! The options of the commands that read result rows.
+//! The options of the commands that score stored results.
 
 use crate::analysis::verdict::Rule;
 use crate::foundation::error::Result;
@@ -6,7 +6,7 @@ use crate::results::report::{Demo, Filter, Row};
 use crate::storage::Store;
 
 #[derive(clap::Args)]
-pub struct Scoring {
+pub struct ScoringOptions {
     #[command(flatten)]
     pub filter: Filter,
     /// Print JSON
@@ -16,7 +16,8 @@ pub struct Scoring {
     pub rule: Rule,
 }
 
-impl Scoring {
+impl ScoringOptions {
+    /// The rows that match the filter. The demo's are left out, unless there are no others.
     pub async fn rows(&self, store: &Store) -> Result<Vec<Row>> {
         self.filter
             .matching_rows(store, self.rule, Demo::LeaveOut)

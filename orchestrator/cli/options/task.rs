@@ -1,15 +1,16 @@
-//! The options that say which task to run, and on what.
+//! The options that say which single task to run, and on what.
 
 use std::path::PathBuf;
 
-use crate::cli::options::clones::CloneChoice;
+use super::CloneOptions;
 use crate::foundation::error::{Error, Result};
+use crate::foundation::text::one_line;
 use crate::host::executor::ExecutorKind;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
 
 #[derive(clap::Args)]
-pub struct TaskChoice {
+pub struct TaskOptions {
     /// A task file, or a built-in task's id, alias or commit
     #[arg(long, value_name = "ID|FILE")]
     task: PathBuf,
@@ -25,29 +26,34 @@ pub struct TaskChoice {
     #[arg(long, value_name = "REF", conflicts_with = "image")]
     base_image: Option<String>,
     #[command(flatten)]
-    pub clones: CloneChoice,
+    pub clones: CloneOptions,
 }
 
-impl TaskChoice {
+impl TaskOptions {
+    /// The task, with the image that the options ask for.
     pub fn load(&self) -> Result<Task> {
         let mut task = catalogue::choose(&self.task, self.workload)?;
         if let Some(image) = &self.image {
-            let usable = match self.executor {
-                ExecutorKind::Docker => task.use_ready_made_image(image.clone()),
-                ExecutorKind::Process => Err("the process executor uses no image".into()),
-            };
-            usable.map_err(|problem| Error::WrongImage {
-                image: crate::foundation::text::one_line(image, 200),
-                problem,
-            })?;
+            self.use_ready_made_image(&mut task, image)?;
         }
         if let Some(image) = &self.base_image {
-            let unusable = |problem| Error::Usage {
-                problem,
-                hint: "give --base-image a name such as python:3.11-slim".into(),
-            };
-            task.use_base_image(image.clone()).map_err(unusable)?;
+            task.use_base_image(image.clone())
+                .map_err(|problem| Error::Usage {
+                    problem,
+                    hint: "give --base-image a name such as python:3.11-slim".into(),
+                })?;
         }
         Ok(task)
+    }
+
+    fn use_ready_made_image(&self, task: &mut Task, image: &str) -> Result<()> {
+        let result = match self.executor {
+            ExecutorKind::Docker => task.use_ready_made_image(image.into()),
+            ExecutorKind::Process => Err("the process executor uses no image".into()),
+        };
+        result.map_err(|problem| Error::WrongImage {
+            image: one_line(image, 200),
+            problem,
+        })
     }
 }

@@ -1,33 +1,39 @@
-pub mod file;
-pub mod on_slurm;
+//! `evalk sweep` evaluates many tasks, on this host or on Slurm.
+//!
+//! [`file`] reads the TOML file that may hold its options, and [`on_slurm`] submits its jobs and
+//! waits for them.
+
+mod file;
+mod on_slurm;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cli::measure::{self, Options};
-use crate::cli::options::clones::CloneChoice;
-use crate::cli::options::patches::PatchChoice;
-use crate::cli::output;
+use jiff::{Span, SpanRelativeTo};
+
+pub use self::file::add_options_of_sweep_file;
+use crate::cli::options::{CloneOptions, MeasuringOptions, PatchOptions};
+use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
 use crate::host::executor::ExecutorKind;
+use crate::input::samples::Record;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::{Report, Style, describe, table};
-use crate::run::evaluate;
-use crate::run::slurm;
 use crate::run::sweep::{Forecast, SweepOptions, TaskRequest};
+use crate::run::{evaluate, slurm};
 use crate::trees::git::Network;
 
-/// Evaluate many tasks, over all of this host's slots or on Slurm. The same command again takes up what is left
+/// Evaluate many tasks, over all of this host's slots or on Slurm. The same command again takes up
+/// what is left
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  evalk sweep --task 'vllm-*' --agent claude_code --samples 8 --dry-run
+#[command(after_help = "Examples:
+  evalk sweep --task 'vllm-*' --agent claude_code --samples 8 --dry-run
   evalk sweep --samples 8 --budget 100h
-  evalk sweep campaign.toml --slurm --partition gpu --time 12:00:00"
-)]
+  evalk sweep campaign.toml --slurm --partition gpu --time 12:00:00")]
 pub struct Args {
     /// A TOML file with any of these options; those given here override it
     #[arg(value_name = "FILE")]
@@ -39,89 +45,82 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     workload: WorkloadChoice,
     #[command(flatten)]
-    clones: CloneChoice,
+    clones: CloneOptions,
     #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
     executor: ExecutorKind,
     #[command(flatten)]
-    patches: PatchChoice,
-    /// Begin no sitting that could overrun this much GPU time, such as 100h or 30m. A plain number is hours
-    #[arg(long, value_name = "TIME", value_parser = gpu_time)]
+    patches: PatchOptions,
+    /// Begin no sitting that could overrun this much GPU time, such as 100h or 30m. A plain number
+    /// is hours
+    #[arg(long, value_name = "TIME", value_parser = parse_gpu_time)]
     budget: Option<Duration>,
-    /// Measure at most N samples of each agent in one sitting, so that an interruption loses less [default: all]
+    /// Measure at most N samples of each agent in one sitting, so that an interruption loses less
+    /// [default: all]
     #[arg(long, value_name = "N")]
     batch: Option<NonZeroUsize>,
     /// Estimate the GPU hours and the disk, and launch nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    options: Options,
+    measuring: MeasuringOptions,
     #[command(flatten)]
     slurm: slurm::Options,
+}
+
+/// A task that the sweep could not finish.
+struct TaskProblem {
+    task_id: String,
+    problem: String,
 }
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let tasks = catalogue::choose_all(&self.task, self.workload)?;
-        let terms = SweepOptions {
-            budget: self.budget,
-            batch: self.batch,
-            ..self.options.terms(self.executor, self.patches.remeasure)
-        };
-        if !self.dry_run && !self.slurm.slurm {
-            measure::check_host(&tasks, &terms, home).await?;
+        let options = self.sweep_options();
+        let measures_here = !self.dry_run && !self.slurm.slurm;
+        if measures_here {
+            measure::check_host(&tasks, &options, home).await?;
         }
-        let orders = self.orders(&tasks, home).await?;
+        let requests = self.requests(tasks, home).await?;
+
         if self.dry_run {
-            let forecast = Forecast::new(&orders, &terms, home).await?;
-            return if self.options.json {
-                output::json(&forecast)
-            } else {
-                output::text(describe::forecast(&forecast))
-            };
+            return self.print_forecast(&requests, &options, home).await;
         }
-        let problems = match self.slurm.slurm {
-            true => on_slurm::sweep(&orders, &terms, &self.slurm, home).await?,
-            false => Some(run_here(&orders, &terms, home)?),
-        };
-        let Some(problems) = problems else {
-            return Ok(());
+        if self.slurm.slurm && self.slurm.detach {
+            return on_slurm::submit_only(&requests, &options, &self.slurm, home).await;
+        }
+        let problems = if self.slurm.slurm {
+            on_slurm::submit_and_wait(&requests, &options, &self.slurm, home).await?
+        } else {
+            run_here(&requests, &options, home)?
         };
 
-        let rows = measure::rows(&orders, &terms, home).await?;
-        let report = Report::new(&rows, terms.settings.rule, &[]);
-        if self.options.json {
-            measure::print_json(&rows, &report)?
+        let rows = measure::latest_rows(&requests, &options, home).await?;
+        let report = Report::new(&rows, options.settings.rule, &[]);
+        if self.measuring.json {
+            measure::print_json(&rows, &report)?;
         } else {
-            output::text(table::report(&report, Style::Plain))?
+            output::text(table::report(&report, Style::Plain))?;
         }
-        let problems: Vec<_> = orders
-            .iter()
-            .zip(problems)
-            .filter_map(|(order, problem)| Some((&order.task.id, problem?)))
-            .collect();
-        let first = problems.first().map(|(task, problem)| {
-            format!(
-                "{} task(s) were not finished, such as {}: {problem}",
-                problems.len(),
-                one_line(task, 80)
-            )
-        });
-        first
-            .or(measure::unjudged(&rows))
-            .map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
+        check_all_finished(&problems)?;
+        measure::check_all_judged(&rows)
     }
 
-    /// A task with no patches is left out, unless that leaves none.
-    async fn orders(&self, tasks: &[Task], home: &Home) -> Result<Vec<TaskRequest>> {
-        let records = self.patches.load(tasks, home).await?;
-        if tasks.len() > 1
-            && records
-                .iter()
-                .any(|record| record.item_id.is_none() && record.human_commit.is_none())
-        {
-            let problem = "plain diffs do not say which of the tasks they are for".into();
+    fn sweep_options(&self) -> SweepOptions {
+        let remeasure = self.patches.remeasure;
+        SweepOptions {
+            budget: self.budget,
+            batch: self.batch,
+            ..self.measuring.sweep_options(self.executor, remeasure)
+        }
+    }
+
+    /// Pairs each task with its samples. A task that has none is left out, unless all are.
+    async fn requests(&self, tasks: Vec<Task>, home: &Home) -> Result<Vec<TaskRequest>> {
+        let records = self.patches.load(&tasks, home).await?;
+        if tasks.len() > 1 && !records.iter().all(names_its_task) {
             return Err(Error::Usage {
-                problem,
+                problem: "plain diffs do not say which of the tasks they are for".into(),
                 hint: "use `evalk run` for each task, or JSON Lines with item_id".into(),
             });
         }
@@ -130,80 +129,113 @@ impl Args {
         } else {
             Network::Allowed
         };
-        let (mut orders, mut without) = (Vec::new(), Vec::new());
-        for task in tasks {
-            let mut task = task.clone();
-            self.clones.supply(&mut task, home, network)?;
+
+        let mut requests = Vec::new();
+        let mut left_out = Vec::new();
+        let mut first_error = None;
+        for mut task in tasks {
+            self.clones.copy_commits(&mut task, home, network)?;
             let task = evaluate::resolve(&task, home, network)?;
-            match self.patches.choose(&records, &task) {
+            match self.patches.select(&records, &task) {
                 Ok(selection) => {
                     let name = one_line(&task.id, 80);
-                    selection.warnings.iter().for_each(|warning| {
-                        output::note(format_args!("{name}: warning: {warning}"))
-                    });
-                    orders.push(TaskRequest::samples(selection.samples, task));
+                    for warning in &selection.warnings {
+                        output::note(format_args!("{name}: warning: {warning}"));
+                    }
+                    requests.push(TaskRequest::samples(selection.samples, task));
                 }
-                Err(error) => without.push((task.id, error)),
+                Err(error) => {
+                    left_out.push(task.id);
+                    first_error.get_or_insert(error);
+                }
             }
         }
-        if orders.is_empty() {
-            return Err(without.swap_remove(0).1);
-        } else if !without.is_empty() {
-            let names = one_line(
-                &without
-                    .iter()
-                    .map(|(id, _)| id.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", "),
-                300,
-            );
-            output::note(format_args!(
-                "warning: {} task(s) have no such patches, and are left out: {names}",
-                without.len()
+
+        if let Some(error) = first_error {
+            if requests.is_empty() {
+                return Err(error);
+            }
+            output::warn(format_args!(
+                "{} task(s) have no such patches, and are left out: {}",
+                left_out.len(),
+                one_line(&left_out.join(", "), 300)
             ));
         }
-        Ok(orders)
+        Ok(requests)
+    }
+
+    async fn print_forecast(
+        &self,
+        requests: &[TaskRequest],
+        options: &SweepOptions,
+        home: &Home,
+    ) -> Result<()> {
+        let forecast = Forecast::new(requests, options, home).await?;
+        if self.measuring.json {
+            output::json(&forecast)
+        } else {
+            output::text(describe::forecast(&forecast))
+        }
     }
 }
 
-/// Returns what went wrong with each order, if anything.
+fn names_its_task(record: &Record) -> bool {
+    record.item_id.is_some() || record.human_commit.is_some()
+}
+
 fn run_here(
-    orders: &[TaskRequest],
-    terms: &SweepOptions,
+    requests: &[TaskRequest],
+    options: &SweepOptions,
     home: &Home,
-) -> Result<Vec<Option<String>>> {
-    let results = measure::run(orders, terms, home)?;
-    let unaffordable: usize = results.iter().flatten().map(|done| done.unaffordable).sum();
+) -> Result<Vec<TaskProblem>> {
+    let results = measure::run_all(requests, options, home)?;
+
+    let outcomes = results.iter().flatten();
+    let unaffordable: usize = outcomes.map(|outcome| outcome.unaffordable).sum();
     if unaffordable > 0 {
         output::note(format_args!(
-            "the budget does not cover {unaffordable} more sample(s); the same command takes them up"
+            "the budget does not cover {unaffordable} more sample(s); the same command takes \
+             them up"
         ));
     }
-    Ok(results
-        .into_iter()
-        .map(|result| {
-            result.map_or_else(
-                |error| Some(error.to_string()),
-                |done| measure::human_failure(&done),
-            )
-        })
-        .collect())
+
+    let mut problems = Vec::new();
+    for (request, result) in requests.iter().zip(results) {
+        if let Err(error) = result.and_then(|outcome| measure::check_human_ran(&outcome)) {
+            problems.push(TaskProblem {
+                task_id: request.task.id.clone(),
+                problem: error.to_string(),
+            });
+        }
+    }
+    Ok(problems)
 }
 
-fn gpu_time(text: &str) -> Result<Duration, &'static str> {
-    let hours = text
-        .parse::<f64>()
-        .ok()
-        .and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
-    let written = || {
-        text.parse::<jiff::Span>()
-            .ok()?
-            .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
-            .ok()?
-            .try_into()
-            .ok()
+fn check_all_finished(problems: &[TaskProblem]) -> Result<()> {
+    let Some(first) = problems.first() else {
+        return Ok(());
     };
-    hours
-        .or_else(written)
+    Err(Error::Incomplete(format!(
+        "{} task(s) were not finished, such as {}: {}",
+        problems.len(),
+        one_line(&first.task_id, 80),
+        first.problem
+    )))
+}
+
+fn parse_gpu_time(text: &str) -> Result<Duration, &'static str> {
+    as_plain_hours(text)
+        .or_else(|| as_time_with_units(text))
         .ok_or("give a time such as 100h, 1h30m or 45s")
+}
+
+fn as_plain_hours(text: &str) -> Option<Duration> {
+    let hours: f64 = text.parse().ok()?;
+    Duration::try_from_secs_f64(hours * 3600.0).ok()
+}
+
+fn as_time_with_units(text: &str) -> Option<Duration> {
+    let span: Span = text.parse().ok()?;
+    let signed = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    Duration::try_from(signed).ok()
 }

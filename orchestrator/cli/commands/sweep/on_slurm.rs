@@ -1,140 +1,173 @@
-//! Both ends of a sweep on Slurm: waiting for the jobs, and being one.
+//! Submits a sweep's tasks to Slurm and follows their jobs. Each job runs `slurm_job.rs`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::TaskProblem;
 use crate::cli::progress::Notes;
-use crate::cli::{interrupt, measure, output, watch};
+use crate::cli::{interrupt, output, watch};
 use crate::foundation::activity::{Activity, Progress};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
-use crate::run::slurm::{Assignment, Cluster, Job, JobDir, Options};
+use crate::run::slurm::{self, Cluster, Job, JobDir};
 use crate::run::sweep::{SweepOptions, TaskRequest};
 
-/// Each look at the queue is a request to a controller that the whole cluster shares, so they grow rarer.
+/// Each poll is a request to a controller that the whole cluster shares, so the pauses grow.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// How many looks in a row may fail, as they do while the controller restarts.
-const FAILED_LOOKS: u32 = 10;
+const PAUSE_GROWTH: f64 = 1.1;
+/// How many polls in a row may fail, as they do while the controller restarts.
+const MOST_FAILED_POLLS: u32 = 10;
 
-/// Carry out one task of a Slurm sweep
-#[derive(clap::Args)]
-pub struct JobArgs {
-    array: String,
-    #[arg(env = "SLURM_ARRAY_TASK_ID")]
-    element: usize,
-}
-
-impl JobArgs {
-    pub fn run(self, home: &Home) -> Result<()> {
-        let unshared = || {
-            Error::Slurm(format!(
-                "this node finds no such job in {}, which all nodes must share",
-                home.path().display()
-            ))
-        };
-        let desk = Cluster::new(home)
-            .desk(&self.array, self.element)
-            .ok_or_else(unshared)?;
-        watch::open_log();
-        tracing::info!("this job's folder is {}", desk.home.path().display());
-        let (Assignment { order, terms }, _lock) = desk.take_up()?;
-        let finished = |done| {
-            measure::human_failure(&done).map_or(Ok(()), |problem| Err(Error::Incomplete(problem)))
-        };
-        let result = measure::run_one(&order, &terms, &desk.home).and_then(finished);
-        desk.set_outcome(&result.as_ref().map(drop).map_err(Error::to_string))?;
-        result
+/// For `--detach`. It fails if any task could not be submitted.
+pub async fn submit_only(
+    requests: &[TaskRequest],
+    options: &SweepOptions,
+    slurm: &slurm::Options,
+    home: &Home,
+) -> Result<()> {
+    let mut unsubmitted = submit(requests, options, slurm, home).await?;
+    match unsubmitted.pop_first() {
+        Some((_, problem)) => Err(Error::Incomplete(problem)),
+        None => Ok(()),
     }
 }
 
-/// Returns what went wrong with each order, if anything, or `None` if the jobs were not waited for.
-pub async fn sweep(
-    orders: &[TaskRequest],
-    terms: &SweepOptions,
-    options: &Options,
+/// Returns when the jobs have ended and their results are merged. A signal cancels the jobs.
+pub async fn submit_and_wait(
+    requests: &[TaskRequest],
+    options: &SweepOptions,
+    slurm: &slurm::Options,
     home: &Home,
-) -> Result<Option<Vec<Option<String>>>> {
+) -> Result<Vec<TaskProblem>> {
+    let mut unsubmitted = submit(requests, options, slurm, home).await?;
+
+    let jobs = SweepJobs::of(requests, home);
+    let waiting = jobs.wait(LONGEST_PAUSE);
+    match interrupt::catch().run_until_cancelled(waiting).await {
+        Some(result) => result?,
+        None => {
+            jobs.cancel().await?;
+            return Err(Error::Interrupted);
+        }
+    }
+
+    let mut problems = Vec::new();
+    for request in requests {
+        let job_dir = JobDir::of(home, &request.task);
+        let problem = unsubmitted.remove(&job_dir.key);
+        if let Some(problem) = problem.or_else(|| problem_of_job(&job_dir)) {
+            problems.push(TaskProblem {
+                task_id: request.task.id.clone(),
+                problem,
+            });
+        }
+    }
+    Ok(problems)
+}
+
+/// Returns why any task could not be submitted, by the key of its [`JobDir`].
+async fn submit(
+    requests: &[TaskRequest],
+    options: &SweepOptions,
+    slurm: &slurm::Options,
+    home: &Home,
+) -> Result<BTreeMap<String, String>> {
     watch::open_log();
     let cluster = Cluster::new(home);
-    let mut refused = cluster.submit(orders, terms, options, &Notes).await?;
-    let desks: Vec<_> = orders
-        .iter()
-        .map(|order| JobDir::of(home, &order.task))
-        .collect();
-    if options.detach {
-        return refused
-            .pop_first()
-            .map_or(Ok(None), |(_, problem)| Err(Error::Incomplete(problem)));
-    }
-    let ours = desks.iter().map(|desk| &desk.key).collect();
-    let waited = interrupt::catch()
-        .run_until_cancelled(wait(&cluster, &ours, LONGEST_PAUSE))
-        .await;
-    if waited.transpose()?.is_none() {
-        output::note("cancelling the jobs");
-        cluster.cancel(
-            &cluster
-                .jobs()?
-                .into_iter()
-                .filter(|job| ours.contains(&job.desk))
-                .collect::<Vec<_>>(),
-        )?;
-        wait(&cluster, &ours, FIRST_PAUSE).await?;
-        return Err(Error::Interrupted);
-    }
-    let problem = |desk: &JobDir| {
-        let killed = || Err("its job was killed, or never started".into());
-        refused
-            .remove(&desk.key)
-            .or_else(|| desk.outcome().unwrap_or_else(killed).err())
-    };
-    Ok(Some(desks.iter().map(problem).collect()))
+    cluster.submit(requests, options, slurm, &Notes).await
 }
 
-async fn wait(
-    cluster: &Cluster<'_>,
-    ours: &BTreeSet<&String>,
-    longest_pause: Duration,
-) -> Result<()> {
-    let (mut seen, mut pause, mut failures) = (Vec::<Job>::new(), FIRST_PAUSE, 0);
-    let activity = Activity::begin("waiting for Slurm");
-    loop {
-        match cluster.jobs() {
-            Ok(mut jobs) => {
-                cluster.merge_ended(&jobs).await?;
-                jobs.retain(|job| ours.contains(&job.desk));
-                activity.set_progress(Progress::Items {
-                    done: ours.len().saturating_sub(jobs.len()) as u64,
-                    total: ours.len() as u64,
-                    unit: "jobs",
-                });
-                let say = |job: &Job, what: &str| {
-                    output::note(format_args!(
-                        "{}: job {} {what}",
-                        one_line(&job.task_id, 80),
-                        job.queued.job_id
-                    ))
-                };
-                seen.iter()
-                    .filter(|old| jobs.iter().all(|job| job.desk != old.desk))
-                    .for_each(|job| say(job, "has ended"));
-                for job in jobs.iter().filter(|job| !seen.contains(job)) {
-                    say(
-                        job,
-                        &format!("is {}: {}", job.queued.state, job.queued.place),
-                    );
-                }
-                if jobs.is_empty() {
-                    return Ok(());
-                }
-                (seen, failures) = (jobs, 0);
-            }
-            Err(error) if failures == FAILED_LOOKS => return Err(error),
-            Err(_) => failures += 1,
-        }
-        tokio::time::sleep(pause).await;
-        pause = pause.mul_f64(1.1).min(longest_pause);
+fn problem_of_job(job_dir: &JobDir) -> Option<String> {
+    match job_dir.outcome() {
+        Some(outcome) => outcome.err(),
+        None => Some("its job was killed, or never started".into()),
     }
+}
+
+/// The jobs of this sweep. The queue may also hold jobs of the home's other sweeps.
+struct SweepJobs<'a> {
+    cluster: Cluster<'a>,
+    /// The key of each job's [`JobDir`].
+    keys: BTreeSet<String>,
+}
+
+impl<'a> SweepJobs<'a> {
+    fn of(requests: &[TaskRequest], home: &'a Home) -> Self {
+        let keys = requests
+            .iter()
+            .map(|request| JobDir::of(home, &request.task).key);
+        Self {
+            cluster: Cluster::new(home),
+            keys: keys.collect(),
+        }
+    }
+
+    /// Polls until none is in the queue, and merges the results of each job as it ends.
+    async fn wait(&self, longest_pause: Duration) -> Result<()> {
+        let activity = Activity::begin("waiting for Slurm");
+        let mut previous = Vec::new();
+        let mut pause = FIRST_PAUSE;
+        let mut failed_polls = 0;
+        loop {
+            match self.cluster.jobs() {
+                Ok(queue) => {
+                    self.cluster.merge_ended(&queue).await?;
+                    let current = self.among(queue);
+                    announce_changes(&previous, &current);
+                    if current.is_empty() {
+                        return Ok(());
+                    }
+                    activity.set_progress(Progress::Items {
+                        done: self.keys.len().saturating_sub(current.len()) as u64,
+                        total: self.keys.len() as u64,
+                        unit: "jobs",
+                    });
+                    previous = current;
+                    failed_polls = 0;
+                }
+                Err(error) if failed_polls == MOST_FAILED_POLLS => return Err(error),
+                Err(error) => {
+                    tracing::info!("the queue cannot be read, and is tried again: {error}");
+                    failed_polls += 1;
+                }
+            }
+            tokio::time::sleep(pause).await;
+            pause = pause.mul_f64(PAUSE_GROWTH).min(longest_pause);
+        }
+    }
+
+    /// Also waits for the jobs to end, so that the samples that they finished are merged.
+    async fn cancel(&self) -> Result<()> {
+        output::note("cancelling the jobs");
+        let queue = self.cluster.jobs()?;
+        self.cluster.cancel(&self.among(queue))?;
+        self.wait(FIRST_PAUSE).await
+    }
+
+    fn among(&self, mut queue: Vec<Job>) -> Vec<Job> {
+        queue.retain(|job| self.keys.contains(&job.desk));
+        queue
+    }
+}
+
+fn announce_changes(previous: &[Job], current: &[Job]) {
+    for job in previous {
+        let is_still_queued = current.iter().any(|other| other.desk == job.desk);
+        if !is_still_queued {
+            announce(job, "has ended");
+        }
+    }
+    for job in current {
+        if !previous.contains(job) {
+            let state = format!("is {}: {}", job.queued.state, job.queued.place);
+            announce(job, &state);
+        }
+    }
+}
+
+fn announce(job: &Job, news: &str) {
+    let task = one_line(&job.task_id, 80);
+    output::note(format_args!("{task}: job {} {news}", job.queued.job_id));
 }
