@@ -1,4 +1,4 @@
-//! Progress, `--verbose` and the log files.
+//! Progress, `--verbose`, the log files, and finding the output of a failure.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -269,4 +269,107 @@ fn a_terminal_shows_a_launchs_last_line_and_loses_its_bars_before_the_results() 
     assert_lacks(progress, HUB_TOKEN);
     assert_lacks(progress.rsplit("\x1b[2K").next().unwrap(), "samples");
     serde_json::from_str::<Value>(results).unwrap();
+}
+
+fn validate(project: &Project) -> Ran {
+    let executor = project.executor();
+    project.evalk(&["validate", "--task", "task.toml", "--executor", executor])
+}
+
+fn failures(project: &Project) -> String {
+    project.evalk(&["logs", "--failed"]).exits(0).stdout
+}
+
+/// Runs the first `evalk logs` command that a message quotes.
+#[track_caller]
+fn follow_hint(project: &Project, message: &str) -> String {
+    let quoted = Regex::new("`evalk (logs[^`]*)`").unwrap();
+    let command = quoted.captures(message).expect(message)[1].replace("ID", "tiny");
+    let arguments: Vec<_> = command.split(' ').collect();
+    project.evalk(&arguments).exits(0).stdout
+}
+
+#[test]
+fn a_failed_validation_is_among_the_failures_until_one_succeeds() {
+    let project = project();
+    project.edit_task("python3 bench", "absent bench");
+    let ran = validate(&project).exits(1);
+    assert_has(&follow_hint(&project, &ran.stderr), "absent: not found");
+    assert_has(&failures(&project), "==== tiny, parent\n");
+    assert_has(&failures(&project), "absent: not found");
+
+    project.edit_task("absent bench", "python3 bench");
+    validate(&project).exits(0);
+    let ran = project.evalk(&["logs", "--failed"]).exits(0);
+    assert_eq!(ran.stdout, "");
+    assert_has(&ran.stderr, "No stored sample or reference has failed");
+}
+
+#[test]
+fn the_hint_leads_to_the_output_of_a_humans_commit_that_fails() {
+    let project = project();
+    let only_the_human = "grep -q 20 engine/core.py && echo out of $((6 * 7)) && exit 3; python3";
+    project.edit_task("'python3", &format!("'{only_the_human}"));
+    let ran = project.run().exits(1);
+
+    let shown = follow_hint(&project, &ran.stderr);
+    assert_has(&shown, "==== tiny, human\n");
+    assert_has(&shown, "\nout of 42\n");
+}
+
+#[test]
+fn a_failed_parent_is_shown_once_and_also_when_earlier_results_still_stand() {
+    let project = project();
+    let switch = project.path("switch");
+    let needs_switch = format!("'cat \"{}\" && python3", switch.display());
+    project.edit_task("'python3", &needs_switch);
+    project.run().exits(1);
+    assert_eq!(failures(&project).matches(" launch at ").count(), 1);
+
+    write(&switch, "");
+    project.run().exits(0);
+    fs::remove_file(&switch).unwrap();
+    let ran = Ran::from(project.run_command().arg("--remeasure")).exits(1);
+    assert_has(&follow_hint(&project, &ran.stderr), "No such file");
+}
+
+#[test]
+fn the_hint_leads_to_the_block_in_which_an_arm_of_a_study_failed() {
+    let project = project();
+    let count = project.path("count");
+    let fails_the_second_time = format!(
+        "echo >> \"{0}\"; test $(wc -l < \"{0}\") = 2 && echo out of $((6 * 7)) && exit 3; \
+         python3 bench/latency.py",
+        count.display()
+    );
+    let study = format!(
+        "id = 's'\nrepo = 'repo'\ncommit = 'main'\ngpus = 0\nlaunches = 2\n\
+         [env]\nPYTHONPATH = '.'\n{}[[arm]]\nname = 'only'\n",
+        LATENCY.replace("python3 bench/latency.py", &fails_the_second_time)
+    );
+    write(&project.path("study"), study);
+    let ran = project.evalk(&["study", "run", "study", "--executor", "process"]);
+
+    let shown = follow_hint(&project, &ran.exits(1).stderr);
+    assert_has(&shown, "\nout of 42\n");
+    assert_eq!(shown.matches(" launch at ").count(), 1, "{shown}");
+}
+
+#[test]
+fn the_hint_leads_to_the_output_of_a_base_image_that_fails_in_a_validation() {
+    let Some(image) = docker_image() else { return };
+    let setup = format!("setup = ['echo out of $((6 * 7)); exit 3']\n{LATENCY}");
+    let project = Project::with_image(Some(image), &setup);
+    let ran = validate(&project).exits(1);
+
+    let shown = follow_hint(&project, &ran.stderr);
+    assert_has(&shown, "==== build launch at ");
+    assert_has(&shown, "\nout of 42\n");
+}
+
+#[test]
+fn with_no_stored_output_the_user_is_sent_to_the_log_files() {
+    let ran = project().evalk(&["logs", "--failed"]);
+    assert_has(&ran.stderr, "home/logs");
+    ran.assert_refused("no stored sample matches");
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::failed;
 use crate::foundation::error::Result;
 use crate::foundation::outcome::Status;
 use crate::foundation::phase::Phase;
@@ -78,12 +79,13 @@ impl Reader<'_> {
     }
 
     pub async fn reference(&self, run: &StoredRun, arm: Reference) -> Result<Entry> {
+        let tree = arm.tree(run);
         Ok(Entry {
             task_id: run.task.id.clone(),
             arm: arm.to_string(),
             status: None,
-            error: None,
-            launches: self.launches(run.id, arm.tree(run)).await?,
+            error: self.wrong_answer(run.id, tree).await?,
+            launches: self.launches(run.id, tree).await?,
         })
     }
 
@@ -121,13 +123,10 @@ impl Reader<'_> {
     }
 }
 
-/// The last launch if it failed, or else the untimed one, which has the check.
+/// The launch that failed, or else the untimed one, which has the check.
 fn most_telling(launches: &[StoredLaunch]) -> Option<&StoredLaunch> {
-    let last = launches.last()?;
-    if last.cause.is_some() {
-        return Some(last);
-    }
-    launches
+    let untimed = launches
         .iter()
-        .rfind(|launch| launch.phase == Phase::Untimed)
+        .rfind(|launch| launch.phase == Phase::Untimed);
+    failed::lasting_failure(launches).or(untimed)
 }

@@ -86,7 +86,7 @@ impl Printer {
             lines.len().saturating_sub(TAIL_LINES)
         };
         if hidden > 0 {
-            writeln!(out, "[{hidden} earlier lines; --sample shows them]")?;
+            writeln!(out, "[{hidden} earlier lines; --all shows them]")?;
         }
         for line in &lines[hidden..] {
             // A progress bar redraws its line after each carriage return.
