@@ -56,7 +56,7 @@ pub fn file(
         return write(fill);
     };
     if is_same_file(path, &home.database()) {
-        let refusal = io::Error::other("it is evalk's own database");
+        let refusal = io::Error::other("it is evalk's own database, so name another file");
         return Err(Error::writing(path)(refusal));
     }
     replace(path, fill).map_err(Error::writing(path))

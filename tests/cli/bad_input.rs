@@ -68,6 +68,23 @@ fn an_unknown_agent_is_refused() {
         .assert_refused("by the agent asked for");
 }
 
+#[test]
+fn an_image_is_refused_with_the_executor_that_would_use_it() {
+    let ran = Ran::from(project().run_command().args(["--image", "python:3"]));
+    assert!(ran.stderr.contains("--executor docker"), "{}", ran.stderr);
+    ran.assert_refused("the process executor uses no image");
+}
+
+#[test]
+fn the_database_is_refused_as_an_output() {
+    let project = project();
+    project.evaluate(&[String::new()]);
+    let ran = project.evalk(&["export", "--output", "home/evalk.db"]);
+    let remedy = "it is evalk's own database, so name another file";
+    assert!(ran.exits(1).stderr.contains(remedy));
+    assert_eq!(project.rows().len(), 1);
+}
+
 fn without_docker(project: &Project, arguments: &[&str]) -> Ran {
     let nowhere = format!("unix://{}", project.path("no.sock").display());
     Ran::from(project.command(arguments).env("DOCKER_HOST", nowhere))

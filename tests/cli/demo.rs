@@ -34,4 +34,10 @@ fn the_demo_runs_and_gives_way_to_real_results() {
     assert_eq!(reported_tasks(&project), ["demo"]);
     project.evaluate(&[String::new()]);
     assert_eq!(reported_tasks(&project), ["tiny"]);
+
+    // The suggested command still finds the demo beside real results.
+    let suggested = ["logs", "--task", "demo", "--sample", "2"];
+    assert!(ran.stderr.contains(&suggested.join(" ")), "{}", ran.stderr);
+    let log = project.evalk(&suggested).exits(0).stdout;
+    assert!(log.starts_with("==== demo, "), "{log}");
 }

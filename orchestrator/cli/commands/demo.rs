@@ -68,7 +68,8 @@ impl Args {
         measure::run_and_print(&request, &options, home, self.measuring.json).await?;
 
         output::note(format_args!(
-            "\nNext, try `evalk logs --sample 2` and `evalk report`, or read {}",
+            "\nNext, try `evalk logs --task {} --sample 2` and `evalk report`, or read {}",
+            request.task.id,
             files.task.display()
         ));
         write_page_of(&request.task.id, options.settings.rule, home).await

@@ -47,13 +47,19 @@ impl TaskOptions {
     }
 
     fn use_ready_made_image(&self, task: &mut Task, image: &str) -> Result<()> {
-        let result = match self.executor {
-            ExecutorKind::Docker => task.use_ready_made_image(image.into()),
-            ExecutorKind::Process => Err("the process executor uses no image".into()),
-        };
-        result.map_err(|problem| Error::WrongImage {
-            image: one_line(image, 200),
-            problem,
-        })
+        let name = one_line(image, 200);
+        if self.executor == ExecutorKind::Process {
+            return Err(Error::Usage {
+                problem: format!(
+                    "the image {name} cannot be used: the process executor uses no image"
+                ),
+                hint: "leave out --image, or give --executor docker".into(),
+            });
+        }
+        task.use_ready_made_image(image.into())
+            .map_err(|problem| Error::WrongImage {
+                image: name,
+                problem,
+            })
     }
 }
