@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::analysis::parse::{Reading, Timings};
 use crate::foundation::activity::{Activity, Progress};
 use crate::foundation::error::Result;
-use crate::input::task::Task;
+use crate::input::task::{Task, Workload};
 use crate::results::import::Import;
 use crate::storage::{LaunchId, Store, StoredRound};
 
@@ -73,13 +73,14 @@ async fn reparse_launch(
 
 /// A command's figures are in its log, and a script's are in its answer.
 fn read_again(task: &Task, round: &StoredRound) -> Reading {
-    let workload = &task.workloads[round.workload as usize];
-    if !workload.is_script() {
-        return workload.parse(&round.log).reading;
-    }
-    match serde_json::from_slice::<Timings>(&round.answer) {
-        Ok(timings) => timings.reading(),
-        Err(_) => Reading::default(),
+    match task.workload(round.workload as usize) {
+        Workload::Client(benchmark) | Workload::Offline(benchmark) | Workload::Probe(benchmark) => {
+            benchmark.parse(&round.log).reading
+        }
+        Workload::Script(_) => match serde_json::from_slice::<Timings>(&round.answer) {
+            Ok(timings) => timings.reading(),
+            Err(_) => Reading::default(),
+        },
     }
 }
 

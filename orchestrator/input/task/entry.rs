@@ -32,7 +32,7 @@ pub struct WorkloadEntry {
     pub case: Option<Case>,
     /// Instead of a command: a Python file beside the task file, which evalk calls and times.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) script: Option<String>,
+    pub(super) script: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) iterations: Option<u32>,
     /// Whether the arms of a timed block are alive together, and alternate at each of the script's
@@ -94,12 +94,12 @@ impl WorkloadEntry {
         self.metric.unwrap_or(self.kind.default_metric())
     }
 
-    pub(crate) fn is_script(&self) -> bool {
+    pub(super) fn is_script(&self) -> bool {
         self.script.is_some()
     }
 
     /// How many timed iterations a script has in a launch.
-    pub(crate) fn iterations(&self) -> u32 {
+    pub(super) fn iterations(&self) -> u32 {
         self.iterations.unwrap_or(DEFAULT_ITERATIONS)
     }
 }

@@ -15,6 +15,7 @@ use crate::foundation::error::Result;
 use crate::foundation::outcome::Cause;
 use crate::foundation::phase::Phase;
 use crate::input::samples::Agent;
+use crate::input::task::Workload;
 use crate::input::task::WorkloadEntry;
 use crate::storage::{Store, StoredLaunch, StoredRound, StoredRun};
 use crate::trees::git::TreeId;
@@ -190,8 +191,8 @@ impl Study {
         stored: &StoredRound,
         limits: &Limits,
     ) -> bool {
-        let workload = &arm.run.task.workloads[stored.workload as usize];
-        if workload.prefix_probe.is_some() {
+        let position = stored.workload as usize;
+        if let Workload::Probe(_) = arm.run.task.workload(position) {
             let records = String::from_utf8_lossy(&stored.answer);
             let Ok(probes) = probe::read(&records, Some(&arm.name)) else {
                 return false;
@@ -200,6 +201,7 @@ impl Study {
             return true;
         }
 
+        let workload = &arm.run.task.workloads[position];
         let Some(mut measured) = MeasuredRound::read(&arm.name, workload, stored, limits) else {
             return false;
         };
