@@ -10,6 +10,7 @@ use super::progress::SweepProgress;
 use super::{interrupt, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
+use crate::foundation::outcome::Cause;
 use crate::host::executor::ExecutorKind;
 use crate::host::executor::docker::Client;
 use crate::host::slot::Layout;
@@ -20,8 +21,9 @@ use crate::storage::Store;
 
 /// Refuses a host that could run none of the tasks, before any time goes into downloads.
 pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> Result<()> {
-    if options.executor == ExecutorKind::Docker {
-        Client::connect().await?;
+    match options.executor {
+        ExecutorKind::Docker => drop(Client::connect().await?),
+        ExecutorKind::Process => {}
     }
     let layout = Layout::detect(&options.split)?;
     check_that_one_fits(tasks, &layout).map_err(|error| offer_focused(error, tasks))?;
@@ -146,17 +148,17 @@ pub fn print_json(rows: &[Row], report: &Report) -> Result<()> {
 
 /// Fails if a fault of the host or the task left some sample without a verdict.
 pub fn check_all_judged(rows: &[Row]) -> Result<()> {
-    let errors: Vec<_> = rows
+    let unjudged: Vec<&Row> = rows
         .iter()
-        .filter(|row| row.is_unjudged())
-        .filter_map(|row| row.error.as_ref())
+        .filter(|row| row.is_unjudged() && row.error.is_some())
         .collect();
-    let Some(first) = errors.first() else {
+    let Some(first) = unjudged.first() else {
         return Ok(());
     };
-    let count = errors.len();
-    let problem = format!("{count} sample(s) could not be judged: {first}");
-    Err(Error::Incomplete(problem))
+    let count = unjudged.len();
+    let error = first.error.as_deref().unwrap_or_default();
+    let problem = format!("{count} sample(s) could not be judged: {error}");
+    Err(Error::Incomplete(problem).with_hint(first.cause.and_then(Cause::hint)))
 }
 
 /// Fails if the human's commit did, since the samples then have nothing to be compared with.
@@ -165,7 +167,7 @@ pub fn check_human_ran(outcome: &TaskOutcome) -> Result<()> {
         && let Some(failure) = &conclusion.human_failure
     {
         let problem = format!("the human's commit failed: {}", failure.error);
-        return Err(Error::Incomplete(problem));
+        return Err(Error::Incomplete(problem).with_hint(failure.cause.hint()));
     }
     Ok(())
 }

@@ -34,6 +34,7 @@ fn labels_are_cached_shown_as_a_models_and_change_no_verdict() {
     let chat = Helper::python("chat.py", &requests);
     let stderr = label(&project, &chat, "wrong").exits(1).stderr;
     assert!(stderr.contains("the endpoint answers 401"), "{stderr}");
+    assert!(stderr.contains("hint: set OPENAI_API_KEY"), "{stderr}");
     let stderr = label(&project, &chat, "right").exits(1).stderr;
     assert!(
         stderr.contains("a/m #4: the reply holds no labels"),

@@ -11,6 +11,7 @@ mod faults;
 mod focused;
 mod gpus;
 mod guards;
+mod hints;
 mod labels;
 mod manual;
 mod mirrors;

@@ -157,6 +157,7 @@ fn a_partition_that_does_not_exist_is_refused_in_slurms_own_words() {
     let stderr = Ran::from(cluster.serve(&mut sweep)).exits(1).stderr;
     let error = "Slurm failed: sbatch: error: invalid partition specified: nowhere";
     assert!(stderr.contains(error), "{stderr}");
+    assert!(stderr.contains("hint: correct --partition"), "{stderr}");
 }
 
 #[test]
@@ -168,5 +169,6 @@ fn a_host_without_slurm_is_refused_and_its_status_still_works() {
     let mut sweep = project.sweep(&["--slurm"]);
     let stderr = Ran::from(sweep.env("PATH", &no_programs)).exits(1).stderr;
     assert!(stderr.contains("cannot start squeue"), "{stderr}");
+    assert!(stderr.contains("leave out --slurm"), "{stderr}");
     Ran::from(project.command(&["status"]).env("PATH", &no_programs)).exits(0);
 }

@@ -16,10 +16,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, home: &Home) -> Result<()> {
         let Some(job_dir) = Cluster::new(home).desk(&self.array, self.element) else {
-            return Err(Error::Slurm(format!(
+            let problem = format!(
                 "this node finds no such job in {}, which all nodes must share",
                 home.path().display()
-            )));
+            );
+            let hint = "submit the sweep again, with a --home on a disk that the nodes mount";
+            return Err(Error::Slurm(problem).with_hint(Some(hint)));
         };
         watch::open_log();
         tracing::info!("this job's folder is {}", job_dir.home.path().display());

@@ -76,7 +76,7 @@ impl RunArgs {
         let studies = load(Some(&request.task.id), &Goals::default(), home).await?;
         print(&studies, self.measuring.json, Style::Plain)?;
         match outcome.failed_arm {
-            Some(failure) => Err(Error::Incomplete(failure.error)),
+            Some(failure) => Err(Error::incomplete(&failure)),
             None => Ok(()),
         }
     }

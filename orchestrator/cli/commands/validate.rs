@@ -9,6 +9,7 @@ use crate::cli::options::{MeasuringOptions, TaskOptions};
 use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
+use crate::foundation::outcome::Failure;
 use crate::results::report::describe;
 use crate::run::evaluate;
 use crate::run::sweep::TaskRequest;
@@ -41,12 +42,10 @@ impl Args {
         self.print(&conclusion.sitting, options.settings.rule)?;
 
         if let Some(failure) = conclusion.parent_failure {
-            let problem = failure.within("the parent fails").error;
-            return Err(Error::Unvalidated(problem));
+            return Err(unvalidated(failure.within("the parent fails")));
         }
         if let Some(failure) = conclusion.human_failure {
-            let problem = failure.within("the human's commit fails").error;
-            return Err(Error::Unvalidated(problem));
+            return Err(unvalidated(failure.within("the human's commit fails")));
         }
         Ok(())
     }
@@ -62,4 +61,8 @@ impl Args {
         let title = format!("{} ({workload})", validation.task_id);
         output::text(describe::validation_of(&title, &validation))
     }
+}
+
+fn unvalidated(failure: Failure) -> Error {
+    Error::Unvalidated(failure.error).with_hint(failure.cause.hint())
 }

@@ -25,7 +25,7 @@ pub struct Endpoint {
     pub model: String,
 }
 
-/// Why the model gave no reply. Each variant holds the words for the user.
+/// Why the model gave no reply. Each variant holds words for the user.
 #[derive(Debug, thiserror::Error)]
 pub enum EndpointError {
     /// This request was refused, and another may not be. It may be too long, for example.
@@ -35,15 +35,15 @@ pub enum EndpointError {
     #[error("{0}")]
     Busy(String),
     /// No request can succeed. The address or the key may be wrong, for example.
-    #[error("{0}")]
-    Unusable(String),
+    #[error("{problem}")]
+    Unusable { problem: String, hint: &'static str },
 }
 
 impl Retryable for EndpointError {
     fn retries(&self) -> u32 {
         match self {
             Self::Busy(_) => BUSY_RETRIES,
-            Self::BadRequest(_) | Self::Unusable(_) => 0,
+            Self::BadRequest(_) | Self::Unusable { .. } => 0,
         }
     }
 }
@@ -58,7 +58,10 @@ impl Endpoint {
         let client = Client::builder()
             .timeout(REPLY_TIMEOUT)
             .build()
-            .map_err(|error| Error::Unlabelled(root_cause(&error)))?;
+            .map_err(|error| {
+                let hint = "install this host's CA certificates, or name them with SSL_CERT_FILE";
+                Error::Unlabelled(root_cause(&error)).with_hint(Some(hint))
+            })?;
         Ok(Self {
             client,
             url,
@@ -131,7 +134,14 @@ impl Endpoint {
             | StatusCode::UNPROCESSABLE_ENTITY => EndpointError::BadRequest(problem),
             StatusCode::TOO_MANY_REQUESTS => EndpointError::Busy(problem),
             _ if status.is_server_error() => EndpointError::Busy(problem),
-            _ => EndpointError::Unusable(problem),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => EndpointError::Unusable {
+                problem,
+                hint: "set OPENAI_API_KEY to a key that this endpoint accepts",
+            },
+            _ => EndpointError::Unusable {
+                problem,
+                hint: "correct --model, or the path in --endpoint, which usually ends in /v1",
+            },
         }
     }
 
@@ -169,7 +179,10 @@ fn message_content(body: &str) -> Option<String> {
 
 fn unreachable(error: reqwest::Error) -> EndpointError {
     let cause = root_cause(&error);
-    EndpointError::Unusable(format!("the endpoint cannot be reached: {cause}"))
+    EndpointError::Unusable {
+        problem: format!("the endpoint cannot be reached: {cause}"),
+        hint: "start the model's server, or correct the host and port in --endpoint",
+    }
 }
 
 fn log_wait(error: &EndpointError, wait: Duration) {

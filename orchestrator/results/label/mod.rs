@@ -126,8 +126,12 @@ impl Labeller<'_> {
                 self.listener.on(Event::Warning(&warning));
                 return Ok(Outcome::Failed);
             }
-            Err(EndpointError::Busy(problem) | EndpointError::Unusable(problem)) => {
-                return Err(Error::Unlabelled(problem));
+            Err(EndpointError::Busy(problem)) => {
+                let hint = "run the command again later; it keeps the labels so far";
+                return Err(Error::Unlabelled(problem).with_hint(Some(hint)));
+            }
+            Err(EndpointError::Unusable { problem, hint }) => {
+                return Err(Error::Unlabelled(problem).with_hint(Some(hint)));
             }
         };
 

@@ -156,7 +156,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
                 }
                 Ok(None)
             }
-            BaseImage::Failed(failure) => Err(Error::Incomplete(failure.error)),
+            BaseImage::Failed(failure) => Err(Error::incomplete(&failure)),
             BaseImage::Built(image) => {
                 let mut backend =
                     RealBackend::new(recorder, &prerequisites.assets, image, workshop);

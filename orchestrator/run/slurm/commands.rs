@@ -193,6 +193,11 @@ pub fn cancel(job_ids: &[&str]) -> Result<()> {
     Ok(())
 }
 
+const FIND_SLURM: &str = "run this on one of the cluster's login nodes, \
+    or leave out --slurm to measure on this host";
+const CORRECT_THE_REQUEST: &str = "correct --partition, --account, --time or --sbatch; \
+    `sinfo` lists the partitions and their limits";
+
 /// Returns what the command printed.
 fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
@@ -201,14 +206,17 @@ fn run(command: &mut Command) -> Result<String> {
         .stdin(Stdio::null())
         .process_group(0)
         .output()
-        .map_err(|error| Error::Slurm(format!("cannot start {program}: {error}")))?;
+        .map_err(|error| {
+            Error::Slurm(format!("cannot start {program}: {error}")).with_hint(Some(FIND_SLURM))
+        })?;
 
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         // Slurm's commands begin most of their messages with their own name.
         let prefix = format!("{program}: ");
         let problem = format!("{prefix}{}", printed.trim_start_matches(&prefix));
-        return Err(Error::Slurm(one_line(&problem, ERROR_WIDTH)));
+        let hint = (program == "sbatch").then_some(CORRECT_THE_REQUEST);
+        return Err(Error::Slurm(one_line(&problem, ERROR_WIDTH)).with_hint(hint));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

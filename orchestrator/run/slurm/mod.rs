@@ -161,8 +161,10 @@ impl<'a> Cluster<'a> {
         folder: &Path,
         options: &Options,
     ) -> Result<String> {
-        let program = env::current_exe()
-            .map_err(|error| Error::Slurm(format!("evalk cannot find itself: {error}")))?;
+        let program = env::current_exe().map_err(|error| {
+            let hint = "install evalk on a disk that the nodes mount, and start it from there";
+            Error::Slurm(format!("evalk cannot find itself: {error}")).with_hint(Some(hint))
+        })?;
         let array_key = digest::key(&keys);
         fs::write(self.list_path(&array_key), keys.join("\n")).map_err(Error::writing(folder))?;
 

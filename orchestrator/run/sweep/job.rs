@@ -51,7 +51,11 @@ impl<'a> Job<'a> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
-            .map_err(|error| Error::Incomplete(format!("cannot start a task: {error}")))?;
+            .map_err(|error| {
+                let hint =
+                    "raise the limit on open files with `ulimit -n`, and run the command again";
+                Error::Incomplete(format!("cannot start a task: {error}")).with_hint(Some(hint))
+            })?;
         let result = runtime.block_on(self.run_with_chosen_executor());
         // After an interruption a git fetch may still be running. It cannot be stopped, so the
         // runtime must not wait for it.
@@ -93,7 +97,7 @@ impl<'a> Job<'a> {
     async fn connect_to_docker(&self) -> Result<Client> {
         retry::with_retries(try_to_connect, retry::warn(&self.tracker))
             .await
-            .map_err(|failure| Error::Incomplete(failure.error))
+            .map_err(|failure| Error::incomplete(&failure))
     }
 
     /// Removes unused images as far as the disk limits ask. It fails only if it is interrupted.

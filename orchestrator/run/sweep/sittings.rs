@@ -75,7 +75,7 @@ impl<'a, E: Executor> Sittings<'a, '_, E> {
             if !ranks.is_empty()
                 && let Some(failure) = &conclusion.parent_failure
             {
-                return Err(Error::Incomplete(failure.within("the parent fails").error));
+                return Err(Error::incomplete(&failure.within("the parent fails")));
             }
             last_conclusion = Some(conclusion);
         }

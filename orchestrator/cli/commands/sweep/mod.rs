@@ -70,7 +70,7 @@ pub struct Args {
 /// A task that the sweep could not finish.
 struct TaskProblem {
     task_id: String,
-    problem: String,
+    error: Error,
 }
 
 impl Args {
@@ -204,7 +204,7 @@ fn run_here(
         if let Err(error) = result.and_then(|outcome| measure::check_human_ran(&outcome)) {
             problems.push(TaskProblem {
                 task_id: request.task.id.clone(),
-                problem: error.to_string(),
+                error,
             });
         }
     }
@@ -215,12 +215,13 @@ fn check_all_finished(problems: &[TaskProblem]) -> Result<()> {
     let Some(first) = problems.first() else {
         return Ok(());
     };
-    Err(Error::Incomplete(format!(
+    let problem = format!(
         "{} task(s) were not finished, such as {}: {}",
         problems.len(),
         one_line(&first.task_id, 80),
-        first.problem
-    )))
+        first.error
+    );
+    Err(Error::Incomplete(problem).with_hint(Some(first.error.hint())))
 }
 
 fn parse_gpu_time(text: &str) -> Result<Duration, &'static str> {

@@ -29,7 +29,7 @@ pub async fn submit_only(
 ) -> Result<()> {
     let mut unsubmitted = submit(requests, options, slurm, home).await?;
     match unsubmitted.pop_first() {
-        Some((_, problem)) => Err(Error::Incomplete(problem)),
+        Some((_, problem)) => Err(not_submitted(problem)),
         None => Ok(()),
     }
 }
@@ -56,11 +56,14 @@ pub async fn submit_and_wait(
     let mut problems = Vec::new();
     for request in requests {
         let job_dir = JobDir::of(home, &request.task);
-        let problem = unsubmitted.remove(&job_dir.key);
-        if let Some(problem) = problem.or_else(|| problem_of_job(&job_dir)) {
+        let error = match unsubmitted.remove(&job_dir.key) {
+            Some(problem) => Some(not_submitted(problem)),
+            None => error_of_job(&job_dir),
+        };
+        if let Some(error) = error {
             problems.push(TaskProblem {
                 task_id: request.task.id.clone(),
-                problem,
+                error,
             });
         }
     }
@@ -79,10 +82,22 @@ async fn submit(
     cluster.submit(requests, options, slurm, &Notes).await
 }
 
-fn problem_of_job(job_dir: &JobDir) -> Option<String> {
+fn not_submitted(problem: String) -> Error {
+    let hint = "correct this and run the command again, which submits only what is missing";
+    Error::Incomplete(problem).with_hint(Some(hint))
+}
+
+/// `None` if the job did all its work.
+fn error_of_job(job_dir: &JobDir) -> Option<Error> {
     match job_dir.outcome() {
-        Some(outcome) => outcome.err(),
-        None => Some("its job was killed, or never started".into()),
+        Some(Ok(())) => None,
+        Some(Err(problem)) => Some(Error::Incomplete(problem)),
+        None => {
+            let problem = "its job was killed, or never started".into();
+            let hint = "ask `sacct` why, and raise --time if it ran out; \
+                then run the command again, which takes up what is left";
+            Some(Error::Incomplete(problem).with_hint(Some(hint)))
+        }
     }
 }
 

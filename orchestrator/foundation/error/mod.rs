@@ -1,10 +1,15 @@
-//! Everything that can stop a command, with its wording, its remedy and its exit code.
+//! Everything that can stop a command, with its wording and its exit code. [`hint`] has what to do
+//! about each.
 //!
 //! A sample that fails is not here: that is a stored [`crate::foundation::outcome::Failure`].
+
+mod hint;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use self::hint::without_hint;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,7 +35,7 @@ pub enum Error {
     Hub { what: String, error: HubError },
     #[error("cannot publish to {repo}: {}", refusal(error))]
     Publish { repo: String, error: HubError },
-    #[error("{0}")]
+    #[error("{}", without_hint(.0))]
     Unlabelled(String),
     #[error("the image {image} cannot be used: {problem}")]
     WrongImage { image: String, problem: String },
@@ -42,7 +47,7 @@ pub enum Error {
     UnknownCommit { repo: String, revision: String },
     #[error("no Docker engine answers: {0}")]
     NoDocker(String),
-    #[error("skipped: the task needs {needed} GPU(s) and this host offers {offered}")]
+    #[error("the task needs {needed} GPU(s) and this host offers {offered}")]
     TooFewGpus { needed: usize, offered: usize },
     #[error("cannot open the database {}: {problem}", path.display())]
     BadDatabase { path: PathBuf, problem: String },
@@ -52,11 +57,11 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("git failed: {}", .0.message())]
     Git(#[from] git2::Error),
-    #[error("Slurm failed: {0}")]
+    #[error("Slurm failed: {}", without_hint(.0))]
     Slurm(String),
-    #[error("{0}")]
+    #[error("{}", without_hint(.0))]
     Incomplete(String),
-    #[error("{0}")]
+    #[error("{}", without_hint(.0))]
     Unvalidated(String),
     #[error("this host is not ready: {0}")]
     NotReady(String),
@@ -89,81 +94,7 @@ impl Error {
         }
     }
 
-    pub fn hint(&self) -> &str {
-        match self {
-            Self::Unreadable { .. } => "check the path, and that it names a text file",
-            Self::Unwritable { .. } => "check that the folder exists, is writable and has room",
-            Self::BadTask { .. } | Self::UnusableTask { .. } => "docs/tasks.md describes every key",
-            Self::BadFile {
-                kind: "sweep file", ..
-            } => "its keys are the options in `evalk sweep --help`",
-            Self::BadFile { kind: "study", .. } => "docs/studies.md describes every key",
-            Self::BadFile { .. } => {
-                "nothing was stored; docs/publishing.md lists what can be imported"
-            }
-            Self::BadPatches { .. } => {
-                "a row has item_id, sample_index, agent_name, model_name and model_patch; docs/patches.md has the other formats"
-            }
-            Self::Hub { .. } => {
-                "check the name, the network and HF_TOKEN; --patches also takes a local file or folder"
-            }
-            Self::Publish {
-                error: HubError::Denied(401),
-                ..
-            } => "set HF_TOKEN to a token with write access, or run `hf auth login`",
-            Self::Publish {
-                error: HubError::Denied(_),
-                ..
-            } => "check the owner's name, and give the token write access to it",
-            Self::Publish {
-                error: HubError::Moved,
-                ..
-            } => "nothing was lost; publish again, which takes the other commit's rows in",
-            Self::Publish { .. } => {
-                "check the network and HF_ENDPOINT, and publish again; it never commits twice"
-            }
-            Self::Unlabelled(_) => {
-                "check --endpoint, --model and OPENAI_API_KEY, or lower --max-chars; answers so far are kept"
-            }
-            Self::WrongImage { .. } => {
-                "give an image with the parent commit installed, or leave out --image to build one"
-            }
-            Self::Usage { hint, .. } => hint,
-            Self::BadRepository { .. } => {
-                "give a public https URL or a path; in a task file a path is relative to that file"
-            }
-            Self::UnknownCommit { .. } => {
-                "give the full hash of a commit that a branch or a tag leads to"
-            }
-            Self::NoDocker(_) => {
-                "start Docker or set DOCKER_HOST; `--executor process` runs without it, and without isolation"
-            }
-            Self::TooFewGpus { .. } => {
-                "`evalk doctor` shows what was found; `--gpus 0,1` names the devices to use"
-            }
-            Self::BadDatabase { .. } => {
-                "choose another folder with --home; the file was left as it is"
-            }
-            Self::NewerDatabase(_) => "upgrade evalk; the file was left as it is",
-            Self::Database(_) | Self::Git(_) => {
-                "`evalk doctor` checks the home folder and the disk, and `evalk gc` frees some"
-            }
-            Self::Unvalidated(_) => {
-                "`evalk logs --task ID --arm parent` or `--arm human` shows the output"
-            }
-            Self::Slurm(_) => {
-                "check that `sbatch` and `squeue` work here, and the partition, account and limits"
-            }
-            Self::NotReady(_) => "each finding has its remedy beside it",
-            Self::Incomplete(_) => {
-                "`evalk logs --failed` shows the output; running the command again takes up what is left"
-            }
-            Self::Interrupted => {
-                "finished samples are stored, and running the command again takes up the rest"
-            }
-        }
-    }
-
+    /// 2 for bad usage or input, 1 for work that could not be done, and 130 after an interrupt.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Interrupted => 130,
