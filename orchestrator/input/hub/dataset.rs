@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hf_hub::{HFRepository, RepoTypeDataset};
 
+use super::listing::ListedFile;
 use super::progress::Download;
-use super::request::ListedFile;
 use super::{Hub, HubResult};
 use crate::foundation::digest;
 use crate::foundation::error::HubError;

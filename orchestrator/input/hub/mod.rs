@@ -6,6 +6,7 @@
 
 mod dataset;
 mod environment;
+mod listing;
 mod model;
 mod progress;
 mod request;

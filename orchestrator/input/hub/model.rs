@@ -7,8 +7,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hf_hub::{HFRepository, RepoTypeModel};
 use serde::Serialize;
 
+use super::listing::ListedFile;
 use super::progress::Download;
-use super::request::{ListedFile, with_timeout};
+use super::request::with_timeout;
 use super::{Hub, HubResult};
 use crate::foundation::digest;
 use crate::foundation::error::HubError;

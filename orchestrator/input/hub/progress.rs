@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler, UploadEvent};
 
-use super::request::ListedFile;
+use super::listing::ListedFile;
 use crate::foundation::activity::{Activity, Progress};
 
 /// One activity that counts the bytes of one or more files, which may arrive at the same time.

@@ -10,10 +10,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFError, HFRepository, RepoType};
-use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
+use super::listing::ListedFile;
 use super::progress::Download;
 use super::{Hub, HubResult};
 use crate::foundation::activity::Activity;
@@ -24,17 +24,6 @@ use crate::foundation::text::one_line;
 /// The Hub counts requests in windows of five minutes, so this many waits outlast a few windows.
 const RATE_LIMIT_RETRIES: u32 = 12;
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
-
-/// A file in a repository's listing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ListedFile {
-    pub path: String,
-    /// Git's id for the file, which changes with its contents.
-    pub oid: String,
-    /// In bytes. It only serves to show progress, so a stored listing does without it.
-    #[serde(skip)]
-    pub size: u64,
-}
 
 impl Retryable for HubError {
     /// The client repeats a request after other faults by itself. A rate limit outlasts its tries.

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::backend::RealBackend;
+use super::backend::{Block, RealBackend};
 use crate::analysis::schedule::Stop;
 use crate::foundation::outcome::{Cause, Caveat, Failure};
 use crate::foundation::retry;
 use crate::foundation::text::one_line;
 use crate::host::executor::Executor;
-use crate::run::launch::{Answers, Comparer, Inputs, Launched, Products};
+use crate::run::launch::{Answers, Comparer, Launched, Products};
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
 
@@ -18,15 +18,6 @@ const DIFFERENCE_WIDTH: usize = 400;
 
 /// The first difference of each arm that answered wrongly.
 type Differences = BTreeMap<TreeId, String>;
-
-/// The block that is being launched.
-#[derive(Default)]
-pub struct Block {
-    pub inputs: Inputs,
-    pub answers: BTreeMap<TreeId, Answers>,
-    /// The launches that took turns, until the scheduler asks for each.
-    pub launched_together: BTreeMap<TreeId, Launch>,
-}
 
 impl<E: Executor> RealBackend<'_, E> {
     /// Begins a new block, with fresh inputs.

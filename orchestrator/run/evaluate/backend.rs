@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::Evaluation;
-use super::answers::Block;
 use super::observe::{observe, primary_figure};
 use super::recorder::SampleRecorder;
 use crate::analysis::schedule::{LaunchBackend, Observed, Stop};
@@ -18,7 +17,7 @@ use crate::host::executor::{Executor, ImageId};
 use crate::host::slot::Slot;
 use crate::input::assets::Assets;
 use crate::input::task::Workload;
-use crate::run::launch::{ArmLaunch, Launched, Launcher, Runnable};
+use crate::run::launch::{Answers, ArmLaunch, Inputs, Launched, Launcher, Runnable};
 use crate::storage::LaunchId;
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
@@ -43,6 +42,15 @@ pub struct RealBackend<'a, E> {
     pub block: Block,
     /// The arms of a timed block are launched together, and alternate at each iteration.
     pub takes_turns: bool,
+}
+
+/// The block that is being launched.
+#[derive(Default)]
+pub struct Block {
+    pub inputs: Inputs,
+    pub answers: BTreeMap<TreeId, Answers>,
+    /// The launches that took turns, until the scheduler asks for each.
+    pub launched_together: BTreeMap<TreeId, Launch>,
 }
 
 impl<'a, E: Executor> RealBackend<'a, E> {

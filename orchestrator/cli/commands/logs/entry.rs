@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::failed;
 use crate::foundation::error::Result;
 use crate::foundation::outcome::Status;
 use crate::foundation::phase::Phase;
@@ -128,5 +127,24 @@ fn most_telling(launches: &[StoredLaunch]) -> Option<&StoredLaunch> {
     let untimed = launches
         .iter()
         .rfind(|launch| launch.phase == Phase::Untimed);
-    failed::lasting_failure(launches).or(untimed)
+    lasting_failure(launches).or(untimed)
+}
+
+/// An arm's last failed launch, unless another try of it succeeded. It need not be the arm's last
+/// launch, since a study goes on to the next block.
+pub fn lasting_failure(launches: &[StoredLaunch]) -> Option<&StoredLaunch> {
+    for (position, launch) in launches.iter().enumerate().rev() {
+        let later = &launches[position + 1..];
+        let was_overcome = match launch.phase {
+            // Only the failed tries of these are stored. The sitting went on if anything follows.
+            Phase::Control => !later.is_empty(),
+            _ => later
+                .iter()
+                .any(|other| other.phase == launch.phase && other.block == launch.block),
+        };
+        if launch.cause.is_some() && !was_overcome {
+            return Some(launch);
+        }
+    }
+    None
 }

@@ -1,10 +1,9 @@
 //! Finds the references that failed in a run. A reference has no stored status, only its launches.
 
-use super::entry::Reference;
+use super::entry::{Reference, lasting_failure};
 use crate::foundation::error::Result;
 use crate::foundation::outcome::Status;
-use crate::foundation::phase::Phase;
-use crate::storage::{Store, StoredLaunch, StoredRun, StoredSample};
+use crate::storage::{Store, StoredRun, StoredSample};
 
 /// The run's failed references, less those whose failure is already shown under one of `samples`.
 ///
@@ -42,23 +41,4 @@ fn shows(sample: &StoredSample, run: &StoredRun, arm: Reference) -> bool {
         Reference::Parent => sample.status == Status::InfraError,
         Reference::Human => sample.tree.as_ref() == Some(&run.human_tree),
     }
-}
-
-/// An arm's last failed launch, unless another try of it succeeded. It need not be the arm's last
-/// launch, since a study goes on to the next block.
-pub fn lasting_failure(launches: &[StoredLaunch]) -> Option<&StoredLaunch> {
-    for (position, launch) in launches.iter().enumerate().rev() {
-        let later = &launches[position + 1..];
-        let was_overcome = match launch.phase {
-            // Only the failed tries of these are stored. The sitting went on if anything follows.
-            Phase::Control => !later.is_empty(),
-            _ => later
-                .iter()
-                .any(|other| other.phase == launch.phase && other.block == launch.block),
-        };
-        if launch.cause.is_some() && !was_overcome {
-            return Some(launch);
-        }
-    }
-    None
 }
