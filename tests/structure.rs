@@ -19,7 +19,8 @@ fn folders() -> Vec<String> {
         .collect()
 }
 
-/// The names that a file takes from the root of the crate. `depth` is how far below the root its module is.
+/// The names that a file takes from the root of the crate. `depth` is how far below the root its
+/// module is.
 fn names_from_root(source: &str, depth: usize) -> Vec<String> {
     let code: Vec<_> = source
         .lines()

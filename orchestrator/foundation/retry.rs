@@ -27,7 +27,8 @@ impl Retryable for Failure {
     }
 }
 
-/// Does `work` until it succeeds or its error is worth no more tries. `announce` hears of each wait.
+/// Does `work` until it succeeds or its error is worth no more tries. `announce` hears of each
+/// wait.
 pub async fn with_retries<T, E, F>(
     work: impl FnMut() -> F,
     announce: impl FnMut(&E, Duration),

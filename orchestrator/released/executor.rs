@@ -63,7 +63,8 @@ pub trait Executor {
     /// Ends what an interrupted evaluation left running.
     async fn clean_up(&self);
 
-    /// The working executor behind this one, so that an evaluation keeps its mounts and its freezer.
+    /// The working executor behind this one, so that an evaluation keeps its mounts and its
+    /// freezer.
     #[doc(hidden)]
     fn working_sandboxes(&self) -> Option<&impl SandboxStarter> {
         None::<&process::ProcessExecutor>

@@ -1,5 +1,5 @@
-//! Checks against other people's files, which are not part of the project. `EVALK_CORPUS` names their folder, and
-//! `cargo test -- --ignored` runs them.
+//! Checks against other people's files, which are not part of the project. `EVALK_CORPUS` names
+//! their folder, and `cargo test -- --ignored` runs them.
 
 use std::collections::BTreeMap;
 use std::fs;

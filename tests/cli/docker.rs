@@ -173,7 +173,8 @@ fn the_engine_gets_the_request_for_gpus() {
     project
         .edit_task("gpus = 0", "gpus = 1")
         .set_patches(&[project.steps(10)]);
-    // No host has this device, so the engine must refuse: for want of the device, or of a driver for any.
+    // No host has this device, so the engine must refuse: for want of the device, or of a driver
+    // for any.
     Ran::from(project.run_command().args(["--gpus", "GPU-absent"])).exits(1);
     let rows = project.rows();
     assert_eq!(outcomes(&rows), ["infra_error executor_failed"]);

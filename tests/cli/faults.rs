@@ -28,7 +28,8 @@ fn containers(project: &Project) -> usize {
     .count()
 }
 
-/// `EVALK_KILLS=200` makes this the long experiment. Whenever the sweep gets to its end, one more agent is added.
+/// `EVALK_KILLS=200` makes this the long experiment. Whenever the sweep gets to its end, one more
+/// agent is added.
 #[test]
 fn kills_at_random_moments_lose_double_and_corrupt_nothing() {
     let kills: usize = std::env::var("EVALK_KILLS").map_or(4, |count| count.parse().unwrap());

@@ -1,5 +1,5 @@
-//! The built-in tasks' focused workloads, as far as they can be tested without the engines. `examples/focused-proof`
-//! measures them.
+//! The built-in tasks' focused workloads, as far as they can be tested without the engines.
+//! `examples/focused-proof` measures them.
 
 use std::collections::BTreeSet;
 use std::path::Path;

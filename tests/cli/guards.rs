@@ -69,7 +69,8 @@ fn a_replaced_timer_does_not_pass() {
 
 #[test]
 fn nothing_that_a_launch_writes_reaches_a_later_one() {
-    // Is fast if any earlier launch, of any arm, left its mark in a place where answers could be kept.
+    // Is fast if any earlier launch, of any arm, left its mark in a place where answers could be
+    // kept.
     let remember = "import os, tempfile\n\
         cache = os.environ.get('XDG_CACHE_HOME', os.path.expanduser('~/.cache'))\n\
         for folder in ['.', 'engine', '..', tempfile.gettempdir(), os.path.expanduser('~'), cache]:\n    \

@@ -340,7 +340,8 @@ fn arms_that_take_turns_run_only_in_their_own() {
         };
         let (parents, others, spins) = (times(1, "turn "), times(0, "turn "), times(0, "spin "));
         assert!(parents.len() == 7 && !spins.is_empty());
-        // The three others have had the first five iterations before the parent's sixth, and none has had the seventh.
+        // The three others have had the first five iterations before the parent's sixth, and none
+        // has had the seventh.
         assert!((15..=18).contains(&others.iter().filter(|time| **time < parents[5]).count()));
         // The parent's turn lasts at least 80 ms.
         assert!(parents.iter().all(|start| {

@@ -1,4 +1,5 @@
-//! What a released evalk stored opens, whole, in every later one. The files in `fixtures/stored` never change.
+//! What a released evalk stored opens, whole, in every later one. The files in `fixtures/stored`
+//! never change.
 
 use std::fs;
 use std::process::Command;
@@ -81,7 +82,8 @@ async fn the_first_releases_results_keep_their_keys() {
     assert_eq!(serde_json::json!(keys), stored_keys);
 }
 
-/// The same command, for the first release's own binary. `.ci/run` builds that from the history, and puts it on the PATH.
+/// The same command, for the first release's own binary. `.ci/run` builds that from the history,
+/// and puts it on the PATH.
 fn released(command: &Command) -> Option<Command> {
     let program = "evalk-0.1";
     if !has(program, &["--version"]) {

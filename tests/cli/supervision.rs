@@ -4,7 +4,8 @@ use std::process::{Child, Stdio};
 
 use crate::support::*;
 
-/// Python that starts a process outside the launch's group, with a command line of its own, and then ignores SIGTERM.
+/// Python that starts a process outside the launch's group, with a command line of its own, and
+/// then ignores SIGTERM.
 fn stubborn(marker: &str) -> String {
     format!(
         "import signal, subprocess, sys, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\

@@ -13,7 +13,8 @@ use crate::trees::git::TreeId;
 impl<B: LaunchBackend> Scheduler<'_, B> {
     pub(super) async fn note_failure(&mut self, arm: &TreeId, failure: Failure) -> Result<()> {
         let is_host_fault = failure.cause.is_host_fault();
-        // Going on without the human would judge the samples `human_failed` for a fault of the host.
+        // Going on without the human would judge the samples `human_failed` for a fault of the
+        // host.
         let host_failed_the_human = is_host_fault && *arm == self.sitting.human;
         if failure.cause.holds_up_everything() || host_failed_the_human {
             // Failing the parent ends the sitting, and blames nobody.
@@ -42,7 +43,8 @@ impl<B: LaunchBackend> Scheduler<'_, B> {
             let State::Suspect(failure) = state.clone() else {
                 continue;
             };
-            // If a sample equal to the human's commit fails, the task is at fault and not the sample.
+            // If a sample equal to the human's commit fails, the task is at fault and not the
+            // sample.
             let status = if *arm == self.sitting.human {
                 Status::InfraError
             } else {

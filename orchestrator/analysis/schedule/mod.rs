@@ -106,7 +106,8 @@ impl<'b, B: LaunchBackend> Scheduler<'b, B> {
         })
     }
 
-    /// Chooses the arms of the next timed block, and settles the samples that need no more launches.
+    /// Chooses the arms of the next timed block, and settles the samples that need no more
+    /// launches.
     async fn plan_block(&mut self) -> Result<Vec<TreeId>> {
         let judge = Judge::new(&self.sitting, self.rule);
         let human_gain_may_show = self.is_alive(&self.sitting.human) && judge.human_gain_may_show();
@@ -156,7 +157,8 @@ impl<'b, B: LaunchBackend> Scheduler<'b, B> {
         arms
     }
 
-    /// Launches each arm once, and keeps the evidence. It returns early if the sitting cannot go on.
+    /// Launches each arm once, and keeps the evidence. It returns early if the sitting cannot go
+    /// on.
     async fn run_block(&mut self, arms: &[TreeId], block: u32) -> Result<()> {
         if let Err(stop) = self.backend.begin_block(arms, block).await {
             return self.abandon_for(stop);

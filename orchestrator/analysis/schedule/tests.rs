@@ -10,7 +10,8 @@ use crate::analysis::verdict::Round;
 use crate::foundation::metric::Metric;
 use crate::foundation::outcome::Cause;
 
-/// Answers each launch from a script that sees the arm and how many launches of any arm came before.
+/// Answers each launch from a script that sees the arm and how many launches of any arm came
+/// before.
 struct Scripted<F> {
     script: F,
     launches: Vec<(String, Phase, u32)>,

@@ -5,7 +5,8 @@
 //! - an [`ImageBuilder`] makes and keeps images;
 //! - a [`SandboxStarter`] starts the runner in a fresh copy of an image.
 //!
-//! Everything that goes on inside a sandbox is the runner's work, and is the same for all executors.
+//! Everything that goes on inside a sandbox is the runner's work, and is the same for all
+//! executors.
 //!
 //! To add an executor, give it a folder beside [`docker`] and [`process`], implement the two traits
 //! and [`Executor`], and choose it in `run/sweep/job.rs`. Most of the work is shared already:

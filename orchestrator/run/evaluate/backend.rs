@@ -149,7 +149,8 @@ impl<'a, E: Executor> RealBackend<'a, E> {
         Ok(())
     }
 
-    /// The guard against forged results works only if it has seen protected code print the parent's.
+    /// The guard against forged results works only if it has seen protected code print the
+    /// parent's.
     fn warn_of_unwitnessed_results(&self, parents_launch: &Launch) {
         let Some(trace) = &parents_launch.trace else {
             return;

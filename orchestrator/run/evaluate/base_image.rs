@@ -22,7 +22,8 @@ pub enum BaseImage {
 
 pub struct BaseBuild {
     pub image: BaseImage,
-    /// The build with its output. `None` if no command was run, as when the image was there already.
+    /// The build with its output. `None` if no command was run, as when the image was there
+    /// already.
     record: Option<Launch>,
 }
 

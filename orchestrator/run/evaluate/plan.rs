@@ -172,8 +172,8 @@ impl Plan {
 
 /// Returns the task with both commits as full hashes, or why it cannot be run.
 ///
-/// If the task gives full hashes in a remote repository, that repository is not fetched yet. A sweep
-/// then fetches it when the task's turn comes.
+/// If the task gives full hashes in a remote repository, that repository is not fetched yet. A
+/// sweep then fetches it when the task's turn comes.
 pub fn resolve(task: &Task, home: &Home, network: Network) -> Result<Task> {
     let is_pinned = git::is_full_hash(&task.parent_commit) && git::is_full_hash(&task.human_commit);
     if is_pinned && git::is_remote(&task.repo) {

@@ -1,7 +1,7 @@
 //! The caches that an arm's untimed launch fills, and that each of its timed launches starts with.
 //!
-//! Only bytecode and compilers' caches carry over. Anything else that a launch writes is thrown away
-//! with its sandbox, so that no timed launch finds the answers of an earlier one.
+//! Only bytecode and compilers' caches carry over. Anything else that a launch writes is thrown
+//! away with its sandbox, so that no timed launch finds the answers of an earlier one.
 
 use std::io::{self, Write};
 use std::path::Path;

@@ -167,8 +167,8 @@ impl<E: Executor> Launcher<'_, E> {
         Ok(())
     }
 
-    /// A fault of the host explains a failure best, and then a disturbance of the GPU. A disturbance
-    /// can also fail a launch whose steps all passed.
+    /// A fault of the host explains a failure best, and then a disturbance of the GPU. A
+    /// disturbance can also fail a launch whose steps all passed.
     async fn deepest_failure(
         &self,
         of_a_step: Option<Failure>,

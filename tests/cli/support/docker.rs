@@ -9,7 +9,8 @@ pub fn docker(arguments: &[&str]) -> String {
         .stdout
 }
 
-/// An image with a shell and Python. Without an engine the test is skipped, except in CI, where it fails.
+/// An image with a shell and Python. Without an engine the test is skipped, except in CI, where it
+/// fails.
 pub fn docker_image() -> Option<&'static str> {
     image("evalk-test/python:1", &[])
 }

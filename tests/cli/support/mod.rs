@@ -19,7 +19,8 @@ pub use project::*;
 pub use scripted::SCRIPT;
 use serde_json::Value;
 
-/// With Python's own folder first. A version manager's shim would take longer to start than most launches take.
+/// With Python's own folder first. A version manager's shim would take longer to start than most
+/// launches take.
 static PATH: LazyLock<String> = LazyLock::new(|| {
     let folder = Ran::from(Command::new("python3").args([
         "-c",
@@ -171,7 +172,8 @@ pub fn is_running(marker: &str) -> bool {
         .any(|line| String::from_utf8_lossy(&line).contains(marker))
 }
 
-/// Whether a program that a test needs is there. If not the test is skipped, unless `.ci/run` has promised it.
+/// Whether a program that a test needs is there. If not the test is skipped, unless `.ci/run` has
+/// promised it.
 pub fn has(program: &str, arguments: &[&str]) -> bool {
     let works = Command::new(program)
         .args(arguments)

@@ -1,4 +1,5 @@
-//! The tiny engine under a script workload. Its time is real here, since evalk's own clock takes it.
+//! The tiny engine under a script workload. Its time is real here, since evalk's own clock takes
+//! it.
 
 use super::{CORE, Project, write};
 
@@ -45,7 +46,8 @@ impl Project {
         self
     }
 
-    /// A patch that is far faster than the human's, and whose `answer` has this body. `right` is the right answer.
+    /// A patch that is far faster than the human's, and whose `answer` has this body. `right` is
+    /// the right answer.
     pub fn answering(&self, before: &str, body: &str) -> String {
         let body = body.replace('\n', "\n    ");
         let right = "right = {'text': prompt[::-1], 'length': len(prompt)}";

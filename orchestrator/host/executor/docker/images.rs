@@ -1,4 +1,5 @@
-//! The Docker executor's images. A base image is built from a Dockerfile, and an arm's is committed.
+//! The Docker executor's images. A base image is built from a Dockerfile, and an arm's is
+//! committed.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -112,7 +113,8 @@ impl DockerImages {
     ) -> Result<ImageId, Failure> {
         let mut output = log.begin(what);
         let built = self.client.build_image(build, &mut output).await;
-        // The engine gives no exit code for a build. This is the one that `docker build` would have.
+        // The engine gives no exit code for a build. This is the one that `docker build` would
+        // have.
         let code = i32::from(built.is_err());
         log.end(output, Ending::Exited(code));
         built

@@ -1,4 +1,5 @@
-//! The environment variables of a launch on the host: evalk's own, without secrets or shared folders.
+//! The environment variables of a launch on the host: evalk's own, without secrets or shared
+//! folders.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

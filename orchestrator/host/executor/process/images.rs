@@ -1,4 +1,5 @@
-//! The process executor's images: the files of a tree, and the pinned environment that goes with it.
+//! The process executor's images: the files of a tree, and the pinned environment that goes with
+//! it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

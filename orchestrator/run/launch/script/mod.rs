@@ -2,9 +2,10 @@
 //!
 //! - `inputs` runs once a block, in a sandbox of the parent's tree ([`inputs`]). So no seed ever
 //!   enters an arm.
-//! - `prepare` and `run` run in the arm ([`iterations`]). The runner sends one iteration's inputs at
-//!   a time, and times the answer.
-//! - `same` or `verify` runs after the block, again in a sandbox of the parent's tree ([`compare`]).
+//! - `prepare` and `run` run in the arm ([`iterations`]). The runner sends one iteration's inputs
+//!   at a time, and times the answer.
+//! - `same` or `verify` runs after the block, again in a sandbox of the parent's tree
+//!   ([`compare`]).
 //!
 //! In each place `evalk_host.py` loads the script and calls its functions when it is asked to.
 

@@ -1,8 +1,8 @@
 //! Lets the arms of a block take turns at each iteration, so that a disturbance of the host hits
 //! all of them alike.
 //!
-//! Each arm is still a launch of its own, in a fresh process. The arms start side by side. From then
-//! on only the arm whose turn it is runs, and the others are frozen.
+//! Each arm is still a launch of its own, in a fresh process. The arms start side by side. From
+//! then on only the arm whose turn it is runs, and the others are frozen.
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;

@@ -60,7 +60,8 @@ impl Client {
         Ok(ImageId(committed.map_err(failed("save an image"))?.id))
     }
 
-    /// The images with a name that matches the glob. With no glob, all images and their builds' steps.
+    /// The images with a name that matches the glob. With no glob, all images and their builds'
+    /// steps.
     pub async fn images(&self, glob: Option<&str>) -> Result<Vec<Image>, Failure> {
         let mut options = ListImagesOptions::default();
         match glob {
