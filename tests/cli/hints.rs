@@ -55,7 +55,7 @@ fn a_hub_that_lacks_the_patches_is_told_from_one_that_does_not_answer() {
     let project = Project::new(LATENCY);
     let mut hub = Hub::start();
     let import = || project.command(&["import", "hf://datasets/acme/absent"]);
-    assert_hint(Ran::from(hub.serve(&mut import())), "check the name");
+    assert_hint(Ran::from(hub.serve(&mut import())), "correct the address");
     hub.stop();
     assert_hint(Ran::from(hub.serve(&mut import())), "network");
 }
