@@ -42,6 +42,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(time_limit: Duration) -> io::Result<Self> {
+        sys::raise_open_file_limit()?;
         Ok(Self {
             input: io::stdin().as_fd().try_clone_to_owned()?.into(),
             unparsed: Vec::new(),

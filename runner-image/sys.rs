@@ -22,6 +22,11 @@ const F_SETFL: c_int = 4;
 const O_NONBLOCK: c_int = 0o4000;
 const WNOHANG: c_int = 1;
 const POLLIN: c_short = 1;
+const RLIMIT_NOFILE: c_int = 7;
+
+/// Some hosts allow a billion open files. A program that closes every possible descriptor before it
+/// starts another would then take minutes.
+const AMPLE_OPEN_FILES: c_ulong = 1 << 20;
 
 /// C's `struct pollfd`.
 #[repr(C)]
@@ -31,12 +36,22 @@ struct PollFd {
     revents: c_short,
 }
 
+/// C's `struct rlimit`.
+#[repr(C)]
+#[derive(Default)]
+struct Limit {
+    soft: c_ulong,
+    hard: c_ulong,
+}
+
 mod libc {
     use std::ffi::{c_int, c_ulong};
 
     unsafe extern "C" {
         pub safe fn kill(pid: c_int, signal: c_int) -> c_int;
         pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+        pub safe fn getrlimit(resource: c_int, limit: &mut super::Limit) -> c_int;
+        pub safe fn setrlimit(resource: c_int, limit: &super::Limit) -> c_int;
         pub fn poll(fds: *mut super::PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
         pub fn prctl(option: c_int, ...) -> c_int;
         pub fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
@@ -69,6 +84,20 @@ pub fn become_supervisor() -> io::Result<PipeReader> {
         }
     }
     Ok(reader)
+}
+
+/// Lets this process and its jobs open as many files as the host allows.
+///
+/// Docker 29 and most shells start with 1,024, and vLLM's client opens a socket for each request.
+pub fn raise_open_file_limit() -> io::Result<()> {
+    let mut limit = Limit::default();
+    check(libc::getrlimit(RLIMIT_NOFILE, &mut limit))?;
+    let wanted = limit.hard.min(AMPLE_OPEN_FILES);
+    if limit.soft >= wanted {
+        return Ok(());
+    }
+    limit.soft = wanted;
+    check(libc::setrlimit(RLIMIT_NOFILE, &limit))
 }
 
 /// A signal handler may do very little. This one only sets an atomic and writes to a pipe.

@@ -13,6 +13,7 @@ mod gpus;
 mod guards;
 mod hints;
 mod labels;
+mod limits;
 mod manual;
 mod mirrors;
 mod own_files;

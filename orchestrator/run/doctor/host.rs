@@ -4,6 +4,8 @@ use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::process::{Resource, getrlimit};
+
 use super::{Finding, Importance};
 use crate::foundation::home::Home;
 use crate::host::disk;
@@ -16,6 +18,8 @@ const GB: u64 = 1_000_000_000;
 /// An engine's image takes about 22 GB, and its model and the arms' layers come on top.
 const AMPLE_DISK: u64 = 60 * GB;
 const LEAST_DISK: u64 = GB;
+/// A serving client holds a socket for each of its requests, and may send thousands at once.
+const AMPLE_OPEN_FILES: u64 = 16_384;
 
 pub(super) async fn database(home: &Home) -> Finding {
     match Store::open(home).await {
@@ -82,6 +86,20 @@ pub(super) fn gpus(found: &Gpus, needed: Option<usize>) -> Finding {
         }
         _ => Finding::ok("gpus", detail),
     }
+}
+
+/// For launches that are evalk's own descendants. The runner can raise their limit of open files
+/// only as far as evalk's hard limit.
+pub(super) fn open_files() -> Finding {
+    let hard_limit = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+    let detail = format!("a launch may open {hard_limit} files and sockets");
+    if hard_limit >= AMPLE_OPEN_FILES {
+        return Finding::ok("open files", detail);
+    }
+    let detail = format!("{detail}, and a client needs one for each request in flight");
+    let remedy = "raise the hard limit to 65536: `nofile` in /etc/security/limits.conf, \
+                  or `--ulimit nofile=65536` for the container that evalk is in";
+    Finding::warning("open files", detail, remedy)
 }
 
 pub(super) fn python() -> Finding {

@@ -56,7 +56,7 @@ pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -
     }
     match executor {
         ExecutorKind::Docker => findings.extend(host::docker(ample_disk, gpu_runtime).await),
-        ExecutorKind::Process => {}
+        ExecutorKind::Process => findings.push(host::open_files()),
     }
     if let Some(task) = task {
         findings.extend(models::examine(home, task).await);
