@@ -1,6 +1,6 @@
 //! Watches a slot during a launch: how hard it works, and whether anything else gets in its way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -16,7 +16,11 @@ pub struct Monitor<'s> {
     gpus: &'s [Gpu],
     /// Never empty. The first is from before the launch.
     readings: Vec<Reading>,
-    intruders: BTreeSet<u32>,
+    /// The processes that came onto a GPU during the launch and do not descend from evalk, each with
+    /// the cgroups that it was first seen in.
+    outsiders: BTreeMap<u32, String>,
+    /// The ids of the launch's sandboxes. An outsider in one of these is no intruder.
+    sandboxes: Vec<String>,
 }
 
 /// The state of a slot at one moment.
@@ -33,26 +37,32 @@ type Figure = fn(&Gauges) -> Option<f64>;
 impl<'s> Monitor<'s> {
     /// Call it before the launch begins: every process that is on a GPU by then is an intruder.
     pub fn new(slot: &'s Slot) -> Self {
-        let first = Reading::take(&slot.gpus);
         Self {
             gpus: &slot.gpus,
-            intruders: first.processes().collect(),
-            readings: vec![first],
+            readings: vec![Reading::take(&slot.gpus)],
+            outsiders: BTreeMap::new(),
+            sandboxes: Vec::new(),
         }
     }
 
     /// Takes readings until the future is dropped. `sandbox` is the id of the launch's sandbox.
     pub async fn watch(&mut self, sandbox: &str) -> Infallible {
+        self.add_sandbox(sandbox);
         loop {
             tokio::time::sleep(INTERVAL).await;
             let reading = Reading::take(self.gpus);
             for process in reading.processes() {
-                if procfs::is_known_to_be_foreign(process, sandbox) {
-                    self.intruders.insert(process);
+                if let Some(cgroups) = procfs::cgroups_of_outsider(process) {
+                    self.outsiders.entry(process).or_insert(cgroups);
                 }
             }
             self.readings.push(reading);
         }
+    }
+
+    /// Names another sandbox of the launch, such as its client's. It may be named after the watch.
+    pub(crate) fn add_sandbox(&mut self, id: &str) {
+        self.sandboxes.push(id.into());
     }
 
     /// The slot's mean power over a stretch of the launch.
@@ -75,8 +85,19 @@ impl<'s> Monitor<'s> {
             gpu_memory_clock_mhz: self.mean_over_gpus(|gauges| gauges.memory_clock_mhz),
             gpu_throttle_reasons: self.throttle_reasons(),
             cpu_pressure_percent: self.cpu_pressure_percent(),
-            intruders: self.intruders.clone(),
+            intruders: self.intruders(),
         }
+    }
+
+    fn intruders(&self) -> BTreeSet<u32> {
+        let mut intruders: BTreeSet<u32> = self.readings[0].processes().collect();
+        for (process, cgroups) in &self.outsiders {
+            let is_ours = self.sandboxes.iter().any(|id| cgroups.contains(id));
+            if !is_ours {
+                intruders.insert(*process);
+            }
+        }
+        intruders
     }
 
     fn sum_over_gpus(&self, figure: Figure) -> Option<Spread> {
@@ -143,4 +164,28 @@ impl Reading {
 fn used_memory_mib(gauges: &Gauges) -> Option<f64> {
     let (used, _total) = gauges.memory?;
     Some((used >> 20) as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::slot::Cores;
+
+    #[test]
+    fn only_a_process_outside_all_the_launchs_sandboxes_intrudes() {
+        let slot = Slot {
+            gpus: Vec::new(),
+            cores: Cores::default(),
+            memory: 0,
+        };
+        let mut monitor = Monitor::new(&slot);
+        monitor.outsiders = BTreeMap::from([
+            (7, "0::/docker/server".into()),
+            (8, "0::/docker/client".into()),
+            (9, "0::/docker/another".into()),
+        ]);
+        monitor.add_sandbox("server");
+        monitor.add_sandbox("client");
+        assert_eq!(monitor.summary().intruders, BTreeSet::from([9]));
+    }
 }

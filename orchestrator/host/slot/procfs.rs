@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 /// The inode that Linux gives the host's own PID namespace.
 const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
@@ -20,40 +21,84 @@ pub fn cpu_stall_us() -> Option<f64> {
     total.parse().ok()
 }
 
-/// Whether a process is known to be neither in the sandbox with this id nor a descendant of evalk.
+/// The cgroups of a process and of its ancestors, as text. A container's id is in its cgroup's name.
 ///
-/// The answer is no where that cannot be told. The process may have ended, or evalk may be in a
-/// container, where the host's process ids that NVML gives mean nothing.
-pub fn is_known_to_be_foreign(process: u32, sandbox: &str) -> bool {
+/// The ancestors count because under cgroup v1 a process that is exiting, as a server does while it
+/// frees its GPU, is shown in no container.
+///
+/// It is `None` for a descendant of evalk, and where nothing can be told. The process may have
+/// ended, or evalk may be in a container, where the host's process ids that NVML gives mean nothing.
+pub fn cgroups_of_outsider(process: u32) -> Option<String> {
     if !is_in_host_pid_namespace() {
-        return false;
+        return None;
     }
-    let Ok(cgroup) = fs::read_to_string(format!("/proc/{process}/cgroup")) else {
-        return false;
-    };
-    if cgroup.contains(sandbox) {
-        return false;
-    }
+    cgroups_of_lineage(Path::new("/proc"), process, std::process::id())
+}
 
-    let evalk = std::process::id();
+fn cgroups_of_lineage(proc: &Path, process: u32, evalk: u32) -> Option<String> {
+    let mut cgroups = String::new();
     let mut ancestor = process;
-    while ancestor > 1 && ancestor != evalk {
-        let Some(parent) = parent_of(ancestor) else {
-            return false;
-        };
-        ancestor = parent;
+    while ancestor != evalk {
+        if ancestor <= 1 {
+            return Some(cgroups);
+        }
+        let folder = proc.join(ancestor.to_string());
+        cgroups += &fs::read_to_string(folder.join("cgroup")).ok()?;
+        ancestor = parent_of(&folder)?;
     }
-    ancestor != evalk
+    None
 }
 
 fn is_in_host_pid_namespace() -> bool {
     fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == HOST_PID_NAMESPACE)
 }
 
-fn parent_of(process: u32) -> Option<u32> {
+fn parent_of(process_folder: &Path) -> Option<u32> {
     // The file holds the process's name, which need not be UTF-8.
-    let bytes = fs::read(format!("/proc/{process}/status")).ok()?;
+    let bytes = fs::read(process_folder.join("status")).ok()?;
     let status = String::from_utf8_lossy(&bytes);
     let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
     parent.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const EVALK: u32 = 50;
+
+    /// Each process is its id, its parent's, and its cgroup.
+    fn proc_with(processes: &[(u32, u32, &str)]) -> TempDir {
+        let proc = TempDir::new().unwrap();
+        for (id, parent, cgroup) in processes {
+            let folder = proc.path().join(id.to_string());
+            fs::create_dir(&folder).unwrap();
+            fs::write(
+                folder.join("status"),
+                format!("Name:\tx\nPPid:\t{parent}\n"),
+            )
+            .unwrap();
+            fs::write(folder.join("cgroup"), format!("4:memory:{cgroup}\n")).unwrap();
+        }
+        proc
+    }
+
+    #[test]
+    fn an_exiting_process_is_still_found_in_its_parents_container() {
+        let proc = proc_with(&[(10, 1, "/shim"), (11, 10, "/docker/abc"), (12, 11, "/")]);
+        let cgroups = cgroups_of_lineage(proc.path(), 12, EVALK).unwrap();
+        assert_eq!(
+            cgroups,
+            "4:memory:/\n4:memory:/docker/abc\n4:memory:/shim\n"
+        );
+    }
+
+    #[test]
+    fn a_descendant_of_evalk_and_a_process_that_has_ended_are_no_outsiders() {
+        let proc = proc_with(&[(EVALK, 1, "/"), (51, EVALK, "/"), (52, 51, "/")]);
+        assert_eq!(cgroups_of_lineage(proc.path(), 52, EVALK), None);
+        assert_eq!(cgroups_of_lineage(proc.path(), 99, EVALK), None);
+    }
 }

@@ -116,6 +116,9 @@ impl<E: Executor> Launcher<'_, E> {
             result = self.run_steps_in_time(plan, &mut session) => result,
             never = monitor.watch(&sandbox_id) => match never {},
         };
+        if let Some(client) = &session.client {
+            monitor.add_sandbox(&client.id);
+        }
         let result = session.conclude(result).await;
 
         let sandboxes = session.client.into_iter().chain([session.arm]);
