@@ -13,7 +13,7 @@ use crate::foundation::home::Home;
 use crate::foundation::outcome::Cause;
 use crate::host::executor::ExecutorKind;
 use crate::host::executor::docker::Client;
-use crate::host::slot::Layout;
+use crate::host::slot::{Gpus, Layout};
 use crate::input::task::{Focused, Task, catalogue};
 use crate::results::report::{self, Report, Row, Style, table};
 use crate::run::sweep::{Sweep, SweepOptions, TaskOutcome, TaskRequest};
@@ -25,11 +25,24 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
         ExecutorKind::Docker => drop(Client::connect().await?),
         ExecutorKind::Process => {}
     }
+    if tasks.iter().any(|task| task.gpus > 0) {
+        check_named_gpus(options)?;
+    }
     let layout = Layout::detect(&options.split)?;
     check_that_one_fits(tasks, &layout).map_err(|error| offer_focused(error, tasks))?;
     // This refuses a database that is damaged, newer, or another program's.
     Store::open_or_empty(home).await?.close().await;
     Ok(())
+}
+
+fn check_named_gpus(options: &SweepOptions) -> Result<()> {
+    let gpus = Gpus::detect();
+    // evalk may be in a container without NVML, while the engine has GPUs. Docker then refuses a
+    // wrong name itself.
+    if gpus.devices.is_empty() && options.executor == ExecutorKind::Docker {
+        return Ok(());
+    }
+    gpus.check_names(&options.split.gpus)
 }
 
 /// If no task fits the host, the error is the last one's.

@@ -89,6 +89,26 @@ fn two_processes_never_share_a_gpu() {
 }
 
 #[test]
+fn a_gpu_that_the_host_does_not_have_is_refused() {
+    let project = project_with_a_gpu(LATENCY);
+    let gpus = Gpus::new();
+    project.set_patches(&[project.steps(10)]);
+    for id in ["7", "GPU-absent"] {
+        let mut run = project.run_command();
+        Ran::from(gpus.serve(run.args(["--gpus", id])))
+            .assert_refused(&format!("this host has no GPU `{id}`"));
+    }
+}
+
+#[test]
+fn the_process_executor_invents_no_gpu() {
+    let project = project_with_a_gpu(LATENCY);
+    project.set_patches(&[project.steps(10)]);
+    Ran::from(project.run_command().args(["--gpus", "99"]))
+        .assert_refused("this host has no GPU `99`");
+}
+
+#[test]
 fn a_launch_waits_for_the_gpus_memory() {
     let project = project_with_a_gpu(LATENCY);
     let gpus = Gpus::new();

@@ -9,6 +9,8 @@ use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 
 use super::Cores;
+use crate::foundation::error::{Error, Result};
+use crate::foundation::text::one_line;
 
 static NVML: LazyLock<Option<Nvml>> = LazyLock::new(load_nvml);
 
@@ -82,6 +84,28 @@ impl Gpus {
         without_repeats(chosen)
     }
 
+    /// Refuses a name that is none of the listed devices.
+    ///
+    /// NVML's list leaves out MIG instances, so those are taken on trust. In a Slurm job,
+    /// [`Self::offered`] passes over the names of devices that the job was not given.
+    pub(crate) fn check_names(&self, named: &[String]) -> Result<()> {
+        for id in named {
+            if self.find(id).is_some() || id.starts_with("MIG-") || in_slurm_job() {
+                continue;
+            }
+            let hint = if self.devices.is_empty() {
+                "use a host where `nvidia-smi` works"
+            } else {
+                "give --gpus an index or a UUID that `nvidia-smi -L` lists"
+            };
+            return Err(Error::Usage {
+                problem: format!("this host has no GPU `{}`", one_line(id, 60)),
+                hint: hint.into(),
+            });
+        }
+        Ok(())
+    }
+
     /// Those in `CUDA_VISIBLE_DEVICES`. Without it that is all of them, or none in a Slurm job.
     fn visible(&self) -> Vec<Gpu> {
         match env::var("CUDA_VISIBLE_DEVICES") {
@@ -130,7 +154,7 @@ impl Gpu {
         })
     }
 
-    /// A device that the user named and NVML does not list. The user is taken at their word.
+    /// A device that the user named and NVML does not list. See [`Gpus::check_names`].
     fn unknown(id: &str) -> Self {
         Self {
             index: id.into(),
