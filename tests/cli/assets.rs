@@ -141,3 +141,12 @@ fn an_asset_that_cannot_be_fetched_comes_with_what_to_do() {
     let offline = Ran::from(&mut project.run_command()).exits(1);
     assert!(offline.stderr.contains("; check the network"));
 }
+
+#[test]
+fn a_download_that_breaks_off_is_begun_again() {
+    let project = needing_assets(Project::new(LATENCY));
+    let hub = hub_with_assets();
+    write(&hub.path("cut"), "");
+    run(&project, &hub).exits(0);
+    assert!(output_of_sample(&project).contains("saw config.json model.safetensors data\n"));
+}

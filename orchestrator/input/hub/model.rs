@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hf_hub::{HFRepository, RepoTypeModel};
@@ -15,6 +16,8 @@ use crate::foundation::digest;
 use crate::foundation::error::HubError;
 
 const PARALLEL_DOWNLOADS: usize = 4;
+/// Xet reports a large file in pieces of tens of megabytes, which a slow line takes minutes over.
+const STALL_TIMEOUT: Duration = Duration::from_secs(300);
 
 const SAFETENSORS: &[&str] = &[".safetensors"];
 const PYTORCH_WEIGHTS: &[&str] = &[".bin", ".pt", ".pth"];
@@ -120,8 +123,10 @@ impl Hub {
         file: &ListedFile,
         download: &Download,
     ) -> HubResult<()> {
-        let request = || download_once(repo, file, download);
-        self.send(&download.activity, request).await?;
+        self.send_download(download, || {
+            download_once(repo, file, download, STALL_TIMEOUT)
+        })
+        .await?;
 
         // The client may report no bytes for a file that the cache has already.
         download.set_bytes_of(&file.path, file.size);
@@ -152,16 +157,22 @@ impl Hub {
     }
 }
 
-async fn download_once(
+pub(super) async fn download_once(
     repo: &HFRepository<RepoTypeModel>,
     file: &ListedFile,
     download: &Download,
+    stall_timeout: Duration,
 ) -> HubResult<()> {
-    repo.download_file()
+    let request = repo
+        .download_file()
         .filename(&file.path)
-        .progress(download.clone())
-        .send()
-        .await?;
+        .progress(download.clone());
+    tokio::select! {
+        result = request.send() => result?,
+        () = download.until_stalled(stall_timeout) => {
+            return Err(HubError::Unreachable("the download stands still".into()));
+        }
+    };
     Ok(())
 }
 

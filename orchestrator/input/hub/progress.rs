@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler, UploadEvent};
 
@@ -45,6 +46,17 @@ impl Download {
         let before = bytes.by_file.insert(path.into(), done).unwrap_or(0);
         bytes.done = bytes.done - before + done;
         self.show(&bytes);
+    }
+
+    /// Returns once a whole `window` has passed in which no byte of any file arrived.
+    pub async fn until_stalled(&self, window: Duration) {
+        loop {
+            let before = self.lock().done;
+            tokio::time::sleep(window).await;
+            if self.lock().done == before {
+                return;
+            }
+        }
     }
 
     /// The first total stands, so that the size of one file does not replace that of a listing.

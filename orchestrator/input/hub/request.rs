@@ -1,4 +1,5 @@
-//! Sends requests to the Hub: waits out its rate limit, gives up on silence, and sorts its errors.
+//! Sends requests to the Hub: waits out its rate limit, begins a broken download again, gives up
+//! on silence, and sorts its errors.
 //!
 //! Listing a repository and saving one file are here too, because models and data sets share them.
 
@@ -7,7 +8,7 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{TryFutureExt, TryStreamExt};
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFError, HFRepository, RepoType};
 use tempfile::NamedTempFile;
@@ -23,6 +24,8 @@ use crate::foundation::text::one_line;
 
 /// The Hub counts requests in windows of five minutes, so this many waits outlast a few windows.
 const RATE_LIMIT_RETRIES: u32 = 12;
+/// How many more times a download is begun after it has broken off.
+const DOWNLOAD_RETRIES: u32 = 3;
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Retryable for HubError {
@@ -42,6 +45,20 @@ impl Retryable for HubError {
     }
 }
 
+/// The error of one file's download. The client repeats a request that is not answered, but not one
+/// whose answer breaks off.
+struct DownloadError(HubError);
+
+impl Retryable for DownloadError {
+    fn retries(&self) -> u32 {
+        match self.0 {
+            // The client reports the faults of Xet, which carries large files, as `Other`.
+            HubError::Unreachable(_) | HubError::Other(_) => DOWNLOAD_RETRIES,
+            _ => 0,
+        }
+    }
+}
+
 impl Hub {
     /// Sends a request, and sends it again for as long as a rate limit may last. The waits are
     /// shown as the detail of `activity`.
@@ -53,14 +70,44 @@ impl Hub {
     where
         F: Future<Output = HubResult<T>>,
     {
-        if self.is_offline {
-            return Err(HubError::Unreachable("HF_HUB_OFFLINE is set".into()));
-        }
+        self.check_online()?;
         let try_once = || {
             activity.set_detail("");
             request()
         };
         with_retries(try_once, |_, wait| announce_wait(activity, wait)).await
+    }
+
+    /// Like [`Self::send`], for a download, which is also begun again if it breaks off.
+    pub(super) async fn send_download<F>(
+        &self,
+        download: &Download,
+        request: impl Fn() -> F,
+    ) -> HubResult<()>
+    where
+        F: Future<Output = HubResult<()>>,
+    {
+        self.check_online()?;
+        let activity = &download.activity;
+        let result = with_retries(
+            || self.send(activity, &request).map_err(DownloadError),
+            |error, wait| {
+                let seconds = wait.as_secs();
+                tracing::info!(
+                    "{}: {}; trying again in {seconds} s",
+                    activity.name(),
+                    error.0
+                );
+            },
+        );
+        result.await.map_err(|error| error.0)
+    }
+
+    fn check_online(&self) -> HubResult<()> {
+        if self.is_offline {
+            return Err(HubError::Unreachable("HF_HUB_OFFLINE is set".into()));
+        }
+        Ok(())
     }
 
     /// Every file of a repository.
@@ -80,8 +127,8 @@ impl Hub {
         to: &Path,
         download: &Download,
     ) -> HubResult<()> {
-        let request = || save_once(repo, path, to, download);
-        self.send(&download.activity, request).await
+        self.send_download(download, || save_once(repo, path, to, download))
+            .await
     }
 }
 

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
+use super::model::download_once;
 use super::progress::Download;
 use super::{Hub, HubResult, Wanted};
 use crate::foundation::activity::{Activity, ActivityState, Progress, under_way};
@@ -186,4 +187,20 @@ async fn the_wait_for_a_rate_limit_is_shown_while_it_lasts() {
 
     sending.await.unwrap();
     assert_eq!(state_of("asking twice").unwrap().detail, "");
+}
+
+#[tokio::test]
+async fn a_models_download_that_stands_still_is_given_up() {
+    let stand_in = StandIn::start().await;
+    stand_in.add_file("models/acme/stuck/model.safetensors", 100);
+    stand_in.add_file("hold", 0);
+    let repo = stand_in.hub.client.model("acme", "stuck");
+    let files = stand_in.hub.list(&repo).await.unwrap();
+
+    let download = Download::of_listed_files("a stuck model", &files);
+    let result = download_once(&repo, &files[0], &download, Duration::from_millis(200)).await;
+    assert_eq!(
+        result.unwrap_err().to_string(),
+        "the Hub cannot be reached: the download stands still"
+    );
 }
