@@ -8,6 +8,7 @@ mod dataset;
 mod environment;
 mod listing;
 mod model;
+mod model_cache;
 mod progress;
 mod request;
 #[cfg(test)]
@@ -21,7 +22,8 @@ use hf_hub::HFClient;
 pub use self::dataset::{DATASET_SCHEME, split_dataset};
 pub(crate) use self::environment::tokens;
 pub use self::environment::{has_token, model_cache};
-pub use self::model::{Model, Wanted, is_known_to_be_gated};
+pub use self::model::{Wanted, is_known_to_be_gated};
+pub use self::model_cache::Model;
 pub use self::upload::Remote;
 use crate::foundation::error::HubError;
 use crate::foundation::home::{Folder, Home};

@@ -9,6 +9,7 @@ use hf_hub::{HFRepository, RepoTypeModel};
 use serde::Serialize;
 
 use super::listing::ListedFile;
+use super::model_cache::{self, Model};
 use super::progress::Download;
 use super::request::with_timeout;
 use super::{Hub, HubResult};
@@ -44,20 +45,6 @@ pub enum Wanted {
     AllButWeights,
 }
 
-#[derive(Clone, Debug)]
-pub struct Model {
-    /// Its folder in the cache.
-    pub folder: PathBuf,
-    pub revision: String,
-}
-
-impl Model {
-    /// The folder that holds the files of its revision.
-    fn snapshot(&self) -> PathBuf {
-        self.folder.join("snapshots").join(&self.revision)
-    }
-}
-
 /// A guess from the model's name, for when the Hub cannot be asked.
 pub fn is_known_to_be_gated(id: &str) -> bool {
     GATED_PREFIXES.iter().any(|prefix| id.starts_with(prefix))
@@ -69,9 +56,8 @@ impl Hub {
         let manifest = fs::read(self.manifest_path(id, wanted)).ok()?;
         let paths: Vec<String> = serde_json::from_slice(&manifest).ok()?;
 
-        let model = self.find_in_cache(id)?;
-        let snapshot = model.snapshot();
-        let is_complete = paths.iter().all(|path| snapshot.join(path).exists());
+        let model = Model::find(&self.model_cache, id)?;
+        let is_complete = paths.iter().all(|path| model.has(path));
         is_complete.then_some(model)
     }
 
@@ -83,11 +69,12 @@ impl Hub {
             // A host without a network can still have been given the model by other means.
             Err(error @ HubError::Unreachable(_)) => {
                 tracing::info!("{error}; looking for {id} in the cache");
-                return self.find_in_cache(id).ok_or(error);
+                return Model::find(&self.model_cache, id).ok_or(error);
             }
             Err(error) => return Err(error),
         };
 
+        let _lock = model_cache::lock(&self.model_cache, id).await?;
         let download = Download::of_listed_files(&format!("the model {id}"), &files);
         stream::iter(&files)
             .map(|file| self.fetch_model_file(&repo, file, &download))
@@ -142,18 +129,6 @@ impl Hub {
     fn manifest_path(&self, id: &str, wanted: Wanted) -> PathBuf {
         let name = digest::key(&(id, wanted));
         self.folder.join(name).with_extension("json")
-    }
-
-    /// The model as the cache has it, which may lack some of its files.
-    fn find_in_cache(&self, id: &str) -> Option<Model> {
-        let name = format!("models--{}", id.replace('/', "--"));
-        let folder = self.model_cache.join(name);
-        let revision = fs::read_to_string(folder.join("refs/main")).ok()?;
-        let model = Model {
-            folder,
-            revision: revision.trim().into(),
-        };
-        model.snapshot().is_dir().then_some(model)
     }
 }
 

@@ -204,3 +204,27 @@ async fn a_models_download_that_stands_still_is_given_up() {
         "the Hub cannot be reached: the download stands still"
     );
 }
+
+#[tokio::test]
+async fn a_second_fetch_of_a_model_waits_for_the_first_and_downloads_nothing() {
+    let stand_in = StandIn::start().await;
+    stand_in.add_file("models/acme/shared/model.safetensors", 100);
+    stand_in.add_file("hold", 0);
+    let folder = stand_in.folder.path();
+    let release = async {
+        while state_of("waiting for another task to fetch the model acme/shared").is_none() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        fs::remove_file(folder.join("hold")).unwrap();
+    };
+
+    let first = Box::pin(stand_in.hub.fetch_model("acme/shared", Wanted::Everything));
+    let second = Box::pin(stand_in.hub.fetch_model("acme/shared", Wanted::Everything));
+    let release = tokio::time::timeout(Duration::from_secs(60), release);
+    let (first, second, released) = tokio::join!(first, second, release);
+    released.unwrap();
+    assert_eq!(first.unwrap().folder, second.unwrap().folder);
+
+    let requests = fs::read_to_string(folder.join("requests")).unwrap();
+    assert_eq!(requests.matches("GET /acme/shared/resolve").count(), 1);
+}
