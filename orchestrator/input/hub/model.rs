@@ -15,6 +15,7 @@ use super::request::with_timeout;
 use super::{Hub, HubResult};
 use crate::foundation::digest;
 use crate::foundation::error::HubError;
+use crate::foundation::text::one_line;
 
 const PARALLEL_DOWNLOADS: usize = 4;
 /// Xet reports a large file in pieces of tens of megabytes, which a slow line takes minutes over.
@@ -53,9 +54,7 @@ pub fn is_known_to_be_gated(id: &str) -> bool {
 impl Hub {
     /// The model, if evalk has fetched it before and all its files are still there.
     pub fn cached_model(&self, id: &str, wanted: Wanted) -> Option<Model> {
-        let manifest = fs::read(self.manifest_path(id, wanted)).ok()?;
-        let paths: Vec<String> = serde_json::from_slice(&manifest).ok()?;
-
+        let paths = self.read_manifest(id, wanted)?;
         let model = Model::find(&self.model_cache, id)?;
         let is_complete = paths.iter().all(|path| model.has(path));
         is_complete.then_some(model)
@@ -66,15 +65,12 @@ impl Hub {
         let repo = self.model_repository(id);
         let files = match self.list(&repo).await {
             Ok(files) => needed_files(files, wanted),
-            // A host without a network can still have been given the model by other means.
-            Err(error @ HubError::Unreachable(_)) => {
-                tracing::info!("{error}; looking for {id} in the cache");
-                return Model::find(&self.model_cache, id).ok_or(error);
-            }
+            Err(HubError::Unreachable(why)) => return self.model_without_hub(id, wanted, why),
             Err(error) => return Err(error),
         };
 
         let _lock = model_cache::lock(&self.model_cache, id).await?;
+        self.write_manifest(id, wanted, &files)?;
         let download = Download::of_listed_files(&format!("the model {id}"), &files);
         stream::iter(&files)
             .map(|file| self.fetch_model_file(&repo, file, &download))
@@ -82,9 +78,6 @@ impl Hub {
             .try_collect::<()>()
             .await?;
 
-        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
-        let manifest = serde_json::to_vec(&paths).expect("plain data");
-        fs::write(self.manifest_path(id, wanted), manifest)?;
         self.cached_model(id, wanted).ok_or_else(|| {
             HubError::Other("its files changed during the download, or it has none".into())
         })
@@ -102,6 +95,30 @@ impl Hub {
             .ok_or(HubError::NotFound)?;
         with_timeout(repo.get_file_metadata().filepath(configuration.path).send()).await?;
         Ok(())
+    }
+
+    /// A host without a network can have been given the model by other means. It is used unless
+    /// it is known to be only a part.
+    fn model_without_hub(&self, id: &str, wanted: Wanted, why: String) -> HubResult<Model> {
+        tracing::info!("the Hub cannot be reached: {why}; looking for {id} in the cache");
+        let Some(model) = Model::find(&self.model_cache, id) else {
+            return Err(HubError::Unreachable(why));
+        };
+
+        let listed = self.read_manifest(id, wanted).unwrap_or_default();
+        let mut missing = listed
+            .into_iter()
+            .find(|path| is_essential(path) && !model.has(path));
+        if missing.is_none() && wanted == Wanted::Everything {
+            missing = model.missing_shard();
+        }
+        match missing {
+            Some(path) => Err(HubError::Unreachable(format!(
+                "{why}, and the copy in the cache lacks {}",
+                one_line(&path, 100)
+            ))),
+            None => Ok(model),
+        }
     }
 
     async fn fetch_model_file(
@@ -125,7 +142,18 @@ impl Hub {
         self.client.model(owner, name)
     }
 
-    /// The file in which evalk lists a model's files, once it has downloaded them all.
+    fn read_manifest(&self, id: &str, wanted: Wanted) -> Option<Vec<String>> {
+        let manifest = fs::read(self.manifest_path(id, wanted)).ok()?;
+        serde_json::from_slice(&manifest).ok()
+    }
+
+    fn write_manifest(&self, id: &str, wanted: Wanted, files: &[ListedFile]) -> HubResult<()> {
+        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
+        let manifest = serde_json::to_vec(&paths).expect("plain data");
+        Ok(fs::write(self.manifest_path(id, wanted), manifest)?)
+    }
+
+    /// The file in which evalk lists a model's files before it downloads them.
     fn manifest_path(&self, id: &str, wanted: Wanted) -> PathBuf {
         let name = digest::key(&(id, wanted));
         self.folder.join(name).with_extension("json")
@@ -166,6 +194,13 @@ fn needed_files(mut files: Vec<ListedFile>, wanted: Wanted) -> Vec<ListedFile> {
         files.retain(|file| !ends_with_any(&file.path, SAFETENSORS));
     }
     files
+}
+
+/// Weights, settings and tokenizers. A copy by other means may well leave out a README or a licence.
+fn is_essential(path: &str) -> bool {
+    ends_with_any(path, SAFETENSORS)
+        || ends_with_any(path, PYTORCH_WEIGHTS)
+        || ends_with_any(path, &[".json", ".model"])
 }
 
 fn is_never_needed(path: &str) -> bool {

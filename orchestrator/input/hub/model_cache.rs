@@ -1,13 +1,25 @@
 //! A model's folder in the Hub's usual cache, which other evalk processes and other tools share.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use crate::foundation::activity::Activity;
 
 const LOCK_POLL: Duration = Duration::from_millis(200);
+
+/// Each format of weights, as its single file. If it is split, `NAME.index.json` lists the shards.
+const WEIGHT_FILES: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
+
+#[derive(Deserialize)]
+struct WeightIndex {
+    /// The shard that holds each tensor.
+    weight_map: BTreeMap<String, String>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -30,6 +42,30 @@ impl Model {
 
     pub(super) fn has(&self, path: &str) -> bool {
         self.snapshot().join(path).exists()
+    }
+
+    /// A shard that the model's own index names, and the cache lacks. It is `None` if the weights are
+    /// whole in any one format.
+    pub(super) fn missing_shard(&self) -> Option<String> {
+        let mut first_missing = None;
+        for name in WEIGHT_FILES {
+            if self.has(name) {
+                return None;
+            }
+            if let Some(index) = self.read_index(name) {
+                let missing = index
+                    .weight_map
+                    .into_values()
+                    .find(|shard| !self.has(shard))?;
+                first_missing.get_or_insert(missing);
+            }
+        }
+        first_missing
+    }
+
+    fn read_index(&self, name: &str) -> Option<WeightIndex> {
+        let json = fs::read(self.snapshot().join(format!("{name}.index.json"))).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
     /// The folder that holds the files of its revision.

@@ -1,4 +1,4 @@
-//! Tests what the Hub's client tells of its work, against the stand-in `tests/fixtures/hub.py`.
+//! Tests the Hub's client, and what it tells of its work, against the stand-in `tests/fixtures/hub.py`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -74,6 +74,12 @@ impl Listener for Deaf {
 
 fn state_of(name: &str) -> Option<ActivityState> {
     under_way().into_iter().find(|state| state.name == name)
+}
+
+async fn until_shown(name: &str) {
+    while state_of(name).is_none() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
 }
 
 /// Does the work, and returns the named activity's progress at each moment when the work waited.
@@ -212,9 +218,7 @@ async fn a_second_fetch_of_a_model_waits_for_the_first_and_downloads_nothing() {
     stand_in.add_file("hold", 0);
     let folder = stand_in.folder.path();
     let release = async {
-        while state_of("waiting for another task to fetch the model acme/shared").is_none() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        until_shown("waiting for another task to fetch the model acme/shared").await;
         fs::remove_file(folder.join("hold")).unwrap();
     };
 
@@ -227,4 +231,69 @@ async fn a_second_fetch_of_a_model_waits_for_the_first_and_downloads_nothing() {
 
     let requests = fs::read_to_string(folder.join("requests")).unwrap();
     assert_eq!(requests.matches("GET /acme/shared/resolve").count(), 1);
+}
+
+#[tokio::test]
+async fn an_interrupted_download_is_not_taken_for_the_model_when_offline() {
+    let mut stand_in = StandIn::start().await;
+    stand_in.add_file("models/acme/half/config.json", 10);
+    stand_in.add_file("models/acme/half/model.safetensors", 100);
+    // This leaves the cache as a download does that is killed after its small files.
+    let hub = &stand_in.hub;
+    hub.fetch_model("acme/half", Wanted::AllButWeights)
+        .await
+        .unwrap();
+    stand_in.add_file("hold", 0);
+    tokio::select! {
+        _ = hub.fetch_model("acme/half", Wanted::Everything) => panic!("it is held"),
+        () = until_shown("downloading the model acme/half") => {}
+    }
+
+    stand_in.hub.is_offline = true;
+    let result = stand_in
+        .hub
+        .fetch_model("acme/half", Wanted::Everything)
+        .await;
+    assert_eq!(
+        result.unwrap_err().to_string(),
+        "the Hub cannot be reached: HF_HUB_OFFLINE is set, \
+         and the copy in the cache lacks model.safetensors"
+    );
+}
+
+#[tokio::test]
+async fn another_tools_copy_is_used_offline_once_it_has_every_shard() {
+    let mut stand_in = StandIn::start().await;
+    stand_in.hub.is_offline = true;
+    let snapshot = "cache/models--acme--given/snapshots/c";
+    stand_in.add_file("cache/models--acme--given/refs/main", 0);
+    stand_in.add_file(&format!("{snapshot}/1.safetensors"), 10);
+    let folder = stand_in.folder.path();
+    fs::write(folder.join("cache/models--acme--given/refs/main"), "c").unwrap();
+    let index = r#"{"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}"#;
+    fs::write(
+        folder.join(snapshot).join("model.safetensors.index.json"),
+        index,
+    )
+    .unwrap();
+
+    let hub = &stand_in.hub;
+    let error = hub
+        .fetch_model("acme/given", Wanted::Everything)
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().ends_with("lacks 2.safetensors"),
+        "{error}"
+    );
+    hub.fetch_model("acme/given", Wanted::AllButWeights)
+        .await
+        .unwrap();
+
+    stand_in.add_file(&format!("{snapshot}/2.safetensors"), 10);
+    let model = hub
+        .fetch_model("acme/given", Wanted::Everything)
+        .await
+        .unwrap();
+    assert_eq!(model.revision, "c");
 }
