@@ -226,3 +226,50 @@ fn the_hub_is_paged_through_waited_for_cached_and_then_not_needed() {
     );
     assert_eq!(samples(offline), PARQUET_SAMPLES);
 }
+
+#[test]
+fn of_another_tasks_published_files_only_enough_are_fetched_to_know_its_commit() {
+    let project = Project::new(LATENCY);
+    let mut hub = Hub::start();
+    let others = fixture("parquet_of_other_tasks");
+    let another_commit = fs::read(others.join("another_commit.parquet")).unwrap();
+    let no_commit = fs::read(others.join("no_commit.parquet")).unwrap();
+    publish(&hub, "other_s0_1", no_commit);
+    for name in ["other_s1_1", "other_s2_1", "other_s3_1"] {
+        publish(&hub, name, another_commit.clone());
+    }
+    // The task's commit under an id that is not the task's.
+    publish(
+        &hub,
+        "f__a__m__renumbered__s0__1",
+        parquet_fixture("one_row"),
+    );
+    publish(
+        &hub,
+        "f__a__m__renumbered__s1__1",
+        parquet_fixture("null_patch"),
+    );
+
+    let found = samples(read_default_dataset(&project, &hub));
+    assert_eq!(
+        found,
+        ["agent/model 0 measure", "agent/model 1 empty_patch"]
+    );
+    let requests = hub.requests();
+    assert!(requests.contains("other_s1_1"), "{requests}");
+    assert!(!requests.contains("other_s2_1"), "{requests}");
+
+    // The task's own id, which another commit has in some collection.
+    publish(&hub, "vllm_core-0004_s0_1", another_commit);
+    publish(&hub, "vllm_core-0004_s1_1", parquet_fixture("shard"));
+    assert_eq!(
+        samples(read_default_dataset(&project, &hub)),
+        PARQUET_SAMPLES
+    );
+
+    hub.stop();
+    assert_eq!(
+        samples(read_default_dataset(&project, &hub)),
+        PARQUET_SAMPLES
+    );
+}

@@ -1,7 +1,7 @@
 //! The options that say which patches to evaluate.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::cli::progress::Notes;
 use crate::foundation::error::{Error, Result};
@@ -31,7 +31,7 @@ impl PatchOptions {
         !self.patches.is_empty()
     }
 
-    /// Every record of every source, whichever task it is for.
+    /// The records of every source. They may include other tasks'.
     pub async fn load(&self, tasks: &[Task], home: &Home) -> Result<Vec<Record>> {
         if !self.names_a_source() {
             return load_published(tasks, home).await;
@@ -60,5 +60,5 @@ async fn load_published(tasks: &[Task], home: &Home) -> Result<Vec<Record>> {
             });
         }
     }
-    samples::load(Path::new(catalogue::PATCHES), home, &Notes).await
+    samples::load_published(tasks, home, &Notes).await
 }

@@ -1,4 +1,4 @@
-//! Downloads from data sets: one file of a task's, or a local copy of all the Parquet files.
+//! Downloads from data sets: one file of a task's, or local copies of Parquet files.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,13 +46,24 @@ impl Hub {
 
     /// The path of each Parquet file in the data set `OWNER/NAME`, and the path of its local copy.
     ///
-    /// Only new and changed files are downloaded. If the Hub cannot be reached, the last complete
-    /// copy is used.
+    /// Only new and changed files are downloaded. If the Hub cannot be reached, the last copy is used.
     pub async fn parquet_files(
         &self,
         id: &str,
         listener: &dyn Listener,
     ) -> HubResult<Vec<(String, PathBuf)>> {
+        let dataset = self.list_parquet(id, listener).await?;
+        let copies = dataset.fetch(&dataset.files).await?;
+        dataset.keep_listing()?;
+        Ok(copies)
+    }
+
+    /// Lists the Parquet files of the data set `OWNER/NAME`, and downloads none yet.
+    pub(crate) async fn list_parquet<'a>(
+        &'a self,
+        id: &str,
+        listener: &'a dyn Listener,
+    ) -> HubResult<Dataset<'a>> {
         let Some((owner, name)) = split_dataset(id) else {
             let form = format!("a data set is given as {DATASET_SCHEME}OWNER/NAME");
             return Err(HubError::Other(form));
@@ -61,20 +72,7 @@ impl Hub {
         let copy = LocalCopy::open(self.folder.join(digest::key(&(owner, name))))?;
 
         let mut files = match self.list(&repo).await {
-            Ok(mut files) => {
-                files.retain(|file| file.path.ends_with(".parquet"));
-                let missing = copy.missing(&files);
-                if !missing.is_empty() {
-                    listener.on(Event::Preparing(&format!(
-                        "downloading {} of the {} files of {id}",
-                        missing.len(),
-                        files.len()
-                    )));
-                    self.save_all(&repo, &missing, &copy).await?;
-                }
-                copy.write_listing(&files)?;
-                files
-            }
+            Ok(files) => files,
             Err(error @ HubError::Unreachable(_)) => {
                 let Some(files) = copy.read_listing() else {
                     return Err(error);
@@ -85,26 +83,60 @@ impl Hub {
             }
             Err(error) => return Err(error),
         };
-
+        files.retain(|file| file.path.ends_with(".parquet"));
         files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Dataset {
+            files,
+            hub: self,
+            repo,
+            copy,
+            listener,
+        })
+    }
+}
+
+/// The Parquet files of a data set, of which any can be fetched.
+pub(crate) struct Dataset<'a> {
+    /// In the order of their paths.
+    pub files: Vec<ListedFile>,
+    hub: &'a Hub,
+    repo: HFRepository<RepoTypeDataset>,
+    copy: LocalCopy,
+    listener: &'a dyn Listener,
+}
+
+impl Dataset<'_> {
+    /// The path of each of these files, and the path of its local copy.
+    pub async fn fetch(&self, files: &[ListedFile]) -> HubResult<Vec<(String, PathBuf)>> {
+        let missing = self.copy.missing(files);
+        if !missing.is_empty() {
+            self.listener.on(Event::Preparing(&format!(
+                "downloading {} of the {} files of {}",
+                missing.len(),
+                self.files.len(),
+                self.repo.repo_path()
+            )));
+            self.save_all(&missing).await?;
+        }
         let paths = files
             .iter()
-            .map(|file| (file.path.clone(), copy.path_of(file)));
+            .map(|file| (file.path.clone(), self.copy.path_of(file)));
         Ok(paths.collect())
     }
 
-    async fn save_all(
-        &self,
-        repo: &HFRepository<RepoTypeDataset>,
-        files: &[ListedFile],
-        copy: &LocalCopy,
-    ) -> HubResult<()> {
-        let name = format!("the data set {}", repo.repo_path());
+    /// Makes this the listing that is used when the Hub cannot be reached. Call it after the last
+    /// download, so that a fetch that fails leaves the earlier copy usable.
+    pub fn keep_listing(&self) -> HubResult<()> {
+        self.copy.write_listing(&self.files)
+    }
+
+    async fn save_all(&self, files: &[ListedFile]) -> HubResult<()> {
+        let name = format!("the data set {}", self.repo.repo_path());
         let download = Download::of_listed_files(&name, files);
         stream::iter(files)
             .map(async |file| {
-                self.save(repo, &file.path, &copy.path_of(file), &download)
-                    .await
+                let to = self.copy.path_of(file);
+                self.hub.save(&self.repo, &file.path, &to, &download).await
             })
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect()
@@ -136,7 +168,6 @@ impl LocalCopy {
             .collect()
     }
 
-    /// It is written after the last download, so every file that it lists has a copy.
     fn write_listing(&self, files: &[ListedFile]) -> HubResult<()> {
         let json = serde_json::to_vec(files).expect("plain data");
         Ok(fs::write(self.listing_path(), json)?)

@@ -24,7 +24,15 @@ pub async fn read(address: &str, home: &Home, listener: &dyn Listener) -> Result
         what: address.into(),
         error,
     })?;
+    Ok(read_copies(address, files, listener))
+}
 
+/// `files` holds each file's path in the data set, and the path of its local copy.
+pub fn read_copies(
+    address: &str,
+    files: Vec<(String, PathBuf)>,
+    listener: &dyn Listener,
+) -> Vec<Record> {
     let mut records = Vec::new();
     let mut problems = Vec::new();
     for (name, copy) in files {
@@ -41,7 +49,7 @@ pub async fn read(address: &str, home: &Home, listener: &dyn Listener) -> Result
             problems.len()
         )));
     }
-    Ok(records)
+    records
 }
 
 async fn download(
@@ -54,7 +62,7 @@ async fn download(
 }
 
 /// Adds a file's good rows to `records`, and returns what is wrong with the rest.
-fn read_good_rows(file: &Path, records: &mut Vec<Record>) -> Vec<String> {
+pub fn read_good_rows(file: &Path, records: &mut Vec<Record>) -> Vec<String> {
     let mut problems = Vec::new();
     let outcome = tables::read_parquet(file, |place: &str, fields| {
         match row::read(fields) {

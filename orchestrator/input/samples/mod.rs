@@ -21,6 +21,7 @@
 mod diffs;
 mod hub;
 mod iso_bench;
+mod published;
 mod tables;
 
 // What they share.
@@ -40,6 +41,7 @@ use crate::foundation::error::{Error, Result};
 use crate::foundation::event::Listener;
 use crate::foundation::home::Home;
 use crate::input::tabular::parquet;
+use crate::input::task::{Task, catalogue};
 
 /// A patch as its source gave it, which may leave its task and its index unsaid.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +82,20 @@ impl Sample {
 /// Reads the patches in a data set on the Hub, a folder or a file. It is an error if there is none.
 pub async fn load(source: &Path, home: &Home, listener: &dyn Listener) -> Result<Vec<Record>> {
     let records = Source::of(source)?.read(home, listener).await?;
+    unless_empty(records, source)
+}
+
+/// Reads the patches that ISO-Bench published for these built-in tasks.
+pub(crate) async fn load_published(
+    tasks: &[Task],
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<Vec<Record>> {
+    let records = published::read(tasks, home, listener).await?;
+    unless_empty(records, Path::new(catalogue::PATCHES))
+}
+
+fn unless_empty(records: Vec<Record>, source: &Path) -> Result<Vec<Record>> {
     if records.is_empty() {
         let problem = "it holds no patch; give diffs, ISO-Bench runs, or rows in JSON or Parquet";
         return Err(bad_patches(source, problem));

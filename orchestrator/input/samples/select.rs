@@ -117,7 +117,7 @@ impl Selection {
 }
 
 /// An `item_id` means different commits in different collections, so a commit outranks it.
-fn is_for(record: &Record, task: &Task) -> bool {
+pub(super) fn is_for(record: &Record, task: &Task) -> bool {
     if let Some(commit) = &record.human_commit {
         return commit.len() >= SHORT_HASH && task.human_commit.starts_with(commit);
     }
@@ -127,7 +127,7 @@ fn is_for(record: &Record, task: &Task) -> bool {
     }
 }
 
-fn is_name_of(id: &str, task: &Task) -> bool {
+pub(super) fn is_name_of(id: &str, task: &Task) -> bool {
     names(task).any(|name| name.eq_ignore_ascii_case(id))
 }
 
