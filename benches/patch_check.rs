@@ -1,6 +1,9 @@
 //! Times `evalk patch check` against `git apply --cached` followed by `git write-tree`.
 //!
 //! The two take turns on a repository of 5,000 files, with a patch that changes ten of them.
+//!
+//! libgit2 parses every root certificate as it starts. To show that cost, evalk is also timed with
+//! none to parse.
 
 use std::fs;
 use std::path::Path;
@@ -24,6 +27,7 @@ fn main() {
 
     let mut git_times = Vec::new();
     let mut evalk_times = Vec::new();
+    let mut times_without_certificates = Vec::new();
     for _ in 0..TURNS {
         git(repo, &["read-tree", "HEAD"]);
 
@@ -33,16 +37,21 @@ fn main() {
         git_times.push(started.elapsed());
 
         let started = Instant::now();
-        let report = evalk(repo, &["patch", "check", "--repo", ".", PATCH]);
+        let report = stdout_of(&mut patch_check(repo));
         evalk_times.push(started.elapsed());
-
         assert!(report.contains(tree.trim()));
+
+        let started = Instant::now();
+        stdout_of(patch_check(repo).env("SSL_CERT_FILE", "/dev/null"));
+        times_without_certificates.push(started.elapsed());
     }
 
     let git_time = median(git_times);
     let evalk_time = median(evalk_times);
     let ratio = evalk_time.div_duration_f64(git_time);
     println!("evalk {evalk_time:.1?}, git {git_time:.1?}: {ratio:.2}x (target: under {TARGET}x)");
+    let bare_ratio = median(times_without_certificates).div_duration_f64(git_time);
+    println!("with no root certificates: {bare_ratio:.2}x");
     assert!(ratio < TARGET);
 }
 
@@ -82,9 +91,11 @@ fn git(repo: &Path, arguments: &[&str]) -> String {
     stdout_of(command.args(arguments).current_dir(repo))
 }
 
-fn evalk(repo: &Path, arguments: &[&str]) -> String {
+fn patch_check(repo: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_evalk"));
-    stdout_of(command.args(arguments).current_dir(repo))
+    command.args(["patch", "check", "--repo", ".", PATCH]);
+    command.current_dir(repo);
+    command
 }
 
 fn stdout_of(command: &mut Command) -> String {
