@@ -37,12 +37,12 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
 
 fn check_named_gpus(options: &SweepOptions) -> Result<()> {
     let gpus = Gpus::detect();
-    // evalk may be in a container without NVML, while the engine has GPUs. Docker then refuses a
-    // wrong name itself.
-    if gpus.devices.is_empty() && options.executor == ExecutorKind::Docker {
-        return Ok(());
+    match options.executor {
+        // evalk may be in a container without NVML, while the engine has GPUs. Docker then refuses
+        // a wrong name itself.
+        ExecutorKind::Docker if gpus.devices.is_empty() => Ok(()),
+        ExecutorKind::Docker | ExecutorKind::Process => gpus.check_names(&options.split.gpus),
     }
-    gpus.check_names(&options.split.gpus)
 }
 
 /// If no task fits the host, the error is the last one's.

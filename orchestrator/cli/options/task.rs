@@ -48,7 +48,7 @@ impl TaskOptions {
 
     fn use_ready_made_image(&self, task: &mut Task, image: &str) -> Result<()> {
         let name = one_line(image, 200);
-        if self.executor == ExecutorKind::Process {
+        if !self.executor.uses_images() {
             return Err(Error::Usage {
                 problem: format!(
                     "the image {name} cannot be used: the process executor uses no image"

@@ -66,6 +66,24 @@ pub enum ExecutorKind {
     Process,
 }
 
+impl ExecutorKind {
+    /// Whether a patch is kept from the host's files and network.
+    pub(crate) fn isolates(self) -> bool {
+        match self {
+            Self::Docker => true,
+            Self::Process => false,
+        }
+    }
+
+    /// Whether a task's `[image]` is what its launches run in.
+    pub(crate) fn uses_images(self) -> bool {
+        match self {
+            Self::Docker => true,
+            Self::Process => false,
+        }
+    }
+}
+
 /// A way to make images, paired with a way to start sandboxes from them.
 ///
 /// Both halves report their own faults as a [`Failure`]. Such a fault ends one launch, and its

@@ -8,7 +8,7 @@ use crate::foundation::error::Result;
 use crate::foundation::event::Event;
 use crate::foundation::outcome::{Caveat, Failure, Flag, Status};
 use crate::foundation::text::one_line;
-use crate::host::executor::{Executor, ExecutorKind};
+use crate::host::executor::Executor;
 use crate::storage::{NewSample, RunId};
 use crate::trees::git::TreeId;
 
@@ -116,7 +116,7 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
         if was_measured && self.evaluation.plan.task.engine_module.is_none() {
             flags.insert(Flag::ImportUnverified);
         }
-        if was_measured && E::KIND == ExecutorKind::Process {
+        if was_measured && !E::KIND.isolates() {
             flags.insert(Flag::NotIsolated);
         }
         if self.evaluation.settings.is_demo {

@@ -56,7 +56,7 @@ fn add_environment(facts: &mut Facts, task: &Task, executor: ExecutorKind) {
 }
 
 fn image(task: &Task, executor: ExecutorKind) -> String {
-    if executor == ExecutorKind::Process {
+    if !executor.uses_images() {
         return "none: commands run on this host".into();
     }
     let base = &task.image.base;
