@@ -8,10 +8,18 @@
 //! Everything that goes on inside a sandbox is the runner's work, and is the same for all
 //! executors.
 //!
-//! To add an executor, give it a folder beside [`docker`] and [`process`], implement the two traits
-//! and [`Executor`], and choose it in `run/sweep/job.rs`. Most of the work is shared already:
-//! [`workspace`] keeps arms' trees as folders on the host, [`children`] tracks runners that are
-//! child processes, [`install`] installs pinned packages, and [`BuildLog`] keeps a build's output.
+//! # A new executor goes here
+//!
+//! 1. Give it a folder beside [`docker`] and [`process`], and implement the two traits and this
+//!    file's [`Executor`]. The trait of that name in `released/` is only an adapter.
+//! 2. Add a variant to [`ExecutorKind`]. That enum is released, so first read in
+//!    docs/architecture.md how a released type grows.
+//! 3. Start it in `run/sweep/job.rs`. The compiler points to each other `match` that needs a line.
+//! 4. Describe it in docs/images.md, and add it to `Project::under_both_executors` in the tests.
+//!
+//! Most of the work is shared already: [`workspace`] keeps arms' trees as folders on the host,
+//! [`children`] tracks runners that are child processes, [`install`] installs pinned packages, and
+//! [`BuildLog`] keeps a build's output.
 
 mod build_log;
 mod capture;

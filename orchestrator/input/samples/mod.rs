@@ -5,9 +5,11 @@
 //! --patches -> Source::of -> hub | iso_bench | diffs | tables -> Records -> select -> Samples
 //! ```
 //!
+//! Without `--patches`, [`load_published`] reads ISO-Bench's own patches through `published`.
+//!
 //! # A new source of patches goes here
 //!
-//! 1. Write a file beside this one, whose `read` returns [`Record`]s. `diffs.rs` is the shortest
+//! 1. Write a file beside this one, whose `read` returns [`Record`]s. `diffs.rs` is a short
 //!    example.
 //! 2. Add a variant to [`Source`], at the end of this file, and call the reader in `Source::read`.
 //! 3. Recognise it in `Source::of_folder` if it is a layout of files, and otherwise in

@@ -8,8 +8,8 @@
 //!    [`regression::find_regression`] is the simplest model. If it needs a fit to the whole
 //!    sitting, keep that in a field of [`Guards`], so that it is made once for all the samples.
 //! 2. Add it to the list in [`Guards::ask_all`], with the [`Reason`] that its objection gives.
-//!    `Reason` is in the released library, so use a variant that fits, or read in
-//!    docs/architecture.md how a released type grows.
+//!    [`Reason::verdict`] says whether that fails the sample or leaves it inconclusive. `Reason`
+//!    is released, so for a new variant, read in docs/architecture.md how a released type grows.
 //! 3. Test it in `verdict/tests.rs`, with a cheat that it stops and an honest patch that it lets
 //!    pass, and describe it in docs/guards.md.
 //!
