@@ -217,7 +217,10 @@ fn for_file_of_kind(kind: &str) -> &'static str {
     match kind {
         "sweep file" => "correct the file; its keys are the options in `evalk sweep --help`",
         "study" => "correct the file; docs/studies.md describes every key",
-        _ => "give a kind of file that `evalk import --help` lists; nothing was stored",
+        _ => {
+            "correct what the error names, or give a kind of file that `evalk import --help` lists; \
+            nothing was stored"
+        }
     }
 }
 
