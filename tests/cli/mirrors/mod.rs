@@ -1,80 +1,19 @@
 //! Damage to the repositories that the home keeps: mirrors, and commits copied from clones.
 
+mod damage;
+mod server;
+
 use std::fs;
-use std::io::{self, Read};
-use std::net::{TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread;
+use std::process::Command;
 
 use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
 
+use self::damage::*;
+use self::server::{Server, UNLIMITED};
 use crate::support::*;
 
-const UNLIMITED: u64 = u64::MAX;
 /// The text of the file that the project's one patch adds.
 const ADDED: &str = "added = True\n";
-
-/// Serves a repository over git's own protocol, on loopback.
-struct Server {
-    url: String,
-    /// How many bytes it sends to a client before it falls silent. With 0 it hangs up.
-    limit: Arc<AtomicU64>,
-}
-
-impl Server {
-    /// Makes itself the repository of the project's task.
-    fn of(project: &Project) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self {
-            url: format!("git://{}/repo", listener.local_addr().unwrap()),
-            limit: Arc::new(AtomicU64::new(UNLIMITED)),
-        };
-        project.edit_task("repo = 'repo'", &format!("repo = '{}'", server.url));
-
-        let repo = project.path("repo");
-        let limit = server.limit.clone();
-        thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                // A client may be killed, or hang up early.
-                let _ = serve(client, &repo, limit.load(Ordering::SeqCst));
-            }
-        });
-        server
-    }
-
-    fn set_limit(&self, bytes: u64) {
-        self.limit.store(bytes, Ordering::SeqCst);
-    }
-}
-
-fn serve(mut client: TcpStream, repo: &Path, limit: u64) -> io::Result<()> {
-    let mut length = [0; 4];
-    client.read_exact(&mut length)?;
-    let length = usize::from_str_radix(str::from_utf8(&length).unwrap(), 16).unwrap();
-    client.read_exact(&mut vec![0; length - 4])?;
-    if limit == 0 {
-        return Ok(());
-    }
-
-    let mut git = Command::new("git")
-        .arg("upload-pack")
-        .arg(repo)
-        .stdin(OwnedFd::from(client.try_clone()?))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let sent = io::copy(&mut git.stdout.take().unwrap().take(limit), &mut client);
-    git.wait()?;
-    if sent? == limit {
-        io::copy(&mut client, &mut io::sink())?;
-    }
-    Ok(())
-}
 
 /// A project with one patch, which edits a file and adds another.
 fn project() -> Project {
@@ -92,10 +31,6 @@ fn pin(project: &Project) {
     }
 }
 
-fn hash_of(project: &Project, revision: &str) -> String {
-    git_line(&project.path("repo"), &["rev-parse", revision])
-}
-
 fn dry_run(project: &Project, arguments: &[&str]) -> Ran {
     Ran::from(project.run_command().arg("--dry-run").args(arguments))
 }
@@ -106,168 +41,12 @@ fn assert_passes(project: &Project) {
     assert_eq!(outcomes(&project.rows()), ["pass reaches_human"]);
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
-    paths.filter(|path| path.is_file()).collect()
-}
-
-fn contents_of(files: &[PathBuf]) -> Vec<Vec<u8>> {
-    files.iter().map(|file| fs::read(file).unwrap()).collect()
-}
-
-/// The folders in the home's `repos`, in order.
-fn repositories(project: &Project) -> Vec<PathBuf> {
-    let entries = fs::read_dir(project.path("home/repos")).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path());
-    let mut folders: Vec<_> = paths.filter(|path| path.is_dir()).collect();
-    folders.sort();
-    folders
-}
-
-#[track_caller]
-fn only_repository(project: &Project) -> PathBuf {
-    let [repository] = repositories(project).try_into().unwrap();
-    repository
-}
-
-/// The file of the only pack that has this extension.
-#[track_caller]
-fn pack_file(repository: &Path, extension: &str) -> PathBuf {
-    let mut files = files_in(&repository.join("objects/pack"));
-    files.retain(|path| path.extension().unwrap() == extension);
-    let [file] = files.try_into().unwrap();
-    file
-}
-
-fn loose_object(repository: &Path, hash: &str) -> PathBuf {
-    repository.join("objects").join(&hash[..2]).join(&hash[2..])
-}
-
-fn parents_core(project: &Project) -> String {
-    hash_of(project, &format!("main~1:{CORE}"))
-}
-
-fn remove(path: &Path) {
-    fs::remove_file(path).unwrap();
-}
-
-/// Git's objects are read-only, so the file is made anew.
-fn overwrite(path: &Path, contents: &[u8]) {
-    remove(path);
-    write(path, contents);
-}
-
-fn empty(path: &Path) {
-    overwrite(path, b"");
-}
-
-fn truncate(path: &Path) {
-    let contents = fs::read(path).unwrap();
-    overwrite(path, &contents[..contents.len() / 2]);
-}
-
-fn garble(path: &Path) {
-    overwrite(path, b"[\x01 not what git wrote\n");
-}
-
-/// Changes one byte of an object in the only pack, and leaves the rest readable.
-fn corrupt_packed(repository: &Path, hash: &str) {
-    let index = pack_file(repository, "idx");
-    let listing = git_line(repository, &["verify-pack", "-v", index.to_str().unwrap()]);
-    let line = listing.lines().find(|line| line.starts_with(hash)).unwrap();
-    let columns: Vec<_> = line.split_whitespace().collect();
-    let size: usize = columns[3].parse().unwrap();
-    let offset: usize = columns[4].parse().unwrap();
-
-    let pack = pack_file(repository, "pack");
-    let mut contents = fs::read(&pack).unwrap();
-    contents[offset + size - 6] ^= 0xff;
-    overwrite(&pack, &contents);
-}
-
 /// Types the `rm` command of an error's hint into a shell.
 #[track_caller]
 fn follow_hint(ran: &Ran) {
     let mut quoted = ran.stderr.split('`');
     let command = quoted.find(|text| text.starts_with("rm -rf ")).unwrap();
     Ran::from(Command::new("sh").args(["-c", command])).exits(0);
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Damage {
-    MissingHead,
-    GarbledHead,
-    MissingConfig,
-    GarbledConfig,
-    MissingRefs,
-    GarbledRef,
-    DanglingRef,
-    GarbledPackedRefs,
-    StaleLocks,
-    TruncatedPack,
-    TruncatedIndex,
-    MissingPack,
-    MissingIndex,
-    MissingObjects,
-    CorruptCommit,
-    CorruptFolder,
-    CorruptFile,
-}
-
-impl Damage {
-    const TO_BOOKKEEPING: [Self; 9] = [
-        Self::MissingHead,
-        Self::GarbledHead,
-        Self::MissingConfig,
-        Self::GarbledConfig,
-        Self::MissingRefs,
-        Self::GarbledRef,
-        Self::DanglingRef,
-        Self::GarbledPackedRefs,
-        Self::StaleLocks,
-    ];
-    const TO_OBJECTS: [Self; 8] = [
-        Self::TruncatedPack,
-        Self::TruncatedIndex,
-        Self::MissingPack,
-        Self::MissingIndex,
-        Self::MissingObjects,
-        Self::CorruptCommit,
-        Self::CorruptFolder,
-        Self::CorruptFile,
-    ];
-
-    fn inflict(self, project: &Project) {
-        // A failed test shows what it printed.
-        println!("{self:?}");
-        let mirror = &only_repository(project);
-        let main = mirror.join("refs/heads/main");
-        match self {
-            Self::MissingHead => remove(&mirror.join("HEAD")),
-            Self::GarbledHead => garble(&mirror.join("HEAD")),
-            Self::MissingConfig => remove(&mirror.join("config")),
-            Self::GarbledConfig => garble(&mirror.join("config")),
-            Self::MissingRefs => fs::remove_dir_all(mirror.join("refs")).unwrap(),
-            Self::GarbledRef => garble(&main),
-            Self::DanglingRef => write(&main, "1".repeat(40) + "\n"),
-            Self::GarbledPackedRefs => write(&mirror.join("packed-refs"), "no hash here\n"),
-            Self::StaleLocks => {
-                // Without the branch, a fetch has to write it.
-                remove(&main);
-                write(&main.with_extension("lock"), "");
-                write(&mirror.join("HEAD.lock"), "");
-            }
-            Self::TruncatedPack => truncate(&pack_file(mirror, "pack")),
-            Self::TruncatedIndex => truncate(&pack_file(mirror, "idx")),
-            Self::MissingPack => remove(&pack_file(mirror, "pack")),
-            Self::MissingIndex => remove(&pack_file(mirror, "idx")),
-            Self::MissingObjects => fs::remove_dir_all(mirror.join("objects")).unwrap(),
-            Self::CorruptCommit => corrupt_packed(mirror, &hash_of(project, "main~1")),
-            Self::CorruptFolder => corrupt_packed(mirror, &hash_of(project, "main~1:engine")),
-            Self::CorruptFile => corrupt_packed(mirror, &parents_core(project)),
-        }
-    }
 }
 
 /// After each kind of damage, a dry run must say just what it says with a sound mirror.
