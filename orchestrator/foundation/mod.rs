@@ -9,6 +9,7 @@ pub mod command_line;
 pub mod digest;
 pub mod error;
 pub mod event;
+pub mod file_lock;
 pub mod home;
 pub mod metric;
 pub mod outcome;

@@ -1,16 +1,14 @@
 //! A model's folder in the Hub's usual cache, which other evalk processes and other tools share.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 
 use crate::foundation::activity::Activity;
-
-const LOCK_POLL: Duration = Duration::from_millis(200);
+use crate::foundation::file_lock;
 
 /// Each format of weights, as its single file. If it is split, `NAME.index.json` lists the shards.
 const WEIGHT_FILES: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
@@ -44,8 +42,8 @@ impl Model {
         self.snapshot().join(path).exists()
     }
 
-    /// A shard that the model's own index names, and the cache lacks. It is `None` if the weights are
-    /// whole in any one format.
+    /// A shard that the model's own index names, and the cache lacks. It is `None` if the weights
+    /// are whole in any one format.
     pub(super) fn missing_shard(&self) -> Option<String> {
         let mut first_missing = None;
         for name in WEIGHT_FILES {
@@ -74,7 +72,8 @@ impl Model {
     }
 }
 
-/// Waits until no other task is downloading the model, and keeps them off until the file is dropped.
+/// Waits until no other task is downloading the model, and keeps them off until the file is
+/// dropped.
 ///
 /// The client has a lock for each file, but gives up on it after ten seconds.
 pub async fn lock(cache: &Path, id: &str) -> io::Result<File> {
@@ -82,12 +81,10 @@ pub async fn lock(cache: &Path, id: &str) -> io::Result<File> {
     fs::create_dir_all(&folder)?;
     let lock = File::create(folder.join("evalk.lock"))?;
 
-    let mut waiting = None;
-    while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-        waiting.get_or_insert_with(|| {
-            Activity::begin(&format!("waiting for another task to fetch the model {id}"))
-        });
-        tokio::time::sleep(LOCK_POLL).await;
+    if !file_lock::try_take(&lock) {
+        let _waiting =
+            Activity::begin(&format!("waiting for another task to fetch the model {id}"));
+        file_lock::take(&lock).await;
     }
     Ok(lock)
 }

@@ -1,6 +1,6 @@
 //! The folder of one task's Slurm job: what to measure, the job's own store, and how it ended.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::foundation::activity::Activity;
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
+use crate::foundation::file_lock;
 use crate::foundation::home::{Folder, Home};
 use crate::input::task::Task;
 use crate::run::sweep::{SweepOptions, TaskRequest};
@@ -121,8 +122,7 @@ impl JobDir {
     fn lock(&self) -> Result<File> {
         let path = self.file(LOCK_FILE);
         let lock = File::create(&path).map_err(Error::writing(&path))?;
-        // A shared file system may have no locks, and the job must run there too.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        if !file_lock::try_take(&lock) {
             let _activity = Activity::begin("waiting for this job's earlier try to end");
             let _ = lock.lock();
         }

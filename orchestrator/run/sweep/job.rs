@@ -1,7 +1,6 @@
 //! Takes one task through a sweep: gets it an executor and a slot, measures it, and cleans up.
 
-use std::fs::{File, TryLockError};
-use std::time::Duration;
+use std::fs::File;
 
 use bytesize::ByteSize;
 
@@ -12,6 +11,7 @@ use super::{Shared, TaskOutcome, TaskRequest};
 use crate::foundation::activity::Activity;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
+use crate::foundation::file_lock;
 use crate::foundation::home::Folder;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::text::one_line;
@@ -24,7 +24,6 @@ use crate::host::slot::{Requirements, SlotLease};
 use crate::storage::Store;
 
 const ID_WIDTH: usize = 80;
-const LOCK_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Job<'a> {
     shared: &'a Shared<'a>,
@@ -167,16 +166,14 @@ impl<'a> Job<'a> {
         let locks = self.shared.home.folder(Folder::Locks)?;
         let path = locks.join(samples_key(self.request));
         let lock = File::create(&path).map_err(Error::writing(&path))?;
-        if try_to_lock(&lock) {
+        if file_lock::try_take(&lock) {
             return Ok(lock);
         }
 
         let note = "waiting for another evalk, which is measuring the same samples";
         self.tracker.on(Event::Preparing(note));
         let _activity = Activity::begin(note);
-        while !try_to_lock(&lock) {
-            tokio::time::sleep(LOCK_POLL).await;
-        }
+        file_lock::take(&lock).await;
         Ok(lock)
     }
 
@@ -211,9 +208,4 @@ fn samples_key(request: &TaskRequest) -> String {
         .map(|sample| (&sample.agent, sample.index))
         .collect();
     digest::key(&(&request.task.id, names))
-}
-
-/// False only while another process holds the lock. A file system without locks holds nobody up.
-fn try_to_lock(file: &File) -> bool {
-    !matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }

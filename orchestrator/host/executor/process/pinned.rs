@@ -1,16 +1,16 @@
 //! A home's pinned environments. Each is built once, and shared by all the tasks with those pins.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use super::failed;
+use crate::foundation::file_lock;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::BuildLog;
 use crate::host::executor::build_log::BuildOutput;
@@ -23,7 +23,6 @@ const FINISHED: &str = "finished";
 /// The extensions of an environment's two lock files, which are beside its folder.
 const USE_LOCK: &str = "use";
 const BUILD_LOCK: &str = "build";
-const LOCK_POLL: Duration = Duration::from_millis(250);
 
 /// `evalk gc` leaves the environment alone for as long as this is held.
 pub struct PinnedEnvironment {
@@ -65,9 +64,9 @@ impl PinnedEnvironment {
     /// Returns the lock that keeps others from building this environment at the same time.
     async fn wait_to_build(&self, log: &BuildLog) -> io::Result<File> {
         let lock = lock_file(&self.folder, BUILD_LOCK)?;
-        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+        if !file_lock::try_take(&lock) {
             log.set_detail("waiting for another task, which is installing the same packages");
-            tokio::time::sleep(LOCK_POLL).await;
+            file_lock::take(&lock).await;
         }
         Ok(lock)
     }
