@@ -16,8 +16,8 @@ pub struct Monitor<'s> {
     gpus: &'s [Gpu],
     /// Never empty. The first is from before the launch.
     readings: Vec<Reading>,
-    /// The processes that came onto a GPU during the launch and do not descend from evalk, each with
-    /// the cgroups that it was first seen in.
+    /// The processes that came onto a GPU during the launch and do not descend from evalk, each
+    /// with the cgroups that it was first seen in.
     outsiders: BTreeMap<u32, String>,
     /// The ids of the launch's sandboxes. An outsider in one of these is no intruder.
     sandboxes: Vec<String>,

@@ -21,13 +21,15 @@ pub fn cpu_stall_us() -> Option<f64> {
     total.parse().ok()
 }
 
-/// The cgroups of a process and of its ancestors, as text. A container's id is in its cgroup's name.
+/// The cgroups of a process and of its ancestors, as text. A container's id is in its cgroup's
+/// name.
 ///
 /// The ancestors count because under cgroup v1 a process that is exiting, as a server does while it
 /// frees its GPU, is shown in no container.
 ///
 /// It is `None` for a descendant of evalk, and where nothing can be told. The process may have
-/// ended, or evalk may be in a container, where the host's process ids that NVML gives mean nothing.
+/// ended, or evalk may be in a container, where the host's process ids that NVML gives mean
+/// nothing.
 pub fn cgroups_of_outsider(process: u32) -> Option<String> {
     if !is_in_host_pid_namespace() {
         return None;

@@ -46,7 +46,8 @@ impl Hub {
 
     /// The path of each Parquet file in the data set `OWNER/NAME`, and the path of its local copy.
     ///
-    /// Only new and changed files are downloaded. If the Hub cannot be reached, the last copy is used.
+    /// Only new and changed files are downloaded. If the Hub cannot be reached, the last copy is
+    /// used.
     pub async fn parquet_files(
         &self,
         id: &str,

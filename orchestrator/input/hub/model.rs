@@ -196,7 +196,8 @@ fn needed_files(mut files: Vec<ListedFile>, wanted: Wanted) -> Vec<ListedFile> {
     files
 }
 
-/// Weights, settings and tokenizers. A copy by other means may well leave out a README or a licence.
+/// Weights, settings and tokenizers. A copy by other means may well leave out a README or a
+/// licence.
 fn is_essential(path: &str) -> bool {
     ends_with_any(path, SAFETENSORS)
         || ends_with_any(path, PYTORCH_WEIGHTS)

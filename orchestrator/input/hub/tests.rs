@@ -1,4 +1,5 @@
-//! Tests the Hub's client, and what it tells of its work, against the stand-in `tests/fixtures/hub.py`.
+//! Tests the Hub's client, and what it tells of its work, against the stand-in
+//! `tests/fixtures/hub.py`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
