@@ -21,6 +21,9 @@ use crate::storage::Store;
 
 /// Refuses a host that could run none of the tasks, before any time goes into downloads.
 pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> Result<()> {
+    if let [only] = tasks {
+        only.refuse_if_obstructed()?;
+    }
     match options.executor {
         ExecutorKind::Docker => drop(Client::connect().await?),
         ExecutorKind::Process => {}

@@ -25,6 +25,17 @@ pub struct Assets {
     pub model_folders: Vec<PathBuf>,
     /// `ID@REVISION` for each model.
     pub model_revisions: Vec<String>,
+    /// The folder of the first model's files, from the root of the Hub's cache.
+    pub first_model: Option<PathBuf>,
+}
+
+impl Assets {
+    pub fn add_model(&mut self, id: &str, model: Model) {
+        self.first_model.get_or_insert(model.snapshot_in_cache());
+        self.model_revisions
+            .push(format!("{id}@{}", model.revision));
+        self.model_folders.push(model.folder);
+    }
 }
 
 /// Which files of its models a task needs. With `--load-format dummy`, an engine reads no weights.
@@ -46,10 +57,7 @@ pub async fn fetch(task: &Task, home: &Home, listener: &dyn Listener) -> Result<
         let model = fetch_model(id, wanted(task), home, listener)
             .await
             .map_err(|error| model_failure(id, &error))?;
-        assets
-            .model_revisions
-            .push(format!("{id}@{}", model.revision));
-        assets.model_folders.push(model.folder);
+        assets.add_model(id, model);
     }
 
     for data in &task.data {

@@ -1,35 +1,40 @@
 //! Reads the log of a task's workload.
 
-use super::{Expected, Parsed, parse};
-use crate::foundation::metric::{Kind, Metric};
+use super::{Expected, Parsed, Reading, parse};
 use crate::input::task::{Benchmark, WorkloadEntry};
 
 impl Benchmark<'_> {
     /// Reads a round's log, and checks it against what the command asked for.
     pub(crate) fn parse(&self, log: &[u8]) -> Parsed {
-        parse_round(self.kind, self.metric, self.command, log)
+        let mut expected = Expected::from_command(self.kind, self.command);
+        expected.metric = Some(self.metric);
+        if self.recounts_tokens {
+            expected.tokens = None;
+        }
+        parse(self.kind, log, &expected)
     }
 }
 
 impl WorkloadEntry {
     /// Reads a round's log, and checks it against what the command asked for.
     pub fn parse(&self, log: &[u8]) -> Parsed {
-        parse_round(self.kind, self.metric(), &self.command, log)
+        self.as_benchmark(0).parse(log)
     }
-}
 
-fn parse_round(kind: Kind, metric: Metric, command: &str, log: &[u8]) -> Parsed {
-    let expected = Expected {
-        metric: Some(metric),
-        ..Expected::from_command(kind, command)
-    };
-    parse(kind, log, &expected)
+    /// What another arm's round must show, given the parent's round of the same block.
+    pub(crate) fn expected_beside(&self, parents: &Reading) -> Expected {
+        let mut expected = Expected::from_parent(self.kind, &self.command, parents);
+        if self.recounts_tokens {
+            expected.tokens = parents.generated_tokens.as_ref().map(|count| count.value);
+        }
+        expected
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Expected;
-    use crate::input::task::Task;
+    use crate::input::task::{Task, Variant, catalogue};
 
     const MATRIX_TASK: &str = r#"
         id = "t"
@@ -48,6 +53,29 @@ mod tests {
         concurrency = [1, 8]
         shapes = ["short", { name = "x", input_len = 9, output_len = 2 }]
     "#;
+
+    #[test]
+    fn a_client_that_tokenises_the_text_again_is_held_to_the_parents_count() {
+        let task = catalogue::find("vllm_core-0004".as_ref(), Variant::Audited).unwrap();
+        let workload = task.primary();
+        let round = |tokens: u32| {
+            let log = format!(
+                "============ Serving Benchmark Result ============\n\
+                 Successful requests:                     1000\n\
+                 Total generated tokens:                  {tokens}\n\
+                 Output token throughput (tok/s):         4000.00\n\
+                 ==================================================\n"
+            );
+            workload.parse(log.as_bytes())
+        };
+
+        // The command asks for 128,000.
+        let parent = round(120_000);
+        assert_eq!(parent.failure, None);
+        let expected = workload.expected_beside(&parent.reading);
+        assert_eq!(expected.shortfall(&round(119_000).reading), None);
+        assert!(expected.shortfall(&round(117_000).reading).is_some());
+    }
 
     #[test]
     fn each_case_is_held_to_its_own_requests_and_tokens() {

@@ -1,6 +1,6 @@
 //! The part of a launch that decisions rest on, and what it must have in common with the parent's.
 
-use crate::analysis::parse::{Count, Expected, Reading};
+use crate::analysis::parse::{Count, Reading};
 use crate::analysis::verdict::{Answer, Round};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::input::task::{Task, WorkloadEntry};
@@ -50,7 +50,7 @@ fn round_fault(workload: &WorkloadEntry, ours: &Reading, parents: &Reading) -> O
         let problem = "the result lacks a count of requests or tokens that the parent's has";
         return Some(Failure::new(Cause::NoMetrics, problem));
     }
-    Expected::from_parent(workload.kind, &workload.command, parents).shortfall(ours)
+    workload.expected_beside(parents).shortfall(ours)
 }
 
 fn is_missing(ours: &Option<Count>, parents: &Option<Count>) -> bool {

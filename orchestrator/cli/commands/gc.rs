@@ -7,7 +7,7 @@ use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::host::executor::docker::{Client, Family};
-use crate::host::executor::process::remove_unused_environments;
+use crate::host::executor::remove_unused_folders;
 use crate::host::gc::{self, Collected, DiskLimits};
 use crate::host::instance::InstanceScan;
 
@@ -50,7 +50,7 @@ impl Args {
         let environments = if self.has_limit() {
             0
         } else {
-            remove_unused_environments(&home.environments(), self.dry_run)
+            remove_unused_folders(&home.environments(), self.dry_run)
         };
 
         let summary = Summary {

@@ -31,8 +31,11 @@ mod children;
 #[path = "../../../runner-image/dialogue.rs"]
 pub(crate) mod dialogue;
 pub mod docker;
+mod folder_images;
+mod host_command;
 mod images;
 mod install;
+mod kept_folder;
 pub mod process;
 #[path = "../../../runner-image/protocol.rs"]
 pub mod protocol;
@@ -46,6 +49,7 @@ use serde::{Deserialize, Serialize};
 pub use self::build_log::{BuildCommand, BuildLog};
 pub use self::capture::Captured;
 pub use self::images::{BaseRequest, ImageBuilder, ImageId};
+pub(crate) use self::kept_folder::remove_unused as remove_unused_folders;
 pub(crate) use self::runner::Asked;
 pub use self::runner::{Finished, Notice, Runner};
 pub use self::runner_file::install_runner;

@@ -110,10 +110,26 @@ impl Workspace {
     }
 
     fn capture_file(&mut self, found: &DirEntry) -> io::Result<Entry> {
-        let modified = found.metadata()?.modified()?;
+        let metadata = found.metadata()?;
         let pristine = self.next_pristine_path();
         fs::copy(found.path(), &pristine)?;
-        Ok(Entry::File { pristine, modified })
+        let entry = Entry::File {
+            pristine,
+            modified: metadata.modified()?,
+        };
+        // A file with other names, as uv's are in its cache, must not be left for a launch to edit.
+        if metadata.nlink() == 1 {
+            self.note_placed(&entry, &metadata);
+        }
+        Ok(entry)
+    }
+
+    fn note_placed(&mut self, entry: &Entry, file: &Metadata) {
+        let placed = Placed {
+            entry: entry.clone(),
+            stamp: Stamp::of(file),
+        };
+        self.placed.insert(file.ino(), placed);
     }
 
     /// Makes the folder `name` hold the image and nothing else. Returns its path.
@@ -169,12 +185,7 @@ impl Workspace {
                 fs::copy(pristine, path)?;
                 let file = File::open(path)?;
                 file.set_modified(*modified)?;
-                let metadata = file.metadata()?;
-                let placed = Placed {
-                    entry: entry.clone(),
-                    stamp: Stamp::of(&metadata),
-                };
-                self.placed.insert(metadata.ino(), placed);
+                self.note_placed(entry, &file.metadata()?);
                 Ok(())
             }
         }

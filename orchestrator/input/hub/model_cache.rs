@@ -66,6 +66,12 @@ impl Model {
         serde_json::from_slice(&json).ok()
     }
 
+    /// The folder of its revision's files, from the root of the cache.
+    pub(crate) fn snapshot_in_cache(&self) -> PathBuf {
+        let name = self.folder.file_name().unwrap_or_default();
+        Path::new(name).join("snapshots").join(&self.revision)
+    }
+
     /// The folder that holds the files of its revision.
     fn snapshot(&self) -> PathBuf {
         self.folder.join("snapshots").join(&self.revision)

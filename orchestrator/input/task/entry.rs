@@ -48,6 +48,13 @@ pub struct WorkloadEntry {
     /// The version of Python in that environment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) python: Option<String>,
+    /// Whether the process executor keeps the task's launches from the user's files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) isolate: bool,
+    /// Whether the client counts tokens by tokenising the text again. Its count is then held
+    /// against the parent's, and not against the number that the command asks for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) recounts_tokens: bool,
     /// The contents of every workload's script and `files`. Loading fills this in, on the primary
     /// entry only.
     #[serde(default, skip_serializing_if = "OwnFiles::is_empty")]
@@ -79,6 +86,8 @@ impl WorkloadEntry {
             files: Vec::new(),
             requirements: None,
             python: None,
+            isolate: false,
+            recounts_tokens: false,
             own_files: OwnFiles::new(),
             pins: Vec::new(),
         }

@@ -37,7 +37,7 @@ pub struct Focused {
 impl Focused {
     /// `None` if the task has no focused workload, or is not a built-in one.
     pub fn of(task: &Task) -> Option<Self> {
-        if !is_built_in(task) {
+        if !catalogue::is_built_in(task) {
             return None;
         }
         let file = FILES.get_file(format!("{}.toml", task.id))?;
@@ -70,6 +70,7 @@ impl Focused {
         };
         // Arms take turns wherever that is allowed, which is in a task with no GPU.
         task.workloads[0].take_turns = task.gpus == 0;
+        task.workloads[0].isolate = true;
 
         validate(&task)?;
         file::read_own_files(&mut task, TaskFolder::BuiltIn(&FILES))?;
@@ -80,9 +81,4 @@ impl Focused {
         }
         Ok(task)
     }
-}
-
-/// A task file may reuse a built-in task's id, so the commit is compared too.
-fn is_built_in(task: &Task) -> bool {
-    catalogue::all().any(|known| known.id == task.id && known.human_commit == task.human_commit)
 }

@@ -12,13 +12,14 @@
 //!    source of each script is checked (`script`).
 //! 7. The paths of the repository, the data and the Dockerfile are made absolute (`file`).
 //!
-//! The built-in tasks in [`catalogue`] name no local files, so they stop after step 5. A
-//! [`Focused`] workload then replaces a built-in task's own, and goes through steps 5 and 6.
+//! The built-in tasks in [`catalogue`] name only files that are built in too, so they stop after
+//! step 6. A [`Focused`] workload then replaces a built-in task's own, and repeats steps 5 and 6.
 //!
 //! Code that uses a loaded task matches on [`Workload`] to learn what each workload is. `paths`
 //! says which files a patch may change, and `lint` finds what is allowed but weakens the verdicts.
 
 pub mod catalogue;
+mod engine;
 mod engine_command;
 mod entry;
 mod file;
@@ -40,6 +41,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use self::catalogue::Audit;
+pub(crate) use self::engine::Engine;
 use self::engine_command::EngineCommand;
 pub use self::entry::WorkloadEntry;
 pub use self::file::{from_source, load};
@@ -57,6 +59,9 @@ use crate::foundation::text::scalars_as_text;
 
 /// Where the prefix probe is put in a sandbox, relative to the root of the tree.
 pub const PROBE_PATH: &str = "../prefix_probe.py";
+
+/// How a command names the local folder of the task's first model.
+const MODEL_FOLDER: &str = "$EVALK_MODEL";
 
 /// The names that `image.dockerfile` takes in place of a path, each with its Dockerfile's text.
 pub const BUILT_IN_DOCKERFILES: &[(&str, &str)] = &[
@@ -140,6 +145,11 @@ impl Task {
         self.script_workloads().next().is_some()
     }
 
+    /// Whether its launches are to be kept from the user's files even where they have no container.
+    pub(crate) fn asks_for_isolation(&self) -> bool {
+        self.workloads.iter().any(|entry| entry.isolate)
+    }
+
     /// The server's command, if there is one, and then the workloads' commands.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
         let server = self.server.iter().map(|server| server.command.as_str());
@@ -208,10 +218,12 @@ impl Task {
         "python3".into()
     }
 
-    /// The first model that the commands name, or else the first of `models`.
+    /// The first model that the commands name by its id, or else the first of `models`.
     pub fn llm_model(&self) -> Option<String> {
         for command in self.commands() {
-            if let Some(model) = CommandLine::new(command).value("--model|-path") {
+            if let Some(model) = CommandLine::new(command).value("--model|-path")
+                && !model.contains("EVALK_MODEL")
+            {
                 return Some(model.to_owned());
             }
         }

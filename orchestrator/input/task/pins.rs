@@ -103,6 +103,13 @@ fn parse(requirements: &str) -> Result<Vec<String>, String> {
                 one_line(&pin, 80)
             ));
         }
+        if pin.to_lowercase().starts_with("pyairports==") {
+            return Err(format!(
+                "line {} pins pyairports, whose releases were deleted and whose name another \
+                 upload has taken; remove the line",
+                index + 1
+            ));
+        }
         pins.push(pin);
     }
 
@@ -143,6 +150,8 @@ mod tests {
                 "{loose}"
             );
         }
+        let freed_name = parse("pyairports==0.0.1").unwrap_err();
+        assert!(freed_name.starts_with("line 1 pins pyairports"));
         assert_eq!(parse("# nothing\n").unwrap_err(), "it pins no package");
     }
 }

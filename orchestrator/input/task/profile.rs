@@ -12,10 +12,14 @@ const SGLANG: &str = include_str!("../../../tasks/profiles/sglang.toml");
 
 /// Where commands find ShareGPT, the data set that both engines' clients read.
 pub const SHAREGPT: &str = "$EVALK_DATA/sharegpt.json";
-const SHAREGPT_FILE: &str = "sharegpt.json";
+pub const SHAREGPT_FILE: &str = "sharegpt.json";
 const SHAREGPT_SOURCE: &str = "hf://datasets/anon8231489123/ShareGPT_Vicuna_unfiltered/\
                                ShareGPT_V3_unfiltered_cleaned_split.json";
 const SHAREGPT_SHA256: &str = "35f0e213ce091ed9b9af2a1f0755e9d39f9ccec34ab281cd4ca60d70f6479ba4";
+
+/// The build of an engine that evalk has installed on pins. The installation writes this script,
+/// which works under every executor.
+const REBUILD: &str = "sh ../engine/rebuild.sh";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,7 +75,11 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
 
     if !task.image.ready_made {
         task.image.dockerfile.get_or_insert(profile.dockerfile);
-        task.build.get_or_insert(profile.build);
+        let mut build = profile.build;
+        if task.engine().is_some() && names_pins(task) {
+            build.command = REBUILD.into();
+        }
+        task.build.get_or_insert(build);
     }
     if let Some(server) = &mut task.server {
         server.ready.get_or_insert(profile.ready);
@@ -80,6 +88,12 @@ pub fn apply(task: &mut Task) -> Result<(), String> {
     add_built_in_check(task);
     add_sharegpt(task);
     Ok(())
+}
+
+/// The task has not been validated yet, so it may have no workload.
+fn names_pins(task: &Task) -> bool {
+    let primary = task.workloads.first();
+    primary.is_some_and(|entry| entry.requirements.is_some())
 }
 
 /// A task whose primary workload is a script gets none, since a script's answers are checked as it

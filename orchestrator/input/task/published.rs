@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::engine_command::{EngineCommand, with_sharegpt};
-use super::{Server, Task, WorkloadEntry};
+use super::{MODEL_FOLDER, Server, Task, WorkloadEntry};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::Kind;
 
@@ -57,30 +57,60 @@ struct Runnable {
 ///
 /// The task's server, variables, models and GPUs belong to its own commands, so they go too.
 pub fn replace_workloads(task: &mut Task) -> Result<(), String> {
+    let takes_folder = task
+        .commands()
+        .any(|command| command.contains(MODEL_FOLDER));
     let Some(published) = &mut task.published else {
         return Err("it has no [published] command, so leave out `--workload published`".into());
     };
-    let runnable = make_runnable(published)?;
+    let mut runnable = make_runnable(published)?;
+    let line = CommandLine::new(&runnable.command);
+    let model = line.value("--model");
+    if takes_folder && let Some(model) = model {
+        runnable.give_model_as_folder(model);
+    }
     published.changes.extend(runnable.changes);
 
-    let line = CommandLine::new(&runnable.command);
     task.server = runnable.server;
     task.env.clear();
-    task.models = match line.value("--model") {
-        Some(model) => vec![model.to_owned()],
-        None => Vec::new(),
-    };
+    task.models = Vec::from_iter(model.map(String::from));
     task.gpus = gpus_needed(&line);
 
-    // The task's choice of metric carries over only to a benchmark of the same kind.
     let mut entry = WorkloadEntry::with_command("published", runnable.kind, runnable.command);
-    if let Some(audited) = task.workloads.first()
-        && audited.kind == entry.kind
-    {
-        entry.metric = audited.metric;
+    if let Some(audited) = task.workloads.first() {
+        carry_over(audited, &mut entry);
     }
     task.workloads = vec![entry];
     Ok(())
+}
+
+/// Both commands run in one environment. The choice of metric fits only the same kind of benchmark.
+fn carry_over(audited: &WorkloadEntry, published: &mut WorkloadEntry) {
+    published.requirements = audited.requirements.clone();
+    published.python = audited.python.clone();
+    published.isolate = audited.isolate;
+    published.recounts_tokens = audited.recounts_tokens;
+    if audited.kind == published.kind {
+        published.metric = audited.metric;
+    }
+}
+
+impl Runnable {
+    /// Some engines ask the Hub about a model that is named by its id, even if it is in the cache.
+    fn give_model_as_folder(&mut self, model: &str) {
+        let folder = format!("\"{MODEL_FOLDER}\"");
+        match &mut self.server {
+            Some(server) => {
+                server.command = server.command.replacen(model, &folder, 1);
+                if !CommandLine::new(&server.command).has("--served-model-name") {
+                    server.command += &format!(" --served-model-name {model}");
+                }
+            }
+            None => self.command = self.command.replacen(model, &folder, 1),
+        }
+        self.changes
+            .push("the engine is given the model's folder".into());
+    }
 }
 
 fn make_runnable(published: &Published) -> Result<Runnable, String> {

@@ -34,6 +34,8 @@ pub struct Benchmark<'t> {
     pub rounds: u32,
     /// Whether it writes each request's figures to `$EVALK_RESULT`.
     pub has_result_file: bool,
+    /// Whether it counts tokens by tokenising the text again.
+    pub recounts_tokens: bool,
 }
 
 /// A Python file with the functions `inputs`, `prepare` and `run`.
@@ -53,6 +55,22 @@ impl Workload<'_> {
     /// Whether it needs the task's server to be running.
     pub(crate) fn is_served(self) -> bool {
         matches!(self, Self::Client(_) | Self::Probe(_))
+    }
+}
+
+impl WorkloadEntry {
+    /// `position` is the entry's among the task's workloads.
+    pub(crate) fn as_benchmark(&self, position: usize) -> Benchmark<'_> {
+        Benchmark {
+            position,
+            name: &self.name,
+            kind: self.kind,
+            metric: self.metric(),
+            command: &self.command,
+            rounds: self.rounds,
+            has_result_file: self.has_result_file(),
+            recounts_tokens: self.recounts_tokens,
+        }
     }
 }
 
@@ -79,15 +97,7 @@ impl Task {
             });
         }
 
-        let benchmark = Benchmark {
-            position,
-            name: &entry.name,
-            kind: entry.kind,
-            metric: entry.metric(),
-            command: &entry.command,
-            rounds: entry.rounds,
-            has_result_file: entry.has_result_file(),
-        };
+        let benchmark = entry.as_benchmark(position);
         if entry.prefix_probe.is_some() {
             Workload::Probe(benchmark)
         } else if self.is_served(entry) {

@@ -68,8 +68,12 @@ pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -
 /// What the audit of a built-in task found to stand in the way of running it.
 fn known_obstacle(task: &Task) -> Option<Finding> {
     let obstacle = task.audit.as_ref()?.obstacle.as_ref()?;
-    let remedy = "choose another task; docs/catalogue.md lists all that are not expected to run";
-    Some(Finding::warning("task", obstacle, remedy))
+    let remedy = "choose another task or --workload; `evalk tasks list` names every obstacle";
+    if task.declared_obstacle().is_some() {
+        Some(Finding::missing("task", obstacle, remedy))
+    } else {
+        Some(Finding::warning("task", obstacle, remedy))
+    }
 }
 
 impl Importance {

@@ -85,7 +85,7 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             executor: self.evaluation.executor,
             task: &self.evaluation.plan.task,
             slot: &self.slot,
-            models: &self.assets.model_folders,
+            assets: self.assets,
             scratch: self.evaluation.scratch,
             tolerates_disturbance: self.evaluation.settings.allow_disturbed,
             seat: None,

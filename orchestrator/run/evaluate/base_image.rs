@@ -65,7 +65,7 @@ impl<E: Executor> Evaluation<'_, E> {
             parent: &self.plan.repo.snapshot(&self.plan.parent)?,
             cores,
         };
-        self.announce_base();
+        self.announce_base(request.any_arm_rebuilds);
 
         let started_at = clock::now();
         let began = Instant::now();
@@ -100,11 +100,14 @@ impl<E: Executor> Evaluation<'_, E> {
         Ok(())
     }
 
-    fn announce_base(&self) {
+    fn announce_base(&self, any_arm_rebuilds: bool) {
         let mut message = "preparing the base image".to_owned();
         if let Some(pins) = self.plan.task.pins() {
             let count = pins.packages.len();
             message += &format!("; its {count} pinned packages are installed only once");
+        }
+        if let Some(why) = self.plan.task.reason_to_compile(any_arm_rebuilds) {
+            message += &format!("; the engine is compiled from source, since {why}");
         }
         self.listener.on(Event::Preparing(&message));
     }

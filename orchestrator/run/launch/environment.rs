@@ -4,6 +4,7 @@ use super::caches::CACHE_FOLDER;
 use crate::foundation::outcome::Failure;
 use crate::host::executor::protocol::Request;
 use crate::host::executor::{FILES_FOLDER, Sandbox};
+use crate::input::assets::Assets;
 use crate::input::task::Task;
 
 /// Beside the tree. The path is relative, so that it holds no space and needs no quotes.
@@ -20,10 +21,15 @@ const COMPILER_CACHES: &[(&str, &str)] = &[
     ("VLLM_CACHE_ROOT", "vllm"),
 ];
 
-pub async fn set(sandbox: &mut Sandbox, task: &Task, round: u32) -> Result<(), Failure> {
+pub async fn set(
+    sandbox: &mut Sandbox,
+    task: &Task,
+    assets: &Assets,
+    round: u32,
+) -> Result<(), Failure> {
     // One write for all of them is quicker than one for each.
     let mut requests = Vec::new();
-    for (name, value) in variables(sandbox, task, round) {
+    for (name, value) in variables(sandbox, task, assets, round) {
         requests.extend(
             Request::SetEnv {
                 name: name.into(),
@@ -36,7 +42,12 @@ pub async fn set(sandbox: &mut Sandbox, task: &Task, round: u32) -> Result<(), F
 }
 
 /// A later variable replaces an earlier one. So the task's `env` wins over all but the last four.
-fn variables<'t>(sandbox: &Sandbox, task: &'t Task, round: u32) -> Vec<(&'t str, String)> {
+fn variables<'t>(
+    sandbox: &Sandbox,
+    task: &'t Task,
+    assets: &Assets,
+    round: u32,
+) -> Vec<(&'t str, String)> {
     let root = &sandbox.root;
     let mut variables = Vec::new();
     for (name, folder) in COMPILER_CACHES {
@@ -49,6 +60,10 @@ fn variables<'t>(sandbox: &Sandbox, task: &'t Task, round: u32) -> Vec<(&'t str,
         variables.push(("HF_HUB_CACHE", sandbox.models.clone()));
         variables.push(("HUGGINGFACE_HUB_CACHE", sandbox.models.clone()));
         variables.push(("HF_HUB_OFFLINE", "1".into()));
+    }
+    if let Some(model) = &assets.first_model {
+        let folder = format!("{}/{}", sandbox.models, model.display());
+        variables.push(("EVALK_MODEL", folder));
     }
     if !task.own_files().is_empty() {
         variables.push(("EVALK_FILES", format!("{root}/{FILES_FOLDER}")));

@@ -23,7 +23,7 @@ mod step_lists;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use self::caches::Caches;
@@ -32,6 +32,7 @@ pub use self::script::{Answers, Comparer, Inputs, Seat, Turns};
 use crate::foundation::phase::Phase;
 use crate::host::executor::{Executor, ImageId, SandboxRequest};
 use crate::host::slot::Slot;
+use crate::input::assets::Assets;
 use crate::input::task::{Build, Task};
 use crate::storage::observation::Launch;
 use crate::trees::patch::Changes;
@@ -45,7 +46,7 @@ pub struct Launcher<'a, E> {
     pub executor: &'a E,
     pub task: &'a Task,
     pub slot: &'a Slot,
-    pub models: &'a [PathBuf],
+    pub assets: &'a Assets,
     /// Where caches, inputs and answers are kept between launches.
     pub scratch: &'a Path,
     /// A launch counts even if heat or another process disturbed the GPU.
@@ -192,7 +193,7 @@ impl<E: Executor> Launcher<'_, E> {
             image: &arm.image,
             limit: Duration::from_secs(self.task.timeout_s.into()),
             slot: self.slot,
-            models: self.models,
+            models: &self.assets.model_folders,
             beside: None,
         }
     }

@@ -81,7 +81,7 @@ impl<E: Executor> Launcher<'_, E> {
                 self.start_client_sandbox(session, image).await
             }
             LaunchStep::SetEnvironment { side, round } => {
-                environment::set(session.sandbox(*side), self.task, *round).await
+                environment::set(session.sandbox(*side), self.task, self.assets, *round).await
             }
             LaunchStep::RestoreCaches { side, caches } => {
                 caches.restore(session.sandbox(*side)).await

@@ -75,7 +75,10 @@ struct TaskProblem {
 
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let tasks = catalogue::choose_all(&self.task, self.workload)?;
+        let mut tasks = catalogue::choose_all(&self.task, self.workload)?;
+        if !self.dry_run {
+            leave_out_obstructed(&mut tasks)?;
+        }
         let options = self.sweep_options();
         let measures_here = !self.dry_run && !self.slurm.slurm;
         if measures_here {
@@ -177,6 +180,21 @@ impl Args {
             output::text(describe::forecast(&forecast))
         }
     }
+}
+
+/// It is an error only if no task would be left.
+fn leave_out_obstructed(tasks: &mut Vec<Task>) -> Result<()> {
+    let obstructed: Vec<Task> = tasks
+        .extract_if(.., |task| task.declared_obstacle().is_some())
+        .collect();
+    for task in obstructed {
+        match task.refuse_if_obstructed() {
+            Err(error) if tasks.is_empty() => return Err(error),
+            Err(error) => output::warn(format_args!("{error} It is left out.")),
+            Ok(()) => {}
+        }
+    }
+    Ok(())
 }
 
 fn names_its_task(record: &Record) -> bool {

@@ -3,7 +3,7 @@
 use super::show;
 use crate::cli::output;
 use crate::foundation::error::Result;
-use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Reaches};
+use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Measurable, Obstacles, Reaches};
 use crate::input::task::{Focused, Task};
 use crate::results::report::table;
 
@@ -37,6 +37,7 @@ impl Args {
         output::text(table::paragraphs([
             table::columns(HEADER, rows),
             footnote(),
+            obstacles(),
         ]))
     }
 }
@@ -67,6 +68,21 @@ fn focused_needs(task: &Task) -> String {
     } else {
         device.into()
     }
+}
+
+fn obstacles() -> String {
+    let mut rows = Vec::new();
+    for task in catalogue::all() {
+        let obstacles = Obstacles::of(task);
+        if let Some(why) = obstacles.audited {
+            rows.push(vec![task.id.clone(), "audited".into(), why]);
+        }
+        if let Some(why) = obstacles.published {
+            rows.push(vec![task.id.clone(), "published".into(), why]);
+        }
+    }
+    let table = table::columns(["id", "workload", "obstacle"], rows);
+    format!("These cannot give a verdict, and are refused:\n{table}")
 }
 
 fn footnote() -> String {

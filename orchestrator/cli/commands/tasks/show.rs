@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::host::executor::ExecutorKind;
-use crate::input::task::catalogue::{self, AUDIT_CAVEAT, WorkloadChoice};
+use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Obstacles, WorkloadChoice};
 use crate::input::task::{Focused, Task};
 use crate::results::report::describe;
 
@@ -46,8 +46,13 @@ pub fn as_json(task: &Task) -> Value {
         Some(pins) => json!(pins.packages),
         None => json!([]),
     };
+    if task.engine().is_some() {
+        fields["wheel"] = json!(task.wheel());
+        fields["compiles"] = json!(task.reason_to_compile(false).is_some());
+    }
     if catalogue::all().any(|known| known.id == task.id) {
         fields["workloads"] = json!(catalogue::workloads(task));
+        fields["obstacles"] = json!(Obstacles::of(task));
     }
     if let Some(focused) = Focused::of(task) {
         fields["focused"] = json!({

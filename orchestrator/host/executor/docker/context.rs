@@ -11,6 +11,7 @@ use serde_json::json;
 use super::archive::Archive;
 use super::container::TREE;
 use crate::host::executor::ImageId;
+use crate::host::executor::install::{self, engine};
 use crate::input::task::{BUILT_IN_DOCKERFILES, Image, Task};
 use crate::trees::git::Snapshot;
 use crate::trees::patch::MODE_FILE;
@@ -18,12 +19,18 @@ use crate::trees::patch::MODE_FILE;
 /// Checks that a ready-made image holds the parent commit, and points its Python at the tree.
 const ADOPT: &str = include_str!("../../../../docker/adopt.py");
 
+/// Where an engine's Dockerfile puts the host's certificates.
+pub const CERTIFICATES: &str = "/opt/evalk/install/certificates.pem";
+
 /// Everything that decides a base image, except the tree. Its hash is part of each result's key.
 #[derive(Serialize)]
 pub struct Recipe {
     dockerfile: String,
     pub args: BTreeMap<String, String>,
     adopt: &'static str,
+    /// The files in the folder `install`, by name. Only an engine's Dockerfile has any.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    install: BTreeMap<&'static str, String>,
 }
 
 impl Recipe {
@@ -39,6 +46,15 @@ impl Recipe {
             }
             None => default_dockerfile(image, from),
         };
+
+        let mut install = BTreeMap::new();
+        if let Some(engine) = task.engine() {
+            args.extend(engine::variables(task, engine, any_arm_rebuilds));
+            if let Some(pins) = task.pins() {
+                args.insert("PYTHON".into(), pins.python.into());
+            }
+            install = install_files(task);
+        }
 
         if image.ready_made
             && let Some(module) = &task.engine_module
@@ -56,8 +72,20 @@ impl Recipe {
             dockerfile,
             args,
             adopt: ADOPT,
+            install,
         })
     }
+}
+
+/// The file of requirements is empty for a task with no pins.
+fn install_files(task: &Task) -> BTreeMap<&'static str, String> {
+    let mut files = BTreeMap::new();
+    for (name, script) in engine::DOCKERFILE_SCRIPTS {
+        files.insert(name, script.into());
+    }
+    let requirements = task.pins().map(install::requirements);
+    files.insert("requirements.txt", requirements.unwrap_or_default());
+    files
 }
 
 fn default_dockerfile(image: &Image, from: &ImageId) -> String {
@@ -87,10 +115,21 @@ fn run_line(command: &str) -> String {
 }
 
 /// A tar file of the recipe and the tree. It takes room in `folder` until it is closed.
-pub fn archive(recipe: &Recipe, tree: &Snapshot, folder: &Path) -> io::Result<File> {
+pub fn archive(
+    recipe: &Recipe,
+    tree: &Snapshot,
+    certificates: Option<&Path>,
+    folder: &Path,
+) -> io::Result<File> {
     let mut archive = Archive::new(BufWriter::new(tempfile::tempfile_in(folder)?));
     archive.add_file("Dockerfile", MODE_FILE, recipe.dockerfile.as_bytes())?;
     archive.add_file("adopt.py", MODE_FILE, recipe.adopt.as_bytes())?;
+    for (name, text) in &recipe.install {
+        archive.add_file(format!("install/{name}"), MODE_FILE, text.as_bytes())?;
+    }
+    if let Some(path) = certificates {
+        archive.add_file("install/certificates.pem", MODE_FILE, &fs::read(path)?)?;
+    }
     archive.add_folder("tree")?;
     for entry in tree.files().map_err(io::Error::other)? {
         let (path, file) = entry.map_err(io::Error::other)?;

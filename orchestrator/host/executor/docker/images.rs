@@ -24,6 +24,10 @@ use crate::host::slot::Cores;
 use crate::input::task::{Pins, Task};
 use crate::trees::git::TreeId;
 
+/// For builds that install packages, since the host's index or proxy may be on its loopback. No
+/// patch has a part in such a build.
+const HOST_NETWORK: &str = "host";
+
 /// Without this lock, tasks on several slots would each download the same gigabytes at once.
 static BUILDING_PINS: Mutex<()> = Mutex::const_new(());
 
@@ -69,8 +73,7 @@ impl DockerImages {
             context: pinned::archive(from, pins, &access, &self.scratch).map_err(cannot_pack)?,
             args: access.variables.into_iter().collect(),
             cores,
-            // The host's index or proxy may be on its loopback. No patch has a part in this build.
-            network: Some("host"),
+            network: Some(HOST_NETWORK),
         };
         let image = self.build(build, &install::describe(pins), log).await?;
         Ok(self.keep(image, lease))
@@ -93,13 +96,25 @@ impl DockerImages {
         }
 
         log.set_detail("sending the parent's tree to Docker");
+        let mut args = HashMap::new();
+        let mut certificates = None;
+        let mut network = None;
+        if request.task.engine().is_some() {
+            let access = IndexAccess::of_this_host().await;
+            args.extend(access.variables_with(context::CERTIFICATES.as_ref()));
+            certificates = access.certificates;
+            network = Some(HOST_NETWORK);
+        }
+        args.extend(recipe.args.clone());
+
+        let certificates = certificates.as_deref();
         let build = ImageBuild {
             name: &self.base_name(&lease),
-            context: context::archive(&recipe, request.parent, &self.scratch)
+            context: context::archive(&recipe, request.parent, certificates, &self.scratch)
                 .map_err(cannot_pack)?,
-            args: recipe.args.into_iter().collect(),
+            args,
             cores: request.cores,
-            network: None,
+            network,
         };
         let image = self.build(build, "build the base image", log).await?;
         Ok(self.keep(image, lease))
@@ -149,7 +164,10 @@ impl ImageBuilder for DockerImages {
 
     async fn base(&self, request: BaseRequest<'_>, log: &BuildLog) -> Result<ImageId, Failure> {
         let mut from = self.client.find_or_pull(&request.task.image.base).await?;
-        if let Some(pins) = request.task.pins() {
+        // An engine's Dockerfile installs the pins itself, once it has a Python to do so with.
+        if let Some(pins) = request.task.pins()
+            && request.task.engine().is_none()
+        {
             from = self.with_pins(&from, pins, request.cores, log).await?;
         }
         self.with_tree(&from, request, log).await

@@ -52,6 +52,22 @@ impl IndexAccess {
     /// The variables that name a file of certificates to uv and to pip.
     pub const CERTIFICATE_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "PIP_CERT"];
 
+    /// The variables for a command that finds the file of certificates at `path`.
+    pub fn variables_with(&self, path: &Path) -> BTreeMap<String, String> {
+        let mut variables = self.variables.clone();
+        if self.certificates.is_some() {
+            for name in Self::CERTIFICATE_VARIABLES {
+                variables.insert(name.into(), path.to_string_lossy().into_owned());
+            }
+        }
+        variables
+    }
+
+    /// The variables for a command on the host itself.
+    pub fn host_variables(&self) -> BTreeMap<String, String> {
+        self.variables_with(&self.certificates.clone().unwrap_or_default())
+    }
+
     /// Where uv and pip are set up differently, uv's setting wins.
     pub async fn of_this_host() -> Self {
         let pip = pip_settings().await;

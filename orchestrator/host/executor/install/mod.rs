@@ -1,6 +1,7 @@
-//! Installs a task's pinned packages. Every executor runs the same script, and reaches the package
-//! index in the way that the host does.
+//! Installs a task's pinned packages, and then its [`engine`]. Every executor runs the same scripts,
+//! and reaches the package index in the way that the host does.
 
+pub mod engine;
 mod index;
 
 pub use self::index::IndexAccess;
@@ -8,6 +9,10 @@ use crate::foundation::digest;
 use crate::input::task::Pins;
 
 pub const SCRIPT: &str = include_str!("install.sh");
+/// Begins the error of an installation that failed.
+pub const FAILING: &str = "the pinned packages did not install";
+/// In a rehearsal, the task's `args` have this as 1. The scripts then compile nothing.
+pub const REHEARSAL: &str = "REHEARSAL";
 
 /// Equal for two tasks that can share an environment.
 pub fn key(pins: Pins) -> String {

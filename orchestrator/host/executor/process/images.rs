@@ -1,126 +1,125 @@
-//! The process executor's images: the files of a tree, and the pinned environment that goes with
-//! it.
+//! The process executor's images: the files of a tree, and the environment that goes with it.
+//!
+//! They last only as long as the executor, since nothing says when the host has changed.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::failed;
+use super::environment;
 use super::pinned::PinnedEnvironment;
-use crate::foundation::error::{Error, Result};
+use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
-use crate::host::executor::workspace::{Manifest, Workspace};
-use crate::host::executor::{BaseRequest, BuildLog, ImageBuilder, ImageId, Sandbox, install};
+use crate::host::executor::folder_images::{ARM, FolderImages};
+use crate::host::executor::host_command::{self, failed};
+use crate::host::executor::install::{self, IndexAccess, engine};
+use crate::host::executor::kept_folder::KeptFolder;
+use crate::host::executor::workspace::Manifest;
+use crate::host::executor::{BaseRequest, BuildLog, ImageBuilder, ImageId, Sandbox};
 use crate::host::instance::Instance;
-use crate::input::task::Task;
+use crate::input::task::{Engine, Task};
 use crate::trees::git::TreeId;
 
 /// The name of the environment that is whatever this host has installed.
 const HOST_ENVIRONMENT: &str = "host";
+/// Among the home's environments, the folder that keeps the engines' wheels and compiler cache.
+const DOWNLOADS: &str = "downloads";
 
-pub struct FolderImages {
+pub struct ProcessImages {
+    pub folders: FolderImages<Environment>,
     /// Where the home keeps its pinned environments.
     environments: PathBuf,
-    workspace: RefCell<Workspace>,
-    /// Images last only as long as the executor, since nothing says when the host has changed.
-    by_key: RefCell<HashMap<String, Image>>,
 }
 
-struct Image {
-    files: Manifest,
+#[derive(Default)]
+pub struct Environment {
     /// Without one, commands use whatever the host has installed.
-    environment: Option<Arc<PinnedEnvironment>>,
+    pub pinned: Option<PinnedEnvironment>,
+    /// The engine that has been installed beside the tree.
+    pub engine: Option<Engine>,
 }
 
-/// An image as a folder that a sandbox can use.
-pub struct ImageCopy {
-    pub root: PathBuf,
-    /// The folder of its pinned environment's programs, if it has one.
-    pub programs: Option<PathBuf>,
-}
-
-impl FolderImages {
+impl ProcessImages {
     pub fn new(home: &Home, instance: &Instance) -> Result<Self> {
-        let workspace =
-            Workspace::new_in(instance.folder()).map_err(Error::writing(instance.folder()))?;
         Ok(Self {
+            folders: FolderImages::new(instance)?,
             environments: home.environments(),
-            workspace: RefCell::new(workspace),
-            by_key: RefCell::default(),
         })
     }
 
-    /// The folder that holds the images and their copies.
-    pub fn folder(&self) -> PathBuf {
-        self.workspace.borrow().path().into()
-    }
+    /// Returns `files` with the engine installed among them.
+    ///
+    /// That is done in the arms' own folder, since a build folder holds absolute paths.
+    async fn with_engine(
+        &self,
+        files: &Manifest,
+        engine: Engine,
+        programs: &Path,
+        request: BaseRequest<'_>,
+        log: &BuildLog,
+    ) -> Result<Manifest, Failure> {
+        let cannot_install = failed("install the engine");
+        let restored = self.folders.workspace().restore(ARM, files);
+        let root = restored.map_err(&cannot_install)?;
+        let downloads = KeptFolder::hold(&self.environments, DOWNLOADS)?;
 
-    /// Makes the folder of the sandbox with this id hold the image and nothing else.
-    pub fn copy(&self, image: &ImageId, sandbox_id: &str) -> io::Result<ImageCopy> {
-        let images = self.by_key.borrow();
-        let Some(image) = images.get(&image.0) else {
-            return Err(io::Error::other("there is no such image"));
-        };
-        Ok(ImageCopy {
-            root: self
-                .workspace
-                .borrow_mut()
-                .restore(sandbox_id, &image.files)?,
-            programs: image.environment.as_ref().map(|pinned| pinned.programs()),
-        })
-    }
+        let mut command = host_command::new(programs.join("python"));
+        // Without -I, the tree's own modules could shadow those of the standard library.
+        command.args(["-I", "-u", "-c", engine::SCRIPT]);
+        command.current_dir(root.join("tree"));
+        environment::use_pinned(command.as_std_mut(), programs.into()).map_err(&cannot_install)?;
+        command.envs(IndexAccess::of_this_host().await.host_variables());
+        command.envs(engine::variables(
+            request.task,
+            engine,
+            request.any_arm_rebuilds,
+        ));
+        command.env("DOWNLOADS", downloads.path());
+        host_command::run(command, &engine::describe(engine), engine::FAILING, log).await?;
 
-    fn keep(&self, key: &str, image: Image) -> ImageId {
-        self.by_key.borrow_mut().insert(key.into(), image);
-        ImageId(key.into())
+        self.folders
+            .workspace()
+            .capture(ARM)
+            .map_err(cannot_install)
     }
 }
 
-impl ImageBuilder for FolderImages {
+impl ImageBuilder for ProcessImages {
     async fn environment_key(&self, _task: &Task, _parent: &TreeId) -> Result<String, Failure> {
         Ok(HOST_ENVIRONMENT.into())
     }
 
     async fn base(&self, request: BaseRequest<'_>, log: &BuildLog) -> Result<ImageId, Failure> {
-        let mut environment_name = HOST_ENVIRONMENT.to_owned();
-        let mut environment = None;
-        if let Some(pins) = request.task.pins() {
-            let pinned = PinnedEnvironment::find_or_build(&self.environments, pins, log).await?;
-            environment_name = install::key(pins);
-            environment = Some(Arc::new(pinned));
+        let task = request.task;
+        log.set_detail("copying the parent's tree");
+        let imported = self.folders.workspace().import(request.parent);
+        let mut files = imported.map_err(failed("copy a tree"))?;
+
+        let mut name = HOST_ENVIRONMENT.to_owned();
+        let mut environment = Environment::default();
+        if let Some(pins) = task.pins() {
+            let pinned =
+                PinnedEnvironment::find_or_build(&self.environments, task, pins, log).await?;
+            if let Some(engine) = task.engine() {
+                let programs = pinned.programs();
+                files = self
+                    .with_engine(&files, engine, &programs, request, log)
+                    .await?;
+            }
+            name = install::key(pins);
+            environment.pinned = Some(pinned);
+            environment.engine = task.engine();
         }
 
-        log.set_detail("copying the parent's tree");
-        let files = self
-            .workspace
-            .borrow_mut()
-            .import(request.parent)
-            .map_err(failed("copy a tree"))?;
-        let key = format!("{environment_name}+{}", request.parent.id());
-        Ok(self.keep(&key, Image { files, environment }))
+        let key = format!("{name}+{}", request.parent.id());
+        Ok(self.folders.keep(&key, files, Arc::new(environment)))
     }
 
     async fn find(&self, _base: &ImageId, key: &str) -> Option<ImageId> {
-        self.by_key
-            .borrow()
-            .contains_key(key)
-            .then(|| ImageId(key.into()))
+        self.folders.find(key)
     }
 
     async fn save(&self, sandbox: &Sandbox, base: &ImageId, key: &str) -> Result<ImageId, Failure> {
-        let environment = self
-            .by_key
-            .borrow()
-            .get(&base.0)
-            .and_then(|base| base.environment.clone());
-        let files = self
-            .workspace
-            .borrow_mut()
-            .capture(&sandbox.id)
-            .map_err(failed("copy a tree"))?;
-        Ok(self.keep(key, Image { files, environment }))
+        self.folders.save(sandbox, base, key)
     }
 }

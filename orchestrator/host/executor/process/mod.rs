@@ -8,21 +8,19 @@ mod images;
 mod pinned;
 mod sandboxes;
 
-use std::io;
 use std::path::PathBuf;
 
-use self::images::FolderImages;
-pub(crate) use self::pinned::remove_unused as remove_unused_environments;
+use self::images::ProcessImages;
 use super::children::ChildRunners;
 use super::{Executor, ExecutorKind, ImageBuilder, SandboxStarter, install_runner};
 use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
-use crate::foundation::outcome::{Cause, Failure};
+use crate::foundation::outcome::Failure;
 use crate::host::disk;
 use crate::host::instance::Instance;
 
 pub struct ProcessExecutor {
-    images: FolderImages,
+    images: ProcessImages,
     runners: ChildRunners,
     runner_path: PathBuf,
     data_folder: PathBuf,
@@ -35,7 +33,7 @@ impl ProcessExecutor {
         Ok(Self {
             runner_path: install_runner(home)?,
             data_folder: home.folder(Folder::Data)?,
-            images: FolderImages::new(home, instance)?,
+            images: ProcessImages::new(home, instance)?,
             runners: ChildRunners::default(),
             temporary_prefix: instance.temporary_prefix(),
         })
@@ -54,20 +52,11 @@ impl Executor for ProcessExecutor {
     }
 
     async fn host_fault(&self) -> Option<Failure> {
-        disk::host_fault(&self.images.folder()).or_else(|| disk::host_fault(&std::env::temp_dir()))
+        let in_the_home = disk::host_fault(self.images.folders.workspace().path());
+        in_the_home.or_else(|| disk::host_fault(&std::env::temp_dir()))
     }
 
     async fn clean_up(&self) {
         self.runners.wait_for_all().await;
-    }
-}
-
-/// For `map_err`. `operation` finishes the sentence "cannot ...".
-fn failed(operation: &str) -> impl Fn(io::Error) -> Failure + '_ {
-    move |error| {
-        Failure::new(
-            Cause::ExecutorFailed,
-            format!("cannot {operation}: {error}"),
-        )
     }
 }

@@ -7,8 +7,11 @@ use std::ops::Range;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{ProcessExecutor, environment, failed};
+use super::{ProcessExecutor, environment};
 use crate::foundation::outcome::Failure;
+use crate::host::executor::folder_images::{ARM, CLIENT};
+use crate::host::executor::host_command::failed;
+use crate::host::executor::install::engine;
 use crate::host::executor::{Sandbox, SandboxRequest, SandboxStarter, copy_own_files};
 use crate::input::hub::model_cache;
 use crate::input::task::OwnFiles;
@@ -23,7 +26,12 @@ impl SandboxStarter for ProcessExecutor {
         request: SandboxRequest<'_>,
         files: &OwnFiles,
     ) -> Result<Sandbox, Failure> {
-        let sandbox = self.spawn(request).map_err(failed("start a launch"))?;
+        let cannot_start = failed("start a launch");
+        let mut sandbox = self.spawn(request).map_err(&cannot_start)?;
+        let environment = self.images.folders.environment(request.image);
+        if let Some(engine) = environment.map_err(&cannot_start)?.engine {
+            engine::add_to_search_paths(&mut sandbox, engine).await?;
+        }
         copy_own_files(self, sandbox, files).await
     }
 
@@ -39,10 +47,10 @@ impl ProcessExecutor {
         // Build folders and caches hold absolute paths, so every arm runs at the same path, as it
         // would in a container. Only arms that take turns need a path each.
         let id = match request.beside {
-            Some(_) => self.runners.free_id("evalk-client"),
-            None => self.runners.free_id("evalk-arm"),
+            Some(_) => self.runners.free_id(CLIENT),
+            None => self.runners.free_id(ARM),
         };
-        let copy = self.images.copy(request.image, &id)?;
+        let copy = self.images.folders.copy(request.image, &id)?;
         // Engines make Unix sockets here. A socket's path has at most 107 bytes, and the home's
         // path may be long.
         let scratch = TempDir::with_prefix(&self.temporary_prefix)?;
@@ -51,8 +59,8 @@ impl ProcessExecutor {
         command.arg(request.limit.as_secs().to_string());
         command.current_dir(copy.root.join("tree"));
         environment::set(command.as_std_mut(), scratch.path(), &request.slot.gpus)?;
-        if let Some(programs) = copy.programs {
-            environment::use_pinned(command.as_std_mut(), programs)?;
+        if let Some(pinned) = &copy.environment.pinned {
+            environment::use_pinned(command.as_std_mut(), pinned.programs())?;
         }
         let runner = self
             .runners

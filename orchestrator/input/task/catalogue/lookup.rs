@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{BUILT_IN_TASKS, BuiltInTask, WorkloadChoice, all, bad_name, names_of};
+use super::{BUILT_IN_TASKS, BuiltInTask, WorkloadChoice, all, bad_name, load, names_of};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::text::{nearest, one_line};
 use crate::input::task::file::{self, bad_task};
@@ -19,7 +19,7 @@ pub fn find(name: &Path, variant: Variant) -> Result<Task> {
     }
 
     let built_in = find_built_in(&lowercase)?;
-    file::parse(built_in.source, variant).map_err(|problem| bad_task(name, problem))
+    load(built_in.source, variant).map_err(|problem| bad_task(name, problem))
 }
 
 /// Like [`find`], but it can also give a built-in task its focused workload.

@@ -3,6 +3,7 @@
 mod audit;
 mod expand;
 mod lookup;
+mod obstacles;
 
 use std::cmp::Reverse;
 use std::sync::LazyLock;
@@ -14,7 +15,9 @@ pub use self::audit::{AUDIT_CAVEAT, Audit, Measurable, Reaches};
 pub(crate) use self::expand::choose_all;
 pub(crate) use self::lookup::choose;
 pub use self::lookup::{find, looks_like_path};
-use super::{Focused, Task};
+pub(crate) use self::obstacles::Obstacles;
+use super::own_files::TaskFolder;
+use super::{Focused, Task, Variant, file};
 use crate::foundation::error::Error;
 
 /// Where the patches for these tasks are published.
@@ -57,10 +60,27 @@ pub(crate) fn workloads(task: &Task) -> Vec<WorkloadChoice> {
     offered
 }
 
+/// A task file may reuse a built-in task's id, so the commit is compared too.
+pub(crate) fn is_built_in(task: &Task) -> bool {
+    all().any(|known| known.id == task.id && known.human_commit == task.human_commit)
+}
+
+/// Whether a stored task is a built-in one as the first release defined it, with no pins.
+pub(crate) fn is_earlier_definition(task: &Task) -> bool {
+    task.audit.is_some() && task.primary().requirements.is_none() && is_built_in(task)
+}
+
+fn load(source: &str, variant: Variant) -> Result<Task, String> {
+    let mut task = file::parse(source, variant)?;
+    file::read_own_files(&mut task, TaskFolder::BuiltIn(&FILES))?;
+    obstacles::declare(&mut task, variant);
+    Ok(task)
+}
+
 fn parse_files() -> Vec<BuiltInTask> {
     let mut tasks = Vec::new();
     for source in FILES.files().filter_map(File::contents_utf8) {
-        let task = source.parse().expect("a valid task");
+        let task = load(source, Variant::Audited).expect("a valid task");
         tasks.push(BuiltInTask { task, source });
     }
 

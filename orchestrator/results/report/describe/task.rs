@@ -39,6 +39,9 @@ fn add_environment(facts: &mut Facts, task: &Task, executor: ExecutorKind) {
         let environment = format!("Python {} with {packages} pinned packages", pins.python);
         facts.add("environment", environment);
     }
+    if executor.uses_images() || task.pins().is_some() {
+        add_engine(facts, task);
+    }
     for model in &task.models {
         facts.add("model", model);
     }
@@ -53,6 +56,21 @@ fn add_environment(facts: &mut Facts, task: &Task, executor: ExecutorKind) {
             .collect();
         facts.add("env", variables.join(" "));
     }
+}
+
+fn add_engine(facts: &mut Facts, task: &Task) {
+    if task.engine().is_none() {
+        return;
+    }
+    if let Some(why) = task.reason_to_compile(false) {
+        facts.add("kernels", format!("compiled from source, since {why}"));
+        return;
+    }
+    match task.wheel() {
+        Some(address) => facts.add("kernels", address),
+        None => facts.add("kernels", "the release of sgl-kernel that the commit pins"),
+    }
+    facts.add_detail("They are compiled from source if any arm changes a native or build file.");
 }
 
 fn image(task: &Task, executor: ExecutorKind) -> String {
