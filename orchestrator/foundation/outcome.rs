@@ -192,4 +192,7 @@ pub(crate) enum Caveat {
     /// The parent gave the same answer for every seed, so a patch that returned that answer without
     /// computing it would not be caught.
     ConstantAnswers,
+    /// It is a result of a built-in task as an earlier release defined it. This is worked out on
+    /// reading, and never stored.
+    EarlierDefinition,
 }

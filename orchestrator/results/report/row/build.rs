@@ -9,7 +9,7 @@ use crate::analysis::verdict::{
 use crate::foundation::error::Result;
 use crate::foundation::metric::{Kind, Metrics};
 use crate::foundation::outcome::{Caveat, Flag, Status};
-use crate::input::task::{Task, Workload};
+use crate::input::task::{Task, Workload, catalogue};
 use crate::storage::{Store, StoredLabel, StoredRun, StoredSample};
 use crate::trees::git::TreeId;
 use crate::trees::reach::Trace;
@@ -234,6 +234,9 @@ impl<'r> RowBuilder<'r> {
         flags.extend(sample.flags.iter().copied().map(RowFlag::Flag));
         if findings.is_unchecked {
             flags.insert(RowFlag::Flag(Flag::Unchecked));
+        }
+        if catalogue::is_earlier_definition(&self.run.task) {
+            flags.insert(RowFlag::Caveat(Caveat::EarlierDefinition));
         }
         if let Some(arm) = &sample.tree
             && let Some(caveats) = self.caveats.get(arm)

@@ -17,7 +17,7 @@ pub use self::references::References;
 use crate::analysis::verdict::{Approach, Quadrant, Reason, Target, Verdict, VsHuman};
 use crate::foundation::digest;
 use crate::foundation::metric::{Kind, Metrics};
-use crate::foundation::outcome::{Cause, Flag, Status};
+use crate::foundation::outcome::{Cause, Caveat, Flag, Status};
 use crate::host::executor::ExecutorKind;
 use crate::input::samples::Agent;
 use crate::storage::RunId;
@@ -178,6 +178,11 @@ impl Row {
 
     pub(super) fn is_empty_patch(&self) -> bool {
         self.status == Status::EmptyPatch
+    }
+
+    pub(super) fn is_of_earlier_definition(&self) -> bool {
+        let flag = RowFlag::Caveat(Caveat::EarlierDefinition);
+        self.flags.contains(&flag)
     }
 
     pub fn has_flag(&self, flag: Flag) -> bool {

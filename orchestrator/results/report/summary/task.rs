@@ -24,6 +24,9 @@ pub struct TaskSummary {
     pub mean_throughput_tok_s: Option<f64>,
     /// An example, if any of its rows contradict their command.
     pub contradiction: Option<String>,
+    /// How many of its samples were measured under an earlier release's definition of the task.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub of_earlier_definition: usize,
     #[serde(flatten)]
     pub counts: Counts,
     /// From the task's latest sitting that measured them.
@@ -44,10 +47,15 @@ impl TaskSummary {
             successful: count(rows, is_successful),
             mean_throughput_tok_s: mean(successes.filter_map(throughput)),
             contradiction: first_contradiction(rows),
+            of_earlier_definition: count(rows, Row::is_of_earlier_definition),
             counts: Counts::new(rows),
             references: latest_references(rows).clone(),
         }
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn is_successful(row: &Row) -> bool {

@@ -5,7 +5,7 @@ use crate::foundation::text::one_line;
 use crate::results::report::Report;
 use crate::storage::Unfinished;
 
-/// About unfinished tasks, and about rows that contradict their command.
+/// About unfinished tasks, rows that contradict their command, and earlier definitions.
 pub fn warnings(report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some(warning) = unfinished(&report.unfinished) {
@@ -16,6 +16,13 @@ pub fn warnings(report: &Report) -> Vec<String> {
             warnings.push(format!(
                 "{}: {} row(s) contradict their own command, such as {example}",
                 task.item_id, task.counts.contradict_command
+            ));
+        }
+        if task.of_earlier_definition > 0 {
+            warnings.push(format!(
+                "{}: {} of {} row(s) are of an earlier definition of the task, with other packages \
+                 and commands; `evalk run` measures them again",
+                task.item_id, task.of_earlier_definition, task.counts.samples
             ));
         }
     }
