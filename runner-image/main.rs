@@ -5,6 +5,8 @@
 //! input closes, it kills everything that it started and exits.
 //!
 //! `protocol` and `dialogue` define the messages, and `supervisor` is the loop that serves them.
+//! Where there is no container, `keeper`, `landlock` and `memory` do a part of one's work.
+//!
 //! `build.rs` compiles this program with rustc alone, so it can use no crates.
 
 mod channel;
@@ -15,6 +17,11 @@ mod channel;
 mod dialogue;
 mod files;
 mod job;
+mod keeper;
+mod landlock;
+mod memory;
+mod options;
+mod processes;
 #[allow(
     dead_code,
     reason = "evalk compiles this file too, and each side uses one half"
@@ -26,35 +33,43 @@ mod supervisor;
 mod sys;
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
 
+use crate::options::Options;
 use crate::protocol::Reply;
 use crate::supervisor::Supervisor;
 
 fn main() -> ExitCode {
-    let Some(time_limit) = time_limit_argument() else {
-        eprintln!("usage: evalk-runner SECONDS");
-        return ExitCode::from(2);
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    let result = match arguments.first().and_then(|first| first.to_str()) {
+        Some("--has-landlock") if landlock::is_available() => Ok(ExitCode::SUCCESS),
+        Some("--has-landlock") => Ok(ExitCode::FAILURE),
+        Some("--keep") => keeper::run(&arguments[1..]),
+        _ => supervise(&arguments),
     };
 
-    let result = Supervisor::new(time_limit).and_then(Supervisor::run);
-    strays::kill_all();
-
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            // If evalk is gone, there is nobody left to tell.
-            let _ = send(&Reply::Error(error.to_string()));
-            ExitCode::FAILURE
-        }
-    }
+    result.unwrap_or_else(|error| {
+        // If evalk is gone, there is nobody left to tell.
+        let _ = send(&Reply::Error(error.to_string()));
+        ExitCode::FAILURE
+    })
 }
 
-fn time_limit_argument() -> Option<Duration> {
-    let seconds: u32 = env::args().nth(1)?.parse().ok()?;
-    Some(Duration::from_secs(seconds.into()))
+fn supervise(arguments: &[OsString]) -> io::Result<ExitCode> {
+    let Some(options) = Options::parse(arguments) else {
+        eprintln!("{}", options::USAGE);
+        return Ok(ExitCode::from(2));
+    };
+    if options.restricts_files() {
+        landlock::restrict(&options.readable, &options.writable)
+            .map_err(|error| io::Error::other(format!("Landlock fails: {error}")))?;
+    }
+
+    let result = Supervisor::new(&options).and_then(Supervisor::run);
+    strays::kill_all();
+    result.map(|()| ExitCode::SUCCESS)
 }
 
 /// Sends a reply to evalk, over standard output.

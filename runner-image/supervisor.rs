@@ -12,6 +12,8 @@ use crate::channel::Channel;
 use crate::dialogue::Call;
 use crate::files::Selection;
 use crate::job::{Job, StdoutUse};
+use crate::memory::MemoryWatch;
+use crate::options::Options;
 use crate::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
 use crate::readiness::Probe;
 use crate::sys::{self, Reaped};
@@ -29,6 +31,7 @@ pub struct Supervisor {
     /// Becomes readable on a signal, or when another thread has news.
     wakeups: PipeReader,
     time_limit: Duration,
+    memory: Option<MemoryWatch>,
     /// Set by the first job, so that putting files in place takes none of its time.
     deadline: Option<Instant>,
     /// The variables that evalk has set for the jobs. A later entry overrides an earlier one.
@@ -41,13 +44,14 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(time_limit: Duration) -> io::Result<Self> {
+    pub fn new(options: &Options) -> io::Result<Self> {
         sys::raise_open_file_limit()?;
         Ok(Self {
             input: io::stdin().as_fd().try_clone_to_owned()?.into(),
             unparsed: Vec::new(),
             wakeups: sys::become_supervisor()?,
-            time_limit,
+            time_limit: options.time_limit,
+            memory: options.memory_limit.map(MemoryWatch::new),
             deadline: None,
             env: Vec::new(),
             jobs: Vec::new(),
@@ -69,6 +73,7 @@ impl Supervisor {
             }
 
             self.watch_jobs()?;
+            self.watch_memory();
             self.forward_command_reply()?;
             self.finish_exited_jobs()?;
             self.report_readiness()?;
@@ -95,6 +100,9 @@ impl Supervisor {
             if let Some(kill_at) = job.kill_at {
                 time = time.min(kill_at.saturating_duration_since(now));
             }
+        }
+        if let Some(memory) = &self.memory {
+            time = time.min(memory.next_look.saturating_duration_since(now));
         }
         if let Some(deadline) = self.deadline
             && deadline > now
@@ -239,6 +247,16 @@ impl Supervisor {
             job.kill_if_overdue();
         }
         Ok(())
+    }
+
+    /// Jobs that are over the limit get no time to grow further.
+    fn watch_memory(&mut self) {
+        if self.memory.as_mut().is_some_and(MemoryWatch::finds_excess) {
+            for job in &mut self.jobs {
+                job.stop(Ending::OutOfMemory);
+                job.kill_group();
+            }
+        }
     }
 
     fn forward_command_reply(&self) -> io::Result<()> {

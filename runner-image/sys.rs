@@ -1,10 +1,11 @@
 //! The few Linux calls that the standard library lacks. All of the runner's `unsafe` is here.
 
-use std::ffi::{c_int, c_short, c_ulong};
+use std::ffi::{c_int, c_long, c_short, c_ulong};
+use std::fs::File;
 use std::io::{self, PipeReader};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd};
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ const SIGHUP: c_int = 1;
 const SIGINT: c_int = 2;
 const SIGCHLD: c_int = 17;
 
+const PR_SET_PDEATHSIG: c_int = 1;
+const PR_SET_NO_NEW_PRIVS: c_int = 38;
 const PR_SET_DUMPABLE: c_int = 4;
 const PR_SET_CHILD_SUBREAPER: c_int = 36;
 const F_SETFL: c_int = 4;
@@ -23,6 +26,12 @@ const O_NONBLOCK: c_int = 0o4000;
 const WNOHANG: c_int = 1;
 const POLLIN: c_short = 1;
 const RLIMIT_NOFILE: c_int = 7;
+
+const SYS_LANDLOCK_CREATE_RULESET: c_long = 444;
+const SYS_LANDLOCK_ADD_RULE: c_long = 445;
+const SYS_LANDLOCK_RESTRICT_SELF: c_long = 446;
+const LANDLOCK_CREATE_RULESET_VERSION: c_ulong = 1;
+const LANDLOCK_RULE_PATH_BENEATH: c_ulong = 1;
 
 /// Some hosts allow a billion open files. A program that closes every possible descriptor before it
 /// starts another would then take minutes.
@@ -44,8 +53,15 @@ struct Limit {
     hard: c_ulong,
 }
 
+/// C's `struct landlock_path_beneath_attr`.
+#[repr(C, packed)]
+struct PathRule {
+    rights: u64,
+    fd: c_int,
+}
+
 mod libc {
-    use std::ffi::{c_int, c_ulong};
+    use std::ffi::{c_int, c_long, c_ulong};
 
     unsafe extern "C" {
         pub safe fn kill(pid: c_int, signal: c_int) -> c_int;
@@ -55,6 +71,8 @@ mod libc {
         pub fn poll(fds: *mut super::PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
         pub fn prctl(option: c_int, ...) -> c_int;
         pub fn signal(signal: c_int, handler: extern "C" fn(c_int)) -> usize;
+        pub safe fn setsid() -> c_int;
+        pub fn syscall(number: c_long, ...) -> c_long;
         pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
         pub fn write(fd: c_int, bytes: *const u8, count: usize) -> isize;
     }
@@ -168,6 +186,89 @@ pub fn reap() -> Reaped {
         -1 => Reaped::NoChildren,
         0 => Reaped::AllRunning,
         pid => Reaped::Child(pid as u32, ExitStatus::from_raw(status)),
+    }
+}
+
+/// Leaves the terminal's process group too, so that Ctrl-C reaches evalk alone.
+pub fn start_session() -> io::Result<()> {
+    check(libc::setsid())
+}
+
+/// Has the command's process get SIGTERM when this one ends.
+pub fn terminate_with_parent(command: &mut Command) {
+    // SAFETY: prctl is async-signal-safe, and this option takes one integer.
+    unsafe {
+        command.pre_exec(|| check(libc::prctl(PR_SET_PDEATHSIG, SIGTERM as c_ulong)));
+    }
+}
+
+/// 0 if the kernel has no Landlock, or a container's filter hides it.
+pub fn landlock_version() -> u32 {
+    let none: c_ulong = 0;
+    // SAFETY: with this flag the call reads no memory.
+    let version = unsafe {
+        libc::syscall(
+            SYS_LANDLOCK_CREATE_RULESET,
+            none,
+            none,
+            LANDLOCK_CREATE_RULESET_VERSION,
+        )
+    };
+    version.try_into().unwrap_or(0)
+}
+
+/// Makes a set of rules that forbids these rights to files, and has these scopes.
+pub fn landlock_create(rights: u64, scopes: u64) -> io::Result<OwnedFd> {
+    let network_rights = 0;
+    let attributes = [rights, network_rights, scopes];
+    let size = size_of_val(&attributes);
+    // SAFETY: the array is C's `struct landlock_ruleset_attr`, and the new descriptor has no owner.
+    unsafe {
+        let fd = libc::syscall(
+            SYS_LANDLOCK_CREATE_RULESET,
+            attributes.as_ptr(),
+            size,
+            0 as c_ulong,
+        );
+        check(fd as c_int)?;
+        Ok(OwnedFd::from_raw_fd(fd as c_int))
+    }
+}
+
+pub fn landlock_allow(rules: &OwnedFd, place: &File, rights: u64) -> io::Result<()> {
+    let rule = PathRule {
+        rights,
+        fd: place.as_raw_fd(),
+    };
+    let rules = c_long::from(rules.as_raw_fd());
+    let kind = LANDLOCK_RULE_PATH_BENEATH;
+    // SAFETY: both descriptors are open, and the rule outlives the call.
+    let result = unsafe {
+        libc::syscall(
+            SYS_LANDLOCK_ADD_RULE,
+            rules,
+            kind,
+            &raw const rule,
+            0 as c_ulong,
+        )
+    };
+    check(result as c_int)
+}
+
+/// Binds the calling thread, and all that it starts later, for good.
+pub fn landlock_enforce(rules: &OwnedFd) -> io::Result<()> {
+    let rules = c_long::from(rules.as_raw_fd());
+    let none: c_ulong = 0;
+    // SAFETY: both calls take only integers.
+    unsafe {
+        check(libc::prctl(
+            PR_SET_NO_NEW_PRIVS,
+            1 as c_ulong,
+            none,
+            none,
+            none,
+        ))?;
+        check(libc::syscall(SYS_LANDLOCK_RESTRICT_SELF, rules, none) as c_int)
     }
 }
 

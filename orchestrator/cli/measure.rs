@@ -11,7 +11,7 @@ use super::{interrupt, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Cause;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::host::executor::docker::Client;
 use crate::host::slot::{Gpus, Layout};
 use crate::input::task::{Focused, Task, catalogue};
@@ -25,8 +25,8 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
         only.refuse_if_obstructed()?;
     }
     match options.executor {
-        ExecutorKind::Docker => drop(Client::connect().await?),
-        ExecutorKind::Process => {}
+        ExecutorChoice::Docker => drop(Client::connect().await?),
+        ExecutorChoice::Process => {}
     }
     if tasks.iter().any(|task| task.gpus > 0) {
         check_named_gpus(options)?;
@@ -43,8 +43,8 @@ fn check_named_gpus(options: &SweepOptions) -> Result<()> {
     match options.executor {
         // evalk may be in a container without NVML, while the engine has GPUs. Docker then refuses
         // a wrong name itself.
-        ExecutorKind::Docker if gpus.devices.is_empty() => Ok(()),
-        ExecutorKind::Docker | ExecutorKind::Process => gpus.check_names(&options.split.gpus),
+        ExecutorChoice::Docker if gpus.devices.is_empty() => Ok(()),
+        ExecutorChoice::Docker | ExecutorChoice::Process => gpus.check_names(&options.split.gpus),
     }
 }
 
@@ -96,7 +96,7 @@ pub fn run_all(
 ) -> Result<Vec<Result<TaskOutcome>>> {
     let sweep = Sweep {
         home,
-        terms: options,
+        options,
         observer: &SweepProgress,
         stop: interrupt::catch(),
     };

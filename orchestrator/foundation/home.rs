@@ -49,6 +49,11 @@ impl Home {
         &self.path
     }
 
+    /// The main home's folder, which in a Slurm job is not this one's.
+    pub(crate) fn main_path(&self) -> &Path {
+        &self.shared
+    }
+
     pub fn database(&self) -> PathBuf {
         self.path.join("evalk.db")
     }

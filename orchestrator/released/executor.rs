@@ -8,8 +8,8 @@ use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
 use crate::host::executor::docker::{self, Client};
 use crate::host::executor::{
-    self as working, BaseRequest, BuildLog, ExecutorKind, ImageBuilder, ImageId, Sandbox,
-    SandboxRequest, SandboxStarter, copy_own_files, process,
+    self as working, BaseRequest, BuildLog, ExecutorChoice, ExecutorKind, ImageBuilder, ImageId,
+    Isolation, MemoryLimit, Sandbox, SandboxRequest, SandboxStarter, copy_own_files, process,
 };
 use crate::host::instance::Instance;
 use crate::input::task::{OwnFiles, Task};
@@ -69,10 +69,19 @@ pub trait Executor {
     fn working_sandboxes(&self) -> Option<&impl SandboxStarter> {
         None::<&process::ProcessExecutor>
     }
+
+    #[doc(hidden)]
+    fn working_isolation(&self, _task: &Task) -> Isolation {
+        ExecutorChoice::from_kind(Self::KIND).usual_isolation()
+    }
 }
 
 impl<E: Executor> working::Executor for E {
-    const KIND: ExecutorKind = <E as Executor>::KIND;
+    const KIND: ExecutorChoice = ExecutorChoice::from_kind(<E as Executor>::KIND);
+
+    fn isolation(&self, task: &Task) -> Isolation {
+        self.working_isolation(task)
+    }
 
     fn images(&self) -> &impl ImageBuilder {
         self
@@ -155,12 +164,12 @@ impl DockerExecutor {
 
 impl ProcessExecutor {
     pub fn new(home: &Home, owner: &Instance) -> Result<Self> {
-        process::ProcessExecutor::new(home, owner).map(Self)
+        process::ProcessExecutor::new(home, owner, MemoryLimit::Ignored).map(Self)
     }
 }
 
 impl<E: working::Executor> Executor for Released<E> {
-    const KIND: ExecutorKind = E::KIND;
+    const KIND: ExecutorKind = E::KIND.kind();
 
     async fn environment(&self, task: &Task, parent: &TreeId) -> Result<String, Failure> {
         self.0.images().environment_key(task, parent).await
@@ -202,5 +211,9 @@ impl<E: working::Executor> Executor for Released<E> {
 
     fn working_sandboxes(&self) -> Option<&impl SandboxStarter> {
         Some(self.0.sandboxes())
+    }
+
+    fn working_isolation(&self, task: &Task) -> Isolation {
+        self.0.isolation(task)
     }
 }

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 
 use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::Result;
+use crate::foundation::home::Home;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::docker::{Client, ImageBuild};
-use crate::host::executor::{BuildLog, Executor, ImageId};
+use crate::host::executor::{BuildLog, Executor, ExecutorChoice, ExecutorKind, ImageId};
 use crate::host::slot::{Cores, Slot};
 use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::input::task::{Task, Variant};
+use crate::run::doctor::{self, Finding};
 use crate::run::evaluate::PreparedSitting;
+use crate::storage::{Confinement, NewRun, RunId, Store};
 
 /// The tasks that these names, folders and globs stand for, each once. No names at all stand for
 /// every built-in task.
@@ -22,6 +25,23 @@ pub fn find_all(names: &[PathBuf], variant: Variant) -> Result<Vec<Task>> {
         Variant::Published => WorkloadChoice::Published,
     };
     catalogue::choose_all(names, workload)
+}
+
+/// Checks the host in general, or with a task, for just what that task needs.
+pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -> Vec<Finding> {
+    doctor::examine(home, ExecutorChoice::from_kind(executor), task).await
+}
+
+impl Store {
+    /// Records that a run begins now, on this host.
+    pub async fn add_run(&self, run: &NewRun<'_>) -> Result<RunId> {
+        let executor = ExecutorChoice::from_kind(run.setup.executor);
+        let confinement = Confinement {
+            executor,
+            isolation: executor.usual_isolation(),
+        };
+        self.begin_run(run, confinement).await
+    }
 }
 
 impl Cause {

@@ -13,6 +13,7 @@ pub mod report;
 mod row;
 mod schedule;
 mod summary;
+pub mod sweep;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -13,7 +13,8 @@ pub mod demo {
 }
 
 pub mod doctor {
-    pub use crate::run::doctor::{Finding, Health, examine};
+    pub use crate::released::methods::examine;
+    pub use crate::run::doctor::{Finding, Health};
 }
 
 pub mod draft {
@@ -154,7 +155,8 @@ pub mod slot {
 }
 
 pub mod slurm {
-    pub use crate::run::slurm::{Assignment, Cluster, JOB_COMMAND, Job, JobDir as Desk, Options};
+    pub use crate::released::sweep::Assignment;
+    pub use crate::run::slurm::{Cluster, JOB_COMMAND, Job, JobDir as Desk, Options};
 }
 
 pub mod store {
@@ -181,9 +183,10 @@ pub mod study {
 }
 
 pub mod sweep {
+    pub use crate::released::sweep::{Sweep, Terms};
     pub use crate::run::sweep::{
-        Forecast, Observer, Snapshot, Stage, Sweep, SweepOptions as Terms, TaskOutcome as Done,
-        TaskProgress, TaskRequest as Order, running,
+        Forecast, Observer, Snapshot, Stage, TaskOutcome as Done, TaskProgress,
+        TaskRequest as Order, running,
     };
 }
 

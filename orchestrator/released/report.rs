@@ -10,7 +10,7 @@ use crate::analysis::verdict::Rule;
 use crate::foundation::error::Result;
 use crate::input::samples::AgentFilter;
 use crate::results::report as working;
-pub use crate::results::report::{Comparison, Demo, Filter, Style, describe, study};
+pub use crate::results::report::{Comparison, Demo, Filter, Style, study};
 use crate::storage::{Store, StoredSample};
 
 /// Judges the samples, which must be in the order of their runs.
@@ -44,6 +44,24 @@ pub mod contradiction {
     /// Describes how the row's figures contradict its command, if they do.
     pub fn find(row: &Row) -> Option<String> {
         working::contradiction::find(&row.to_working())
+    }
+}
+
+pub mod describe {
+    use crate::host::executor::{ExecutorChoice, ExecutorKind};
+    use crate::input::task::Task;
+    use crate::results::report::describe as working;
+    pub use crate::results::report::describe::{forecast, outlook, slots, sweep, validation};
+    use crate::run::evaluate::Preview;
+
+    /// A task's commits, image and commands, exactly as they would run.
+    pub fn task(task: &Task, executor: ExecutorKind) -> String {
+        working::task(task, ExecutorChoice::from_kind(executor))
+    }
+
+    /// What a dry run prints.
+    pub fn preview(preview: &Preview, executor: ExecutorKind) -> String {
+        working::preview(preview, ExecutorChoice::from_kind(executor))
     }
 }
 

@@ -88,7 +88,9 @@ impl Row {
     pub(super) fn from_working(row: &working::Row) -> Self {
         let mut row = row.clone();
         row.flags.retain(|flag| matches!(flag, RowFlag::Flag(_)));
+        let executor = row.executor.take();
         Self {
+            executor: executor.map(ExecutorKind::from),
             is_local: row.is_local,
             ..convert(&row)
         }

@@ -7,6 +7,7 @@
 pub mod design;
 pub mod doctor;
 pub mod evaluate;
+pub mod executors;
 pub mod launch;
 pub mod slurm;
 pub mod sweep;

@@ -28,7 +28,7 @@ pub use self::labels::StoredLabel;
 pub use self::launches::{LaunchId, LaunchRecord, StoredLaunch};
 pub use self::progress::Unfinished;
 pub use self::result_key::ResultKey;
-pub use self::runs::{NewRun, RunId, StoredRun, StudyPlace};
+pub use self::runs::{Confinement, NewRun, RunId, StoredRun, StudyPlace};
 pub use self::samples::{NewSample, StoredSample};
 pub use self::steps::{StoredRound, StoredStep};
 use crate::foundation::error::Result;

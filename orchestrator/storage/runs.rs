@@ -9,7 +9,7 @@ use super::{ResultKey, Store};
 use crate::analysis::parse::Limits;
 use crate::foundation::clock;
 use crate::foundation::error::Result;
-use crate::host::executor::{ExecutorKind, ImageId};
+use crate::host::executor::{ExecutorChoice, ExecutorKind, ImageId, Isolation};
 use crate::host::slot::Hardware;
 use crate::input::samples::Sample;
 use crate::input::task::Task;
@@ -64,6 +64,8 @@ pub struct StoredRun {
     #[sqlx(json(nullable))]
     pub study: Option<StudyPlace>,
     pub started_at: String,
+    /// [`Store::confinement`] gives the executor exactly.
+    #[sqlx(try_from = "ExecutorChoice")]
     pub executor: ExecutorKind,
     #[sqlx(json)]
     pub hardware: Hardware,
@@ -74,17 +76,25 @@ pub struct StoredRun {
     pub evalk_version: String,
 }
 
+/// What a run's launches ran in.
+#[derive(Clone, Copy, FromRow)]
+pub struct Confinement {
+    pub executor: ExecutorChoice,
+    pub isolation: Isolation,
+}
+
 impl Store {
     /// Records that a run begins now, on this host.
-    pub async fn add_run(&self, run: &NewRun<'_>) -> Result<RunId> {
+    pub(crate) async fn begin_run(&self, run: &NewRun<'_>, within: Confinement) -> Result<RunId> {
         let sql = "
             INSERT INTO runs (
                 task_id, human_commit, task, parent_tree, human_tree,
                 human_patch, executor, base_image, models, hardware,
                 host, planned, study, max_launches, seed,
-                is_demo, setup_key, evalk_version, started_at, is_focused
+                is_demo, setup_key, evalk_version, started_at, is_focused,
+                isolation
             )
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             RETURNING id";
         let result_key = &run.setup;
         let sitting = result_key.sitting;
@@ -99,7 +109,7 @@ impl Store {
             .bind(&sitting.parent)
             .bind(&sitting.human)
             .bind(human_patch)
-            .bind(result_key.executor)
+            .bind(within.executor)
             .bind(run.base_image.map(|image| &image.0))
             .bind(Json(result_key.models))
             .bind(Json(result_key.hardware))
@@ -113,6 +123,7 @@ impl Store {
             .bind(env!("CARGO_PKG_VERSION"))
             .bind(clock::now())
             .bind(task.is_focused())
+            .bind(within.isolation)
             .fetch_one(&mut *transaction)
             .await?;
         transaction.commit().await?;
@@ -127,6 +138,11 @@ impl Store {
             .fetch_one(&self.pool)
             .await?;
         Ok(run)
+    }
+
+    pub(crate) async fn confinement(&self, id: RunId) -> Result<Confinement> {
+        let sql = "SELECT executor, isolation FROM runs WHERE id = ?";
+        Ok(query_as(sql).bind(id).fetch_one(&self.pool).await?)
     }
 
     /// Every run, oldest first.

@@ -9,7 +9,7 @@ use crate::cli::progress::Notes;
 use crate::cli::{measure, output};
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::task::{self, Variant};
 use crate::input::{demo, samples};
 use crate::results::report::{Demo, Filter, Report};
@@ -31,8 +31,8 @@ const GPU_STORY: &str =
   evalk demo --executor docker
   evalk demo --gpu")]
 pub struct Args {
-    #[arg(long, value_enum, default_value_t = ExecutorKind::Process)]
-    executor: ExecutorKind,
+    #[arg(long, value_enum, default_value_t = ExecutorChoice::Process)]
+    executor: ExecutorChoice,
     /// With Docker, an image that has python3
     #[arg(long, value_name = "REF")]
     base_image: Option<String>,

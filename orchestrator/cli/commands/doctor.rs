@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::output;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::task::catalogue::{self, WorkloadChoice};
 use crate::results::report::table;
 use crate::run::doctor::{self, Finding, Health};
@@ -23,8 +23,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, requires = "task")]
     workload: WorkloadChoice,
     /// The executor to be ready for
-    #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
-    executor: ExecutorKind,
+    #[arg(long, value_enum, default_value_t = ExecutorChoice::Docker)]
+    executor: ExecutorChoice,
     /// Print JSON
     #[arg(long)]
     json: bool,

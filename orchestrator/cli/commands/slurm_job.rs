@@ -26,7 +26,7 @@ impl Args {
         watch::open_log();
         tracing::info!("this job's folder is {}", job_dir.home.path().display());
 
-        let (assignment, _lock) = job_dir.take_up()?;
+        let (assignment, _lock) = job_dir.begin()?;
         let result = carry_out(&assignment, &job_dir.home);
         let outcome = match &result {
             Ok(()) => Ok(()),

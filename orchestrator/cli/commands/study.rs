@@ -8,7 +8,7 @@ use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::{Pattern, one_line};
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::results::report::{Style, describe, study, table};
 use crate::results::study::reference::{self, Reference};
 use crate::results::study::{Goals, Studies};
@@ -44,8 +44,8 @@ impl Command {
 pub struct RunArgs {
     /// The study's file
     file: PathBuf,
-    #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
-    executor: ExecutorKind,
+    #[arg(long, value_enum, default_value_t = ExecutorChoice::Docker)]
+    executor: ExecutorChoice,
     /// Print each arm's commands, and launch nothing
     #[arg(long)]
     pub dry_run: bool,

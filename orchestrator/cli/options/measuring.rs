@@ -1,6 +1,6 @@
 //! The options of every command that measures.
 
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::host::gc::DiskLimits;
 use crate::host::slot::SlotOptions;
 use crate::run::evaluate::Settings;
@@ -21,12 +21,12 @@ pub struct MeasuringOptions {
 
 impl MeasuringOptions {
     /// For a sweep that measures everything, whatever results are stored.
-    pub fn measure_afresh(&self, executor: ExecutorKind) -> SweepOptions {
+    pub fn measure_afresh(&self, executor: ExecutorChoice) -> SweepOptions {
         self.sweep_options(executor, true)
     }
 
     /// They have no budget and no batch size, which only `evalk sweep` offers.
-    pub fn sweep_options(&self, executor: ExecutorKind, remeasure: bool) -> SweepOptions {
+    pub fn sweep_options(&self, executor: ExecutorChoice, remeasure: bool) -> SweepOptions {
         let settings = Settings {
             remeasure,
             ..self.settings.clone()

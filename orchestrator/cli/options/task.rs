@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::CloneOptions;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::text::one_line;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
 
@@ -17,8 +17,8 @@ pub struct TaskOptions {
     /// Which workload to run
     #[arg(long, value_enum, default_value_t)]
     workload: WorkloadChoice,
-    #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
-    pub executor: ExecutorKind,
+    #[arg(long, value_enum, default_value_t = ExecutorChoice::Docker)]
+    pub executor: ExecutorChoice,
     /// Use this ready-made image, which must have the parent commit installed
     #[arg(long, value_name = "REF")]
     image: Option<String>,

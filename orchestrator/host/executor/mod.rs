@@ -12,18 +12,18 @@
 //!
 //! 1. Give it a folder beside [`docker`] and [`process`], and implement the two traits and this
 //!    file's [`Executor`]. The trait of that name in `released/` is only an adapter.
-//! 2. Add a variant to [`ExecutorKind`]. That enum is released, so first read in
-//!    docs/architecture.md how a released type grows.
-//! 3. Start it in `run/sweep/job.rs`. The compiler points to each other `match` that needs a line.
-//! 4. Describe it in docs/images.md, and add it to `Project::under_both_executors` in the tests.
+//! 2. Add a variant to [`ExecutorChoice`].
+//! 3. Start it in `run/executors.rs`. The compiler points to each other `match` that needs a line.
+//! 4. Describe it in docs/executors.md, and give it tests in `tests/cli`.
 //!
-//! Most of the work is shared already: [`workspace`] keeps arms' trees as folders on the host,
-//! [`children`] tracks runners that are child processes, [`install`] installs pinned packages, and
-//! [`BuildLog`] keeps a build's output.
+//! Much of the work is shared already: [`folder_images`] keeps arms' trees as folders on the host,
+//! [`children`] tracks runners that are child processes, [`install`] installs pinned packages and
+//! engines, and [`BuildLog`] keeps a build's output.
 
 mod build_log;
 mod capture;
 mod children;
+mod choice;
 #[allow(
     dead_code,
     reason = "the runner compiles this file too, and each side uses one half"
@@ -44,10 +44,10 @@ mod runner_file;
 mod sandboxes;
 mod workspace;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::build_log::{BuildCommand, BuildLog};
 pub use self::capture::Captured;
+pub use self::children::MemoryLimit;
+pub use self::choice::{ExecutorChoice, ExecutorKind, Isolation};
 pub use self::images::{BaseRequest, ImageBuilder, ImageId};
 pub(crate) use self::kept_folder::remove_unused as remove_unused_folders;
 pub(crate) use self::runner::Asked;
@@ -55,46 +55,7 @@ pub use self::runner::{Finished, Notice, Runner};
 pub use self::runner_file::install_runner;
 pub use self::sandboxes::{FILES_FOLDER, Sandbox, SandboxRequest, SandboxStarter, copy_own_files};
 use crate::foundation::outcome::Failure;
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    clap::ValueEnum,
-    sqlx::Type,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[sqlx(rename_all = "snake_case")]
-pub enum ExecutorKind {
-    /// A fresh container for each launch
-    Docker,
-    /// A process group on this host, with no isolation from the patches
-    Process,
-}
-
-impl ExecutorKind {
-    /// Whether a patch is kept from the host's files and network.
-    pub(crate) fn isolates(self) -> bool {
-        match self {
-            Self::Docker => true,
-            Self::Process => false,
-        }
-    }
-
-    /// Whether a task's `[image]` is what its launches run in.
-    pub(crate) fn uses_images(self) -> bool {
-        match self {
-            Self::Docker => true,
-            Self::Process => false,
-        }
-    }
-}
+use crate::input::task::Task;
 
 /// A way to make images, paired with a way to start sandboxes from them.
 ///
@@ -105,7 +66,12 @@ impl ExecutorKind {
     reason = "one task drives an executor, so its futures need not be Send"
 )]
 pub trait Executor {
-    const KIND: ExecutorKind;
+    const KIND: ExecutorChoice;
+
+    /// What keeps this task's launches from the rest of the host.
+    fn isolation(&self, _task: &Task) -> Isolation {
+        Self::KIND.usual_isolation()
+    }
 
     fn images(&self) -> &impl ImageBuilder;
 

@@ -19,6 +19,15 @@ impl Cores {
         let pid = process.and_then(|id| Pid::from_raw(id as i32));
         Ok(sched_setaffinity(pid, &set)?)
     }
+
+    /// Keeps the calling thread on these cores while it starts a process, which inherits them.
+    pub(crate) fn while_confined<T>(&self, start: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let before = sched_getaffinity(None)?;
+        self.confine(None)?;
+        let started = start();
+        sched_setaffinity(None, &before)?;
+        started
+    }
 }
 
 /// The cores that evalk may use, in one list for each physical core.

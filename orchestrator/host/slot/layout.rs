@@ -33,7 +33,7 @@ pub struct SlotOptions {
     /// four]
     #[arg(long, value_name = "N")]
     pub spare_cores: Option<usize>,
-    /// A container's memory for each slot, such as 64GB [default: an equal share of 90% of the
+    /// The memory of each slot, such as 64GB [default: under Docker, an equal share of 90% of the
     /// host's]
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<ByteSize>,

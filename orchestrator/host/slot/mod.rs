@@ -9,7 +9,7 @@ mod layout;
 mod monitor;
 mod nvml;
 mod pool;
-mod procfs;
+pub mod procfs;
 mod telemetry;
 
 use std::fmt;
@@ -28,7 +28,7 @@ pub use self::telemetry::{Spread, Telemetry};
 pub struct Slot {
     pub gpus: Vec<Gpu>,
     pub cores: Cores,
-    /// In bytes. The limit is enforced only for a container.
+    /// In bytes. Docker always enforces it, and the other executors if `--memory` gave it.
     pub memory: u64,
 }
 

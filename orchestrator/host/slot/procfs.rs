@@ -1,8 +1,9 @@
 //! Reads what `/proc` says of the processor and of other processes.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The inode that Linux gives the host's own PID namespace.
 const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
@@ -51,16 +52,44 @@ fn cgroups_of_lineage(proc: &Path, process: u32, evalk: u32) -> Option<String> {
     None
 }
 
+/// A process that has ended, and only waits for its parent to notice, is not among them.
+pub fn live_members_of_session(session: u32) -> Vec<u32> {
+    let mut members = Vec::new();
+    for (id, folder) in processes() {
+        let is_member = status_field(&folder, "NSsid:") == Some(session.to_string());
+        if is_member && status_field(&folder, "State:").is_some_and(|state| state != "Z") {
+            members.push(id);
+        }
+    }
+    members
+}
+
+/// The folder of each process, by its id.
+fn processes() -> BTreeMap<u32, PathBuf> {
+    let mut folders = BTreeMap::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Ok(id) = entry.file_name().to_string_lossy().parse() {
+            folders.insert(id, entry.path());
+        }
+    }
+    folders
+}
+
 fn is_in_host_pid_namespace() -> bool {
     fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == HOST_PID_NAMESPACE)
 }
 
 fn parent_of(process_folder: &Path) -> Option<u32> {
+    status_field(process_folder, "PPid:")?.parse().ok()
+}
+
+/// The first word after `label` in a process's status.
+fn status_field(process_folder: &Path, label: &str) -> Option<String> {
     // The file holds the process's name, which need not be UTF-8.
     let bytes = fs::read(process_folder.join("status")).ok()?;
     let status = String::from_utf8_lossy(&bytes);
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-    parent.trim().parse().ok()
+    let value = status.lines().find_map(|line| line.strip_prefix(label))?;
+    value.split_whitespace().next().map(String::from)
 }
 
 #[cfg(test)]

@@ -28,6 +28,16 @@ pub fn model_cache() -> PathBuf {
     path::absolute(&folder).unwrap_or(folder)
 }
 
+/// The files and folders that hold a token, or models that a task has not asked for.
+pub(crate) fn private_paths() -> Vec<PathBuf> {
+    let mut paths = vec![hf_hub::hf_home(), model_cache()];
+    paths.extend(env::var_os("HF_TOKEN_PATH").map(PathBuf::from));
+    paths
+        .iter()
+        .filter_map(|path| path::absolute(path).ok())
+        .collect()
+}
+
 pub fn is_offline() -> bool {
     let value = env::var("HF_HUB_OFFLINE").unwrap_or_default();
     matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on")

@@ -21,8 +21,8 @@ use hf_hub::HFClient;
 
 pub(crate) use self::dataset::Dataset;
 pub use self::dataset::{DATASET_SCHEME, split_dataset};
-pub(crate) use self::environment::tokens;
 pub use self::environment::{has_token, model_cache};
+pub(crate) use self::environment::{private_paths, tokens};
 pub(crate) use self::listing::ListedFile;
 pub use self::model::{Wanted, is_known_to_be_gated};
 pub use self::model_cache::Model;

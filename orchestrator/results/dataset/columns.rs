@@ -86,6 +86,7 @@ pub const RESULTS: &[Column] = &[
     ("workload", Text, "The primary workload's name, such as `audited`, `published` or `focused`"),
     ("focused", Truth, "Whether that is a script, which times one part of the engine and gives no serving speed"),
     ("task_files", Text, "The folder under `tasks/files/` that holds the task's script and other files"),
+    ("isolation", Word, "What kept the launches from the host: `container`, `landlock` or `none`"),
 ];
 
 /// One row for each launch. [`super::launches`] fills them in.

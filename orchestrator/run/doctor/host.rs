@@ -11,6 +11,7 @@ use crate::foundation::home::Home;
 use crate::host::disk;
 use crate::host::executor::docker::{Client, Engine};
 use crate::host::executor::install_runner;
+use crate::host::executor::process::has_landlock;
 use crate::host::slot::Gpus;
 use crate::storage::Store;
 
@@ -100,6 +101,18 @@ pub(super) fn open_files() -> Finding {
     let remedy = "raise the hard limit to 65536: `nofile` in /etc/security/limits.conf, \
                   or `--ulimit nofile=65536` for the container that evalk is in";
     Finding::warning("open files", detail, remedy)
+}
+
+pub(super) fn landlock(home: &Home) -> Finding {
+    if install_runner(home).is_ok_and(|runner| has_landlock(&runner)) {
+        return Finding::ok(
+            "landlock",
+            "it keeps a built-in task's patches from your files",
+        );
+    }
+    let detail = "this kernel offers none, so a patch can read and change all that you can";
+    let remedy = "use Linux 5.19 or later with Landlock on, or another executor";
+    Finding::warning("landlock", detail, remedy)
 }
 
 pub(super) fn python() -> Finding {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::foundation::error::Error;
 use crate::foundation::home::Home;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::host::slot::Gpus;
 use crate::input::task::Task;
 
@@ -41,7 +41,7 @@ enum Importance {
 }
 
 /// Checks the host in general, or with a task, for just what that task needs.
-pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -> Vec<Finding> {
+pub async fn examine(home: &Home, executor: ExecutorChoice, task: Option<&Task>) -> Vec<Finding> {
     let ample_disk = Importance::for_task(task, |task| task.profile.is_some());
     let gpu_runtime = Importance::for_task(task, |task| task.gpus > 0);
 
@@ -55,8 +55,8 @@ pub async fn examine(home: &Home, executor: ExecutorKind, task: Option<&Task>) -
         findings.push(host::python());
     }
     match executor {
-        ExecutorKind::Docker => findings.extend(host::docker(ample_disk, gpu_runtime).await),
-        ExecutorKind::Process => findings.push(host::open_files()),
+        ExecutorChoice::Docker => findings.extend(host::docker(ample_disk, gpu_runtime).await),
+        ExecutorChoice::Process => findings.extend([host::open_files(), host::landlock(home)]),
     }
     if let Some(task) = task {
         findings.extend(models::examine(home, task).await);

@@ -38,7 +38,7 @@ use crate::foundation::outcome::{Failure, Status};
 use crate::host::executor::Executor;
 use crate::host::slot::{Hardware, Slot};
 use crate::input::assets::{self, Assets};
-use crate::storage::{NewRun, ResultKey, RunId, Store, StudyPlace};
+use crate::storage::{Confinement, NewRun, ResultKey, RunId, Store, StudyPlace};
 use crate::trees::git::TreeId;
 
 pub struct Evaluation<'a, E> {
@@ -187,7 +187,11 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             seed,
             is_demo: self.settings.is_demo,
         };
-        self.store.add_run(&run).await
+        let confinement = Confinement {
+            executor: E::KIND,
+            isolation: self.executor.isolation(&self.plan.task),
+        };
+        self.store.begin_run(&run, confinement).await
     }
 
     fn empty_sitting(&self) -> Sitting {
@@ -211,7 +215,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
         };
         ResultKey {
             sitting,
-            executor: E::KIND,
+            executor: E::KIND.kind(),
             environment,
             models: &prerequisites.assets.model_revisions,
             hardware: self.hardware,

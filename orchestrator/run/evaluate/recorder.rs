@@ -116,7 +116,7 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
         if was_measured && self.evaluation.plan.task.engine_module.is_none() {
             flags.insert(Flag::ImportUnverified);
         }
-        if was_measured && !E::KIND.isolates() {
+        if was_measured && !E::KIND.uses_images() {
             flags.insert(Flag::NotIsolated);
         }
         if self.evaluation.settings.is_demo {

@@ -106,10 +106,7 @@ fn server_death(server: &Finished) -> Failure {
 
 fn death(job: &Finished, what: &str) -> Failure {
     if job.ending == Ending::OutOfMemory {
-        let problem = format!(
-            "{what} was killed at its container's memory limit{}",
-            last_line(job)
-        );
+        let problem = format!("{what} was killed at its memory limit{}", last_line(job));
         return Failure::new(Cause::Oom, problem);
     }
     if let Some(found) = diagnose(&Lines::new(&job.log.bytes)) {

@@ -68,7 +68,11 @@ impl JobDir {
     }
 
     /// Readies the folder for a job that is about to be submitted.
-    pub async fn assign(&self, assignment: &Assignment, main: &Home) -> Result<()> {
+    pub(crate) async fn write_assignment(
+        &self,
+        assignment: &Assignment,
+        main: &Home,
+    ) -> Result<()> {
         // The job's store gets the task's stored results, so that it does not measure them again.
         let store = Store::open(&self.home).await?;
         store.merge(main, Some(&assignment.order.task.id)).await?;
@@ -80,7 +84,7 @@ impl JobDir {
     }
 
     /// The job itself calls this when it starts, and holds the returned lock until it ends.
-    pub fn take_up(&self) -> Result<(Assignment, File)> {
+    pub(crate) fn begin(&self) -> Result<(Assignment, File)> {
         let lock = self.lock()?;
         self.mark_unmerged()?;
         let Some(assignment) = self.read(ASSIGNMENT_FILE) else {
@@ -162,7 +166,7 @@ mod tests {
         fs::create_dir_all(job_dir.home.path()).unwrap();
         fs::write(job_dir.file(ASSIGNMENT_FILE), "{}").unwrap();
 
-        let error = job_dir.take_up().err().unwrap();
+        let error = job_dir.begin().err().unwrap();
         assert!(
             error.to_string().contains("order.json is damaged"),
             "{error}"

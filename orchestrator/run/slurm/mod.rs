@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 pub use self::commands::Options;
 use self::commands::{Array, Queued};
@@ -56,12 +57,13 @@ impl<'a> Cluster<'a> {
     /// Submits the requests that have no job in the queue, in one array for each number of GPUs.
     ///
     /// Returns why any request could not be submitted, by the key of its [`JobDir`].
-    pub async fn submit(
+    pub(crate) async fn submit_jobs(
         &self,
         requests: &[TaskRequest],
         sweep_options: &SweepOptions,
         options: &Options,
         listener: &dyn Listener,
+        _stop: &CancellationToken,
     ) -> Result<BTreeMap<String, String>> {
         // Slurm is always asked first. So a host without it fails before anything is fetched, and
         // leaves no job folder that `evalk status` would ask Slurm about.
@@ -85,7 +87,7 @@ impl<'a> Cluster<'a> {
                 order: request.clone(),
                 terms: sweep_options.clone(),
             };
-            job_dir.assign(&assignment, self.home).await?;
+            job_dir.write_assignment(&assignment, self.home).await?;
             let keys = keys_by_gpus.entry(request.task.gpus).or_default();
             keys.push(job_dir.key);
         }

@@ -9,7 +9,7 @@ use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Status;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::host::slot::Layout;
 use crate::input::samples::Sample;
 use crate::input::task::Task;
@@ -59,7 +59,7 @@ pub struct TaskForecast {
 }
 
 impl Forecast {
-    pub async fn new(
+    pub(crate) async fn of(
         requests: &[TaskRequest],
         options: &SweepOptions,
         home: &Home,
@@ -141,8 +141,8 @@ impl TaskForecast {
 
 fn has_engine_image(task: &Task, options: &SweepOptions) -> bool {
     match options.executor {
-        ExecutorKind::Docker => task.profile.is_some(),
-        ExecutorKind::Process => false,
+        ExecutorChoice::Docker => task.profile.is_some(),
+        ExecutorChoice::Process => false,
     }
 }
 

@@ -2,25 +2,20 @@
 
 use std::fs::File;
 
-use bytesize::ByteSize;
-
 use super::sittings::{Sittings, confine_this_thread};
 use super::status::Stage;
 use super::tracker::TaskTracker;
 use super::{Shared, TaskOutcome, TaskRequest};
 use crate::foundation::activity::Activity;
+use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::file_lock;
 use crate::foundation::home::Folder;
-use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::text::one_line;
-use crate::foundation::{digest, retry};
-use crate::host::executor::docker::{Client, DockerExecutor};
-use crate::host::executor::process::ProcessExecutor;
-use crate::host::executor::{Executor, ExecutorKind};
-use crate::host::gc;
+use crate::host::executor::{Executor, MemoryLimit};
 use crate::host::slot::{Requirements, SlotLease};
+use crate::run::executors::{Executors, Work, unless_stopped};
 use crate::storage::Store;
 
 const ID_WIDTH: usize = 80;
@@ -64,62 +59,24 @@ impl<'a> Job<'a> {
         result
     }
 
-    /// The one place that chooses an executor. A new one gets a line in this `match`.
     async fn run_with_chosen_executor(&self) -> Result<TaskOutcome> {
-        let requirements = self.shared.layout.need(&self.request.task)?;
+        let shared = self.shared;
+        let requirements = shared.layout.need(&self.request.task)?;
         tracing::info!("its results are keyed by {:?}", requirements.hardware);
-        match self.shared.options.executor {
-            ExecutorKind::Docker => self.run_in_docker(&requirements).await,
-            ExecutorKind::Process => self.run_in_processes(&requirements).await,
-        }
-    }
-
-    async fn run_in_processes(&self, requirements: &Requirements) -> Result<TaskOutcome> {
-        let executor = ProcessExecutor::new(self.shared.home, self.shared.instance)?;
-        self.measure_and_clean_up(&executor, requirements).await
-    }
-
-    async fn run_in_docker(&self, requirements: &Requirements) -> Result<TaskOutcome> {
-        let client = self.unless_stopped(self.connect_to_docker()).await?;
-        self.make_room(&client).await?;
-
-        let executor = DockerExecutor::new(client.clone(), self.shared.home, self.shared.instance)?;
-        let result = self.measure_and_clean_up(&executor, requirements).await;
-        // The task's images count as in use for as long as its executor lives.
-        drop(executor);
-
-        // An interruption from here on must not hide what became of the task.
-        let _ = self.make_room(&client).await;
-        result
-    }
-
-    async fn connect_to_docker(&self) -> Result<Client> {
-        retry::with_retries(try_to_connect, retry::warn(&self.tracker))
-            .await
-            .map_err(|failure| Error::incomplete(&failure))
-    }
-
-    /// Removes unused images as far as the disk limits ask. It fails only if it is interrupted.
-    async fn make_room(&self, client: &Client) -> Result<()> {
-        let dry_run = false;
-        let collection = gc::collect(client, self.shared.home, self.shared.options.disk, dry_run);
-        let removed = match self.unless_stopped(collection).await {
-            Ok(collected) => collected.removed,
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            // If the engine has gone, the launches will report that.
-            Err(error) => {
-                tracing::info!("cannot remove unused images: {error}");
-                return Ok(());
-            }
+        let executors = Executors {
+            choice: shared.options.executor,
+            home: shared.home,
+            instance: shared.instance,
+            memory: MemoryLimit::of(&shared.options.split),
+            disk: shared.options.disk,
+            listener: &self.tracker,
+            stop: shared.stop,
         };
-
-        for family in removed {
-            let images = family.images.len();
-            let size = ByteSize(family.bytes);
-            let note = format!("removed {images} unused image(s), {size}, to make room");
-            self.tracker.on(Event::Preparing(&note));
-        }
-        Ok(())
+        let measuring = Measuring {
+            job: self,
+            requirements,
+        };
+        executors.run(measuring).await
     }
 
     async fn measure_and_clean_up(
@@ -148,7 +105,7 @@ impl<'a> Job<'a> {
                 None => sittings.measure_samples(self.request).await,
             }
         };
-        let result = self.unless_stopped(work).await;
+        let result = unless_stopped(self.shared.stop, work).await;
         if result.is_err() {
             executor.clean_up().await;
         }
@@ -185,20 +142,21 @@ impl<'a> Job<'a> {
         confine_this_thread(&lease.workshop().cores);
         lease
     }
-
-    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        match self.shared.stop.run_until_cancelled(work).await {
-            Some(result) => result,
-            None => Err(Error::Interrupted),
-        }
-    }
 }
 
-/// Its failure is one that is worth more tries, since the engine may be restarting.
-async fn try_to_connect() -> Result<Client, Failure> {
-    Client::connect()
-        .await
-        .map_err(|error| Failure::new(Cause::ExecutorLost, error.to_string()))
+struct Measuring<'j> {
+    job: &'j Job<'j>,
+    requirements: Requirements,
+}
+
+impl Work for Measuring<'_> {
+    type Output = TaskOutcome;
+
+    async fn with(self, executor: &impl Executor) -> Result<TaskOutcome> {
+        self.job
+            .measure_and_clean_up(executor, &self.requirements)
+            .await
+    }
 }
 
 fn samples_key(request: &TaskRequest) -> String {

@@ -1,7 +1,7 @@
 //! Runs tasks over all the slots of a host. Every command that launches anything goes through here.
 //!
 //! Each task that is under way has a thread of its own, so that one task's git or tar work never
-//! holds up another's launch. On that thread, [`job`] chooses the task's executor and gets it a
+//! holds up another's launch. On that thread, [`job`] starts the task's executor and gets it a
 //! slot. Then [`sittings`] measures its samples within the [`budget`], or [`study`] measures a
 //! study's arms. The [`tracker`] keeps the sweep's [`status`] up to date, and [`forecast`]
 //! estimates a sweep without running it.
@@ -34,7 +34,7 @@ use crate::analysis::schedule::Conclusion;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::host::gc::DiskLimits;
 use crate::host::instance::Instance;
 use crate::host::slot::{Layout, Pool, SlotOptions};
@@ -84,7 +84,7 @@ impl TaskRequest {
 /// The options that hold for every task of a sweep.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SweepOptions {
-    pub executor: ExecutorKind,
+    pub executor: ExecutorChoice,
     pub settings: Settings,
     /// How the host is divided into slots.
     pub split: SlotOptions,
@@ -109,7 +109,7 @@ pub struct TaskOutcome {
 /// A sweep on this host, ready to be run.
 pub struct Sweep<'a> {
     pub home: &'a Home,
-    pub terms: &'a SweepOptions,
+    pub options: &'a SweepOptions,
     pub observer: &'a dyn Observer,
     /// Cancelling it ends every launch, and cleans up after each.
     pub stop: &'a CancellationToken,
@@ -139,22 +139,26 @@ type Outcomes = BTreeMap<usize, Result<TaskOutcome>>;
 impl Sweep<'_> {
     /// Returns what became of each request. One that fails does not stop the others.
     pub fn run(&self, requests: &[TaskRequest]) -> Result<Vec<Result<TaskOutcome>>> {
-        let layout = Layout::detect(&self.terms.split)?;
+        let layout = Layout::detect(&self.options.split)?;
         let instance = Instance::new(self.home)?;
-        tracing::info!("sweeping {} task(s) with {:?}", requests.len(), self.terms);
+        tracing::info!(
+            "sweeping {} task(s) with {:?}",
+            requests.len(),
+            self.options
+        );
         for (position, slot) in layout.slots.iter().enumerate() {
             tracing::info!("slot {position}: {slot}");
         }
 
         let shared = Shared {
             home: self.home,
-            options: self.terms,
+            options: self.options,
             stop: self.stop,
             instance: &instance,
             layout: &layout,
             pool: Pool::new(&layout),
             tracker: StatusTracker::new(requests, &layout, &instance, self.observer),
-            budget: Budget::new(self.terms.budget),
+            budget: Budget::new(self.options.budget),
         };
 
         let outcomes = run_on_threads(&shared, requests);
@@ -249,8 +253,8 @@ mod tests {
         let span_names = SpanNames::default();
         let sweep = Sweep {
             home: &Home::new(Some(folder.path().into())),
-            terms: &SweepOptions {
-                executor: ExecutorKind::Process,
+            options: &SweepOptions {
+                executor: ExecutorChoice::Process,
                 settings: Settings {
                     max_launches: 2,
                     seed: None,

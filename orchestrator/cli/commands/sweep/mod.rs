@@ -18,7 +18,7 @@ use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::samples::Record;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
@@ -46,8 +46,8 @@ pub struct Args {
     workload: WorkloadChoice,
     #[command(flatten)]
     clones: CloneOptions,
-    #[arg(long, value_enum, default_value_t = ExecutorKind::Docker)]
-    executor: ExecutorKind,
+    #[arg(long, value_enum, default_value_t = ExecutorChoice::Docker)]
+    executor: ExecutorChoice,
     #[command(flatten)]
     patches: PatchOptions,
     /// Begin no sitting that could overrun this much GPU time, such as 100h or 30m. A plain number
@@ -173,7 +173,7 @@ impl Args {
         options: &SweepOptions,
         home: &Home,
     ) -> Result<()> {
-        let forecast = Forecast::new(requests, options, home).await?;
+        let forecast = Forecast::of(requests, options, home).await?;
         if self.measuring.json {
             output::json(&forecast)
         } else {

@@ -79,7 +79,9 @@ async fn submit(
 ) -> Result<BTreeMap<String, String>> {
     watch::open_log();
     let cluster = Cluster::new(home);
-    cluster.submit(requests, options, slurm, &Notes).await
+    cluster
+        .submit_jobs(requests, options, slurm, &Notes, interrupt::catch())
+        .await
 }
 
 fn not_submitted(problem: String) -> Error {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cli::output;
 use crate::foundation::error::Result;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::task::catalogue::{self, AUDIT_CAVEAT, Obstacles, WorkloadChoice};
 use crate::input::task::{Focused, Task};
 use crate::results::report::describe;
@@ -31,7 +31,7 @@ impl Args {
         if self.json {
             output::json(&as_json(&task))
         } else {
-            output::text(describe::task(&task, ExecutorKind::Docker))
+            output::text(describe::task(&task, ExecutorChoice::Docker))
         }
     }
 }

@@ -17,7 +17,7 @@ pub use self::client::{Client, Engine, ImageBuild};
 use self::images::DockerImages;
 use self::sandboxes::Containers;
 pub use self::sandboxes::abandoned_containers;
-use super::{Executor, ExecutorKind, ImageBuilder, SandboxStarter};
+use super::{Executor, ExecutorChoice, ImageBuilder, SandboxStarter};
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
@@ -44,7 +44,7 @@ impl DockerExecutor {
 }
 
 impl Executor for DockerExecutor {
-    const KIND: ExecutorKind = ExecutorKind::Docker;
+    const KIND: ExecutorChoice = ExecutorChoice::Docker;
 
     fn images(&self) -> &impl ImageBuilder {
         &self.images

@@ -5,8 +5,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::environment;
+use tokio::process::Command;
+
 use super::pinned::PinnedEnvironment;
+use super::{access, environment};
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Failure;
@@ -15,8 +17,9 @@ use crate::host::executor::host_command::{self, failed};
 use crate::host::executor::install::{self, IndexAccess, engine};
 use crate::host::executor::kept_folder::KeptFolder;
 use crate::host::executor::workspace::Manifest;
-use crate::host::executor::{BaseRequest, BuildLog, ImageBuilder, ImageId, Sandbox};
+use crate::host::executor::{BaseRequest, BuildLog, ImageBuilder, ImageId, Isolation, Sandbox};
 use crate::host::instance::Instance;
+use crate::input::hub;
 use crate::input::task::{Engine, Task};
 use crate::trees::git::TreeId;
 
@@ -29,6 +32,9 @@ pub struct ProcessImages {
     pub folders: FolderImages<Environment>,
     /// Where the home keeps its pinned environments.
     environments: PathBuf,
+    has_landlock: bool,
+    /// What no isolated launch may reach, wherever it lies.
+    secrets: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -37,14 +43,42 @@ pub struct Environment {
     pub pinned: Option<PinnedEnvironment>,
     /// The engine that has been installed beside the tree.
     pub engine: Option<Engine>,
+    /// The programs and libraries that a launch may read. `None` if it is not isolated.
+    pub installed: Option<Vec<PathBuf>>,
 }
 
 impl ProcessImages {
-    pub fn new(home: &Home, instance: &Instance) -> Result<Self> {
+    pub fn new(home: &Home, instance: &Instance, has_landlock: bool) -> Result<Self> {
+        let mut secrets = hub::private_paths();
+        secrets.extend([home.path().into(), home.main_path().into()]);
         Ok(Self {
+            has_landlock,
+            secrets,
             folders: FolderImages::new(instance)?,
             environments: home.environments(),
         })
+    }
+
+    pub fn isolation(&self, task: &Task) -> Isolation {
+        if self.has_landlock && task.asks_for_isolation() {
+            Isolation::Landlock
+        } else {
+            Isolation::None
+        }
+    }
+
+    async fn readable_by(&self, task: &Task, pinned: Option<&PinnedEnvironment>) -> Vec<PathBuf> {
+        let python = match pinned {
+            Some(pinned) => Command::new(pinned.programs().join("python")),
+            None => Command::new(task.interpreter()),
+        };
+        // A task's repository holds the human's commit.
+        let mut secrets = self.secrets.clone();
+        secrets.push(task.repo.clone().into());
+
+        let mut readable = access::installed(python, &secrets).await;
+        readable.extend(pinned.map(|pinned| pinned.folder().into()));
+        readable
     }
 
     /// Returns `files` with the engine installed among them.
@@ -85,8 +119,11 @@ impl ProcessImages {
 }
 
 impl ImageBuilder for ProcessImages {
-    async fn environment_key(&self, _task: &Task, _parent: &TreeId) -> Result<String, Failure> {
-        Ok(HOST_ENVIRONMENT.into())
+    async fn environment_key(&self, task: &Task, _parent: &TreeId) -> Result<String, Failure> {
+        Ok(match self.isolation(task) {
+            Isolation::None => HOST_ENVIRONMENT.into(),
+            isolation => format!("{HOST_ENVIRONMENT}+{isolation}"),
+        })
     }
 
     async fn base(&self, request: BaseRequest<'_>, log: &BuildLog) -> Result<ImageId, Failure> {
@@ -109,6 +146,12 @@ impl ImageBuilder for ProcessImages {
             name = install::key(pins);
             environment.pinned = Some(pinned);
             environment.engine = task.engine();
+        }
+
+        if self.isolation(task) == Isolation::Landlock {
+            name += "+landlock";
+            let readable = self.readable_by(task, environment.pinned.as_ref()).await;
+            environment.installed = Some(readable);
         }
 
         let key = format!("{name}+{}", request.parent.id());

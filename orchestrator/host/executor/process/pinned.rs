@@ -29,6 +29,10 @@ impl PinnedEnvironment {
         Ok(environment)
     }
 
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
     /// The folder to put first on the `PATH`.
     pub fn programs(&self) -> PathBuf {
         self.0.path().join("bin")

@@ -3,11 +3,12 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
+use std::process::Stdio;
 
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{ProcessExecutor, environment};
+use super::{ProcessExecutor, access, environment};
 use crate::foundation::outcome::Failure;
 use crate::host::executor::folder_images::{ARM, CLIENT};
 use crate::host::executor::host_command::failed;
@@ -56,7 +57,19 @@ impl ProcessExecutor {
         let scratch = TempDir::with_prefix(&self.temporary_prefix)?;
 
         let mut command = Command::new(&self.runner_path);
-        command.arg(request.limit.as_secs().to_string());
+        command.arg("--keep").stderr(Stdio::null());
+        command.args(self.memory.runner_arguments(request));
+        if let Some(installed) = &copy.environment.installed {
+            let readable = installed
+                .iter()
+                .chain(request.models)
+                .chain([&self.data_folder]);
+            command.args(access::arguments("--read", readable));
+
+            let mut writable = access::devices(request.slot);
+            writable.extend([copy.root.clone(), scratch.path().into()]);
+            command.args(access::arguments("--write", &writable));
+        }
         command.current_dir(copy.root.join("tree"));
         environment::set(command.as_std_mut(), scratch.path(), &request.slot.gpus)?;
         if let Some(pinned) = &copy.environment.pinned {

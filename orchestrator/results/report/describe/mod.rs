@@ -1,6 +1,4 @@
 //! Tasks, plans and work in progress, as text for a terminal.
-//!
-//! The released library offers this module whole, so a new item here must be `pub(crate)`.
 
 mod facts;
 mod forecast;

@@ -1,12 +1,12 @@
 //! What a dry run prints: the task, the plan for each sample, and the launches that it would take.
 
 use super::task;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::results::report::table::{columns, paragraphs};
 use crate::run::evaluate::Preview;
 use crate::trees::patch::Repairs;
 
-pub fn preview(preview: &Preview, executor: ExecutorKind) -> String {
+pub fn preview(preview: &Preview, executor: ExecutorChoice) -> String {
     paragraphs([
         task(&preview.task, executor),
         samples(preview),

@@ -1,12 +1,12 @@
 //! A task's definition, as `evalk tasks show` and a dry run print it.
 
 use super::facts::Facts;
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::ExecutorChoice;
 use crate::input::task::catalogue::AUDIT_CAVEAT;
 use crate::input::task::{Focused, Task, Workload};
 
 /// A task's commits, image and commands, exactly as they would run.
-pub fn task(task: &Task, executor: ExecutorKind) -> String {
+pub fn task(task: &Task, executor: ExecutorChoice) -> String {
     let mut facts = Facts::default();
     add_identity(&mut facts, task);
     add_environment(&mut facts, task, executor);
@@ -31,7 +31,7 @@ fn add_identity(facts: &mut Facts, task: &Task) {
     facts.add("human", &task.human_commit);
 }
 
-fn add_environment(facts: &mut Facts, task: &Task, executor: ExecutorKind) {
+fn add_environment(facts: &mut Facts, task: &Task, executor: ExecutorChoice) {
     facts.add("image", image(task, executor));
     facts.add("gpus", task.gpus);
     if let Some(pins) = task.pins() {
@@ -73,7 +73,7 @@ fn add_engine(facts: &mut Facts, task: &Task) {
     facts.add_detail("They are compiled from source if any arm changes a native or build file.");
 }
 
-fn image(task: &Task, executor: ExecutorKind) -> String {
+fn image(task: &Task, executor: ExecutorChoice) -> String {
     if !executor.uses_images() {
         return "none: commands run on this host".into();
     }

@@ -10,7 +10,7 @@ use crate::foundation::error::Result;
 use crate::foundation::metric::{Kind, Metrics};
 use crate::foundation::outcome::{Caveat, Flag, Status};
 use crate::input::task::{Task, Workload, catalogue};
-use crate::storage::{Store, StoredLabel, StoredRun, StoredSample};
+use crate::storage::{Confinement, Store, StoredLabel, StoredRun, StoredSample};
 use crate::trees::git::TreeId;
 use crate::trees::reach::Trace;
 
@@ -51,6 +51,7 @@ struct RowBuilder<'r> {
     /// For each arm whose script gave a wrong answer, its first difference from the parent's.
     differences: BTreeMap<TreeId, String>,
     caveats: BTreeMap<TreeId, BTreeSet<Caveat>>,
+    confinement: Confinement,
     llm_model: Option<String>,
     task_files: Option<String>,
 }
@@ -102,6 +103,7 @@ impl<'r> RowBuilder<'r> {
             human_metrics: sitting.medians(&sitting.human),
             differences,
             caveats,
+            confinement: store.confinement(run.id).await?,
             llm_model: run.task.llm_model(),
             task_files: run.task.own_files_key(),
         })
@@ -170,7 +172,7 @@ impl<'r> RowBuilder<'r> {
             image: sample.image,
             server_command: task.server.as_ref().map(|server| server.command.clone()),
             model_revisions: run.models.clone(),
-            executor: Some(run.executor),
+            executor: Some(self.confinement.executor),
             cpu: Some(run.hardware.cpu.clone()),
             gpu: run.hardware.gpus.first().cloned(),
             gpu_count: Some(run.hardware.gpus.len()),
@@ -189,6 +191,7 @@ impl<'r> RowBuilder<'r> {
             workload: Some(workload.name.clone()),
             focused: Some(task.is_focused()),
             task_files: self.task_files.clone(),
+            isolation: Some(self.confinement.isolation),
 
             is_local: true,
         }

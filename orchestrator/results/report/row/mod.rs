@@ -18,7 +18,7 @@ use crate::analysis::verdict::{Approach, Quadrant, Reason, Target, Verdict, VsHu
 use crate::foundation::digest;
 use crate::foundation::metric::{Kind, Metrics};
 use crate::foundation::outcome::{Cause, Caveat, Flag, Status};
-use crate::host::executor::ExecutorKind;
+use crate::host::executor::{ExecutorChoice, Isolation};
 use crate::input::samples::Agent;
 use crate::storage::RunId;
 use crate::trees::git::TreeId;
@@ -87,7 +87,7 @@ pub struct Row {
     pub image: Option<String>,
     pub server_command: Option<String>,
     pub model_revisions: Vec<String>,
-    pub executor: Option<ExecutorKind>,
+    pub executor: Option<ExecutorChoice>,
     pub cpu: Option<String>,
     pub gpu: Option<String>,
     pub gpu_count: Option<usize>,
@@ -113,6 +113,8 @@ pub struct Row {
     pub focused: Option<bool>,
     /// The key of the task's own files.
     pub task_files: Option<String>,
+
+    pub isolation: Option<Isolation>,
 
     /// Whether its launches are in this store. Those of an imported row are not, so its verdict
     /// cannot be worked out again. This is not a column.
