@@ -24,10 +24,7 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
     if let [only] = tasks {
         only.refuse_if_obstructed()?;
     }
-    match options.executor {
-        ExecutorChoice::Docker => drop(Client::connect().await?),
-        ExecutorChoice::Process => {}
-    }
+    check_executor(options.executor).await?;
     if tasks.iter().any(|task| task.gpus > 0) {
         check_named_gpus(options)?;
     }
@@ -35,6 +32,14 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
     check_that_one_fits(tasks, &layout).map_err(|error| offer_focused(error, tasks))?;
     // This refuses a database that is damaged, newer, or another program's.
     Store::open_or_empty(home).await?.close().await;
+    Ok(())
+}
+
+pub async fn check_executor(executor: ExecutorChoice) -> Result<()> {
+    match executor {
+        ExecutorChoice::Docker => drop(Client::connect().await?),
+        ExecutorChoice::Process => {}
+    }
     Ok(())
 }
 

@@ -30,7 +30,7 @@ pub struct Assets {
 }
 
 impl Assets {
-    pub fn add_model(&mut self, id: &str, model: Model) {
+    fn add_model(&mut self, id: &str, model: Model) {
         self.first_model.get_or_insert(model.snapshot_in_cache());
         self.model_revisions
             .push(format!("{id}@{}", model.revision));
@@ -52,21 +52,38 @@ pub fn wanted(task: &Task) -> Wanted {
 
 /// Fetches whatever is not on this host yet.
 pub async fn fetch(task: &Task, home: &Home, listener: &dyn Listener) -> Result<Assets, Failure> {
+    let assets = fetch_models(task, wanted(task), home, listener).await?;
+    for data in &task.data {
+        fetch_data_file(data, home, listener).await?;
+    }
+    Ok(assets)
+}
+
+pub async fn fetch_models(
+    task: &Task,
+    wanted: Wanted,
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<Assets, Failure> {
     let mut assets = Assets::default();
     for id in &task.models {
-        let model = fetch_model(id, wanted(task), home, listener)
+        let model = fetch_model(id, wanted, home, listener)
             .await
             .map_err(|error| model_failure(id, &error))?;
         assets.add_model(id, model);
     }
-
-    for data in &task.data {
-        if let Err(error) = fetch_data(data, home, listener).await {
-            let problem = format!("cannot fetch {}: {error}", data.file);
-            return Err(Failure::new(Cause::DownloadFailed, problem));
-        }
-    }
     Ok(assets)
+}
+
+pub async fn fetch_data_file(
+    data: &Data,
+    home: &Home,
+    listener: &dyn Listener,
+) -> Result<(), Failure> {
+    fetch_data(data, home, listener).await.map_err(|error| {
+        let problem = format!("cannot fetch {}: {error}", data.file);
+        Failure::new(Cause::DownloadFailed, problem)
+    })
 }
 
 async fn fetch_model(

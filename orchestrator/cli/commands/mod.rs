@@ -71,7 +71,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// The command's word in the name of its log file. Only the commands that measure keep a log.
+    /// The command's word in the name of its log file. Only commands that launch things keep a log.
     pub fn log_name(&self) -> Option<&'static str> {
         match self {
             Self::Demo(_) => Some("demo"),
@@ -79,6 +79,7 @@ impl Command {
             Self::Sweep(args) if !args.dry_run => Some("sweep"),
             Self::Validate(_) => Some("validate"),
             Self::Study(study::Command::Run(args)) if !args.dry_run => Some("study"),
+            Self::Tasks(tasks::Command::Rehearse(_)) => Some("rehearse"),
             Self::SlurmJob(_) => Some(JOB_COMMAND),
             _ => None,
         }
@@ -101,7 +102,7 @@ impl Command {
             Self::Logs(args) => args.run(home).await,
             Self::Parse(args) => args.run(),
             Self::Reparse(args) => args.run(home).await,
-            Self::Tasks(command) => command.run(home),
+            Self::Tasks(command) => command.run(home).await,
             Self::Patch(command) => command.run(),
             Self::Doctor(args) => args.run(home).await,
             Self::Gc(args) => args.run(home).await,

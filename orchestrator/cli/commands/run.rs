@@ -36,7 +36,7 @@ impl Args {
         let task = self.task.load()?;
         let options = self
             .measuring
-            .sweep_options(self.task.executor, self.patches.remeasure);
+            .sweep_options(self.task.image.executor, self.patches.remeasure);
         if self.dry_run {
             self.preview(task, &options, home).await
         } else {

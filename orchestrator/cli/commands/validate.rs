@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut task = self.task.load()?;
-        let options = self.measuring.measure_afresh(self.task.executor);
+        let options = self.measuring.measure_afresh(self.task.image.executor);
         measure::check_host(slice::from_ref(&task), &options, home).await?;
 
         let clones = &self.task.clones;

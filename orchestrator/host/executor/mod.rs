@@ -49,6 +49,7 @@ pub use self::capture::Captured;
 pub use self::children::MemoryLimit;
 pub use self::choice::{ExecutorChoice, ExecutorKind, Isolation};
 pub use self::images::{BaseRequest, ImageBuilder, ImageId};
+pub(crate) use self::install::REHEARSAL;
 pub(crate) use self::kept_folder::remove_unused as remove_unused_folders;
 pub(crate) use self::runner::Asked;
 pub use self::runner::{Finished, Notice, Runner};

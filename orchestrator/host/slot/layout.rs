@@ -80,6 +80,15 @@ impl Layout {
         Ok(layout)
     }
 
+    /// For work that is not timed.
+    pub(crate) fn whole_host_without_gpus() -> Slot {
+        Slot {
+            gpus: Vec::new(),
+            cores: physical_cores().concat().into_iter().collect(),
+            memory: host_memory() / 10 * 9,
+        }
+    }
+
     /// Gives every slot equally many cores, near its GPU as far as those last.
     fn share(gpus: &[Gpu], physical_cores: &[Vec<usize>], division: &Division) -> Self {
         let mut slots = Vec::new();

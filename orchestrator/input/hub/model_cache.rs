@@ -29,13 +29,17 @@ pub struct Model {
 impl Model {
     /// The model as the cache has it, which may lack some of its files.
     pub(super) fn find(cache: &Path, id: &str) -> Option<Self> {
-        let folder = cache.join(folder_name(id));
-        let revision = fs::read_to_string(folder.join("refs/main")).ok()?;
-        let model = Self {
-            folder,
-            revision: revision.trim().into(),
-        };
+        let revision = fs::read_to_string(cache.join(folder_name(id)).join("refs/main")).ok()?;
+        let model = Self::at(cache, id, revision.trim());
         model.snapshot().is_dir().then_some(model)
+    }
+
+    /// Where a cache would have the model, whether or not it does.
+    pub(crate) fn at(cache: &Path, id: &str, revision: &str) -> Self {
+        Self {
+            folder: cache.join(folder_name(id)),
+            revision: revision.into(),
+        }
     }
 
     pub(super) fn has(&self, path: &str) -> bool {
@@ -73,7 +77,7 @@ impl Model {
     }
 
     /// The folder that holds the files of its revision.
-    fn snapshot(&self) -> PathBuf {
+    pub(crate) fn snapshot(&self) -> PathBuf {
         self.folder.join("snapshots").join(&self.revision)
     }
 }

@@ -50,6 +50,7 @@ pub use self::matrix::Case;
 pub(crate) use self::own_files::{Contents, OwnFiles};
 pub use self::paths::{PathSet, is_native_or_build_file};
 pub(crate) use self::pins::Pins;
+pub(crate) use self::profile::SHAREGPT_FILE;
 pub use self::published::{Published, Variant};
 pub use self::tables::{Build, Builtin, Check, Data, Image, Server};
 use self::validate::validate;

@@ -6,13 +6,13 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use super::ArmRecipe;
 use super::backend::RealBackend;
 use crate::analysis::schedule::Stop;
-use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::phase::Phase;
 use crate::host::executor::{Executor, FILES_FOLDER, ImageBuilder, ImageId};
-use crate::run::launch::{ArmBuild, Runnable};
+use crate::run::launch::Runnable;
 use crate::trees::git::{Snapshot, TreeId};
 use crate::trees::patch::Base;
 use crate::trees::python;
@@ -62,42 +62,20 @@ impl<E: Executor> RealBackend<'_, E> {
             Some(parent) => parent.image.clone(),
             None => self.base.clone(),
         };
-        let changes = plan.changes(arm)?;
-        let needs_build = *arm == plan.parent || plan.needs_build(arm)?;
-        let build = if needs_build {
-            plan.task.build.as_ref()
-        } else {
-            None
-        };
-        if changes.is_empty() && build.is_none() {
+        let Some(recipe) = ArmRecipe::new(plan, &from, arm)? else {
             return Ok(from);
-        }
-
-        let build_inputs = build.map(|build| (&build.command, &plan.task.env));
-        let key = digest::key(&(&from, arm, build_inputs));
+        };
         let images = self.evaluation.executor.images();
-        if let Some(image) = images.find(&self.base, &key).await {
+        if let Some(image) = images.find(&self.base, &recipe.key).await {
             return Ok(image);
         }
 
         self.announce(arm, Phase::Build, 0);
-        let request = ArmBuild {
-            label: &self.recorder.label(arm),
-            base: &self.base,
-            from: &from,
-            changes: &changes,
-            build,
-            key: &key,
-        };
+        let label = self.recorder.label(arm);
+        let request = recipe.request(&label, &self.base, &from);
         let launched = self.launcher().build(request).await;
         self.record(arm, &from, &launched.launch).await?;
-        match launched.launch.failure {
-            Some(failure) => Err(Stop::Failed(failure)),
-            None => Ok(launched
-                .products
-                .image
-                .expect("a build's last step saves its image")),
-        }
+        Ok(launched.into_image()?)
     }
 
     fn describe_arm(&self, arm: &TreeId, image: ImageId) -> Result<Runnable> {

@@ -112,7 +112,7 @@ impl Plan {
         Ok(changes.keys().any(|path| self.task.is_build_input(path)))
     }
 
-    pub(super) fn any_arm_needs_build(&self) -> Result<bool> {
+    pub(crate) fn any_arm_needs_build(&self) -> Result<bool> {
         for arm in self.arms() {
             if self.needs_build(arm)? {
                 return Ok(true);

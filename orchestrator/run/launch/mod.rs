@@ -20,6 +20,7 @@ mod script;
 mod session;
 mod step;
 mod step_lists;
+mod trial;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -29,6 +30,8 @@ use std::time::Duration;
 use self::caches::Caches;
 use self::driver::LaunchPlan;
 pub use self::script::{Answers, Comparer, Inputs, Seat, Turns};
+pub use self::trial::{Override, Trial};
+use crate::foundation::outcome::Failure;
 use crate::foundation::phase::Phase;
 use crate::host::executor::{Executor, ImageId, SandboxRequest};
 use crate::host::slot::Slot;
@@ -64,6 +67,18 @@ pub struct Runnable {
     pub targets: Targets,
     /// Its tree has a `sitecustomize.py` of its own.
     pub has_hook: bool,
+}
+
+impl Runnable {
+    /// For launches that neither watch functions nor keep caches.
+    pub fn untraced(image: ImageId) -> Self {
+        Self {
+            image,
+            caches: OnceCell::new(),
+            targets: Targets::default(),
+            has_hook: false,
+        }
+    }
 }
 
 /// A launch that runs the task's workloads in an arm.
@@ -102,6 +117,19 @@ pub struct Launched {
     pub launch: Launch,
     /// Empty if the launch failed.
     pub products: Products,
+}
+
+impl Launched {
+    /// The image that a build made.
+    pub fn into_image(self) -> Result<ImageId, Failure> {
+        match self.launch.failure {
+            Some(failure) => Err(failure),
+            None => Ok(self
+                .products
+                .image
+                .expect("a build's last step saves its image")),
+        }
+    }
 }
 
 /// What steps make for later launches to use. Each kind of launch fills some of it.

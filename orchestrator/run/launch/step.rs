@@ -6,6 +6,7 @@ use super::caches::Caches;
 use super::rounds::Round;
 use super::script::{self, Sequence};
 use super::session::{Session, Side};
+use super::trial::{self, Override};
 use super::{Answers, Comparer, Launcher, Runnable, build, coverage, environment, imports, rounds};
 use crate::foundation::outcome::Failure;
 use crate::host::executor::{Executor, ImageBuilder, ImageId, SandboxRequest, SandboxStarter};
@@ -19,6 +20,10 @@ pub enum LaunchStep<'a> {
     SetEnvironment {
         side: Side,
         round: u32,
+    },
+    OverrideEnvironment {
+        side: Side,
+        overrides: &'a [Override],
     },
     /// Writes the caches that an untimed launch filled.
     RestoreCaches {
@@ -43,6 +48,8 @@ pub enum LaunchStep<'a> {
     /// Writes evalk's own probe of the prefix cache into the client's sandbox.
     WriteProbe,
     RunRound(Round<'a>),
+    /// Runs one of evalk's own commands, which must succeed.
+    RunCommand(&'a str),
     /// Runs the task's check. Only the reference's launch fails if the check does.
     RunCheck {
         command: String,
@@ -83,6 +90,9 @@ impl<E: Executor> Launcher<'_, E> {
             LaunchStep::SetEnvironment { side, round } => {
                 environment::set(session.sandbox(*side), self.task, self.assets, *round).await
             }
+            LaunchStep::OverrideEnvironment { side, overrides } => {
+                trial::apply_overrides(session.sandbox(*side), overrides).await
+            }
             LaunchStep::RestoreCaches { side, caches } => {
                 caches.restore(session.sandbox(*side)).await
             }
@@ -102,6 +112,7 @@ impl<E: Executor> Launcher<'_, E> {
 
             LaunchStep::WriteProbe => rounds::write_probe(session).await,
             LaunchStep::RunRound(round) => rounds::run(session, round).await,
+            LaunchStep::RunCommand(command) => trial::run_command(session, command).await,
             LaunchStep::RunCheck {
                 command,
                 side,
@@ -156,6 +167,8 @@ impl fmt::Display for LaunchStep<'_> {
         match self {
             Self::StartClientSandbox(_) => write!(f, "starting the client's sandbox"),
             Self::SetEnvironment { side, .. } => write!(f, "setting the {side}'s environment"),
+            Self::OverrideEnvironment { side, .. } => write!(f, "giving the {side} its stand-ins"),
+            Self::RunCommand(_) => write!(f, "running a command"),
             Self::RestoreCaches { side, .. } => write!(f, "restoring the {side}'s caches"),
             Self::CollectCaches => write!(f, "collecting the caches"),
             Self::VerifyImport(module) => write!(f, "finding {module}"),

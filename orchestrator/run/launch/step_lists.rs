@@ -207,7 +207,6 @@ mod tests {
     use super::*;
     use crate::host::executor::ImageId;
     use crate::run::launch::Inputs;
-    use crate::trees::reach::Targets;
 
     const TASK: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
         engine_module = 'engine'\n\
@@ -219,12 +218,7 @@ mod tests {
     /// The steps after the three that set the sandboxes up.
     fn steps(source: &str, phase: Phase, block: u32) -> Vec<String> {
         let task: Task = source.parse().unwrap();
-        let arm = Runnable {
-            image: ImageId("image".into()),
-            caches: Default::default(),
-            targets: Targets::default(),
-            has_hook: false,
-        };
+        let arm = Runnable::untraced(ImageId("image".into()));
         let launch = ArmLaunch {
             label: "arm",
             arm: &arm,

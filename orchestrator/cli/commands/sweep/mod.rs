@@ -13,12 +13,11 @@ use std::time::Duration;
 use jiff::{Span, SpanRelativeTo};
 
 pub use self::file::add_options_of_sweep_file;
-use crate::cli::options::{CloneOptions, MeasuringOptions, PatchOptions};
+use crate::cli::options::{CloneOptions, ImageOptions, MeasuringOptions, PatchOptions};
 use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
-use crate::host::executor::ExecutorChoice;
 use crate::input::samples::Record;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
@@ -46,8 +45,8 @@ pub struct Args {
     workload: WorkloadChoice,
     #[command(flatten)]
     clones: CloneOptions,
-    #[arg(long, value_enum, default_value_t = ExecutorChoice::Docker)]
-    executor: ExecutorChoice,
+    #[command(flatten)]
+    image: ImageOptions,
     #[command(flatten)]
     patches: PatchOptions,
     /// Begin no sitting that could overrun this much GPU time, such as 100h or 30m. A plain number
@@ -76,6 +75,9 @@ struct TaskProblem {
 impl Args {
     pub async fn run(self, home: &Home) -> Result<()> {
         let mut tasks = catalogue::choose_all(&self.task, self.workload)?;
+        for task in &mut tasks {
+            self.image.apply(task)?;
+        }
         if !self.dry_run {
             leave_out_obstructed(&mut tasks)?;
         }
@@ -114,7 +116,7 @@ impl Args {
         SweepOptions {
             budget: self.budget,
             batch: self.batch,
-            ..self.measuring.sweep_options(self.executor, remeasure)
+            ..self.measuring.sweep_options(self.image.executor, remeasure)
         }
     }
 

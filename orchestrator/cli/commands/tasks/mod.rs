@@ -1,8 +1,9 @@
-//! `evalk tasks` lists, shows, drafts and checks tasks. It measures nothing.
+//! `evalk tasks` lists, shows, drafts, checks and rehearses tasks. It measures nothing.
 
 mod check;
 mod list;
 mod new;
+mod rehearse;
 mod show;
 
 use crate::foundation::error::Result;
@@ -14,15 +15,17 @@ pub enum Command {
     Show(show::Args),
     New(new::Args),
     Check(check::Args),
+    Rehearse(rehearse::Args),
 }
 
 impl Command {
-    pub fn run(self, home: &Home) -> Result<()> {
+    pub async fn run(self, home: &Home) -> Result<()> {
         match self {
             Self::List(args) => args.run(),
             Self::Show(args) => args.run(),
             Self::New(args) => args.run(home),
             Self::Check(args) => args.run(home),
+            Self::Rehearse(args) => args.run(home).await,
         }
     }
 }

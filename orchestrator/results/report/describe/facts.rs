@@ -6,11 +6,11 @@ use crate::foundation::text::one_line;
 
 /// Unlike a table's cells, the values are never cut short, so a command can be copied from them.
 #[derive(Default)]
-pub struct Facts(Vec<(&'static str, String)>);
+pub struct Facts(Vec<(String, String)>);
 
 impl Facts {
-    pub fn add(&mut self, label: &'static str, value: impl Display) {
-        self.0.push((label, value.to_string()));
+    pub fn add(&mut self, label: &str, value: impl Display) {
+        self.0.push((label.into(), value.to_string()));
     }
 
     /// Adds a line with no label, which reads as part of the fact above it.

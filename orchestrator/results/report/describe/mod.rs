@@ -3,12 +3,14 @@
 mod facts;
 mod forecast;
 mod preview;
+mod rehearsal;
 mod sweep;
 mod task;
 mod validation;
 
 pub use self::forecast::forecast;
 pub use self::preview::preview;
+pub use self::rehearsal::rehearsal;
 pub use self::sweep::{outlook, slots, sweep};
 pub use self::task::task;
 pub use self::validation::validation;

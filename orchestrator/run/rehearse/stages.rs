@@ -1,0 +1,215 @@
+//! The stages of a rehearsal that run something. Each is a launch of its own.
+
+use super::stand_ins::{FOLDER, StandIns};
+use super::{ENVIRONMENT, Stage};
+use crate::analysis::parse::Lines;
+use crate::foundation::error::Result;
+use crate::foundation::outcome::Failure;
+use crate::host::executor::{Executor, ImageId};
+use crate::input::task::{Benchmark, Script, Server, Task, Workload};
+use crate::run::launch::{Launcher, Override, Runnable, Trial};
+use crate::run::workshop::Workshop;
+use crate::storage::observation::Launch;
+use crate::trees::python;
+
+/// `sitecustomize.py` prints this, and then the place in the tree.
+const REACHED_GPU: &str = "evalk rehearsal: first use of the GPU, at ";
+/// An engine's installation lists its own stand-ins in this file.
+const LIST_STAND_INS: &str = "[ ! -e ../engine/stood_in.txt ] || cat ../engine/stood_in.txt";
+
+pub struct Stages<'a, E> {
+    workshop: &'a Workshop<'a, E>,
+    stand_ins: &'a StandIns<'a>,
+    task: &'a Task,
+    launcher: Launcher<'a, E>,
+    overrides: Vec<Override>,
+    parent: Runnable,
+}
+
+impl<'a, E: Executor> Stages<'a, E> {
+    pub fn new(workshop: &'a Workshop<E>, stand_ins: &'a StandIns, parent: ImageId) -> Self {
+        Self {
+            workshop,
+            stand_ins,
+            task: &workshop.plan.task,
+            launcher: workshop.launcher(&stand_ins.assets),
+            overrides: stand_ins.overrides(),
+            parent: Runnable::untraced(parent),
+        }
+    }
+
+    pub async fn run_all(&self, human: &ImageId) -> Result<Vec<Stage>> {
+        let mut stages = vec![self.environment().await?];
+        if let Some(module) = &self.task.engine_module {
+            let command = self.import_command(module)?;
+            for (name, image) in [("parent", &self.parent.image), ("human", human)] {
+                stages.push(self.import(name, image, module, &command).await);
+            }
+        }
+
+        // A server that needs no GPU gets ready, and its clients then need no stand-in.
+        let mut ready_server = None;
+        if let Some(server) = &self.task.server {
+            let launch = self.launch("server", Trial::Server(server)).await;
+            if launch.failure.is_none() {
+                ready_server = Some(server);
+            }
+            stages.push(self.up_to_the_gpu("server", &launch, "it got ready"));
+        }
+
+        for workload in self.task.loaded_workloads() {
+            stages.push(match workload {
+                Workload::Offline(benchmark) => self.offline(benchmark).await,
+                Workload::Script(script) => self.script(script).await,
+                Workload::Client(benchmark) | Workload::Probe(benchmark) => {
+                    self.client(benchmark, ready_server).await
+                }
+            });
+        }
+
+        if self.task.server.is_none()
+            && let Some(server) = self.task.check_server()
+        {
+            let name = "check's server";
+            let launch = self.launch(name, Trial::Server(&server)).await;
+            stages.push(self.up_to_the_gpu(name, &launch, "it got ready"));
+        }
+        Ok(stages)
+    }
+
+    async fn environment(&self) -> Result<Stage> {
+        let launch = self
+            .launch(ENVIRONMENT, Trial::Command(LIST_STAND_INS))
+            .await;
+        let mut stood_in = Vec::new();
+        for step in &launch.steps {
+            let lines = Lines::new(&step.finished.log.bytes);
+            stood_in.extend(lines.iter().map(String::from));
+        }
+
+        let mut detail = match self.task.pins() {
+            Some(pins) => format!("built, with {} pinned packages", pins.packages.len()),
+            None => "built".into(),
+        };
+        let any_arm_rebuilds = self.workshop.plan.any_arm_needs_build()?;
+        if let Some(why) = self.task.reason_to_compile(any_arm_rebuilds) {
+            detail += &format!("; a real run compiles the engine from source, since {why}");
+        }
+        Ok(Stage::new(ENVIRONMENT, outcome(&launch, detail), stood_in))
+    }
+
+    /// It imports the files that the human changed too, since those may need other packages.
+    fn import_command(&self, module: &str) -> Result<String> {
+        let plan = self.workshop.plan;
+        let python = self.task.interpreter();
+        let mut command = format!("{python} ../{FOLDER}/import_engine.py {module}");
+        for path in plan.changes(&plan.human)?.keys() {
+            if python::is_source(path)
+                && let Ok(quoted) = shlex::try_quote(&path.to_string_lossy())
+            {
+                command += &format!(" {quoted}");
+            }
+        }
+        Ok(command)
+    }
+
+    async fn import(&self, arm: &str, image: &ImageId, module: &str, command: &str) -> Stage {
+        let name = format!("import {arm}");
+        let trial = Trial::Import { module, command };
+        let launch = self.launch_in(image, &name, trial).await;
+        let detail = format!("{module} and the files that the human changed, from the arm's tree");
+        let stood_in = Vec::from_iter(self.stand_ins.note_on_gpu());
+        Stage::new(&name, outcome(&launch, detail), stood_in)
+    }
+
+    async fn offline(&self, benchmark: Benchmark<'_>) -> Stage {
+        let name = self.name_of("benchmark", benchmark.position);
+        let launch = self.launch(&name, Trial::Offline(benchmark)).await;
+        self.up_to_the_gpu(&name, &launch, &parsed(benchmark))
+    }
+
+    async fn script(&self, script: Script<'_>) -> Stage {
+        let name = self.name_of("script", script.position);
+        let made = self.launcher.make_inputs(&self.parent).await;
+        let launch = match made.products.inputs.get(&script.position) {
+            Some(inputs) => self.launch(&name, Trial::Script { script, inputs }).await,
+            None => made.launch,
+        };
+        self.up_to_the_gpu(&name, &launch, "it answered every iteration")
+    }
+
+    async fn client(&self, benchmark: Benchmark<'_>, ready_server: Option<&Server>) -> Stage {
+        let stand_in = Server {
+            command: format!("{} ../{FOLDER}/server.py", self.task.interpreter()),
+            ready: None,
+            reset: None,
+        };
+        let mut stood_in = Vec::new();
+        if ready_server.is_none() {
+            stood_in.push("the server".into());
+        }
+        stood_in.extend(self.stand_ins.note_on_models());
+        stood_in.extend(self.stand_ins.note_on_data());
+
+        let name = self.name_of("client", benchmark.position);
+        let server = ready_server.unwrap_or(&stand_in);
+        let launch = self
+            .launch(&name, Trial::Client { benchmark, server })
+            .await;
+        Stage::new(&name, outcome(&launch, parsed(benchmark)), stood_in)
+    }
+
+    /// A launch that ended at its first use of the GPU has passed. `finished` is the detail for one
+    /// that never needed it.
+    fn up_to_the_gpu(&self, name: &str, launch: &Launch, finished: &str) -> Stage {
+        let result = match first_use_of_gpu(launch) {
+            Some(place) => Ok(format!("ran up to its first use of the GPU, at {place}")),
+            None => outcome(launch, finished.into()),
+        };
+        let mut stood_in = Vec::from_iter(self.stand_ins.note_on_gpu());
+        stood_in.extend(self.stand_ins.note_on_models());
+        Stage::new(name, result, stood_in)
+    }
+
+    fn name_of(&self, kind: &str, position: usize) -> String {
+        match &self.task.workloads[..] {
+            [_] => kind.into(),
+            workloads => format!("{kind} {}", workloads[position].name),
+        }
+    }
+
+    async fn launch(&self, name: &str, trial: Trial<'_>) -> Launch {
+        self.launch_in(&self.parent.image, name, trial).await
+    }
+
+    async fn launch_in(&self, image: &ImageId, name: &str, trial: Trial<'_>) -> Launch {
+        let name = format!("{}: {name}", self.task.id);
+        Box::pin(
+            self.launcher
+                .try_out(name, image, &self.parent, &self.overrides, trial),
+        )
+        .await
+    }
+}
+
+fn outcome(launch: &Launch, success: String) -> Result<String, Failure> {
+    match &launch.failure {
+        Some(failure) => Err(failure.clone()),
+        None => Ok(success),
+    }
+}
+
+/// The figure itself says nothing, so it is not shown.
+fn parsed(benchmark: Benchmark) -> String {
+    format!("it finished, and evalk read its {}", benchmark.metric)
+}
+
+fn first_use_of_gpu(launch: &Launch) -> Option<String> {
+    for step in &launch.steps {
+        let lines = Lines::new(&step.finished.log.bytes);
+        if let Some(place) = lines.iter().find_map(|line| line.strip_prefix(REACHED_GPU)) {
+            return Some(place.into());
+        }
+    }
+    None
+}
