@@ -11,8 +11,8 @@ use super::{interrupt, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Cause;
-use crate::host::executor::ExecutorChoice;
 use crate::host::executor::docker::Client;
+use crate::host::executor::{ExecutorChoice, apptainer};
 use crate::host::slot::{Gpus, Layout};
 use crate::input::task::{Focused, Task, catalogue};
 use crate::results::report::{self, Report, Row, Style, table};
@@ -38,6 +38,7 @@ pub async fn check_host(tasks: &[Task], options: &SweepOptions, home: &Home) -> 
 pub async fn check_executor(executor: ExecutorChoice) -> Result<()> {
     match executor {
         ExecutorChoice::Docker => drop(Client::connect().await?),
+        ExecutorChoice::Apptainer => drop(apptainer::version().await?),
         ExecutorChoice::Process => {}
     }
     Ok(())
@@ -49,7 +50,7 @@ fn check_named_gpus(options: &SweepOptions) -> Result<()> {
         // evalk may be in a container without NVML, while the engine has GPUs. Docker then refuses
         // a wrong name itself.
         ExecutorChoice::Docker if gpus.devices.is_empty() => Ok(()),
-        ExecutorChoice::Docker | ExecutorChoice::Process => gpus.check_names(&options.split.gpus),
+        _ => gpus.check_names(&options.split.gpus),
     }
 }
 

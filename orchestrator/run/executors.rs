@@ -8,6 +8,7 @@ use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::Home;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::retry;
+use crate::host::executor::apptainer::ApptainerExecutor;
 use crate::host::executor::docker::{Client, DockerExecutor};
 use crate::host::executor::process::ProcessExecutor;
 use crate::host::executor::{Executor, ExecutorChoice, MemoryLimit};
@@ -37,6 +38,10 @@ impl Executors<'_> {
     pub async fn run<W: Work>(&self, work: W) -> Result<W::Output> {
         match self.choice {
             ExecutorChoice::Docker => Box::pin(self.run_in_docker(work)).await,
+            ExecutorChoice::Apptainer => {
+                let executor = ApptainerExecutor::new(self.home, self.instance, self.memory)?;
+                Box::pin(work.with(&executor)).await
+            }
             ExecutorChoice::Process => {
                 let executor = ProcessExecutor::new(self.home, self.instance, self.memory)?;
                 Box::pin(work.with(&executor)).await

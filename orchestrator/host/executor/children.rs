@@ -88,6 +88,15 @@ impl ChildRunners {
         Ok(Runner::new(input, output))
     }
 
+    /// That of the command that was started for this sandbox. `None` once it has ended.
+    pub fn process_id(&self, id: &str) -> Option<u32> {
+        let mut children = self.0.borrow_mut();
+        let process = &mut children.get_mut(id)?.process;
+        // The id goes once the end has been noticed.
+        let _ = process.try_wait();
+        process.id()
+    }
+
     /// Waits for a runner to exit, which it does once its [`Runner`] has been dropped.
     pub async fn wait_for(&self, id: &str) {
         let child = self.0.borrow_mut().remove(id);

@@ -23,6 +23,8 @@ pub enum ExecutorChoice {
     Docker,
     /// Processes on this host, as in a rented pod; at most Landlock isolates them
     Process,
+    /// A fresh container for each launch, with no daemon and no privilege, as on a cluster
+    Apptainer,
 }
 
 /// The executors of the first release. That enum cannot grow, so the released types that hold one
@@ -87,7 +89,7 @@ impl ExecutorChoice {
 
     pub const fn kind(self) -> ExecutorKind {
         match self {
-            Self::Docker => ExecutorKind::Docker,
+            Self::Docker | Self::Apptainer => ExecutorKind::Docker,
             Self::Process => ExecutorKind::Process,
         }
     }

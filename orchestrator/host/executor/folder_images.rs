@@ -5,11 +5,14 @@
 
 use std::cell::{RefCell, RefMut};
 use std::collections::HashMap;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
+
+use tempfile::TempDir;
 
 use super::host_command::failed;
+use super::kept_files::{self, Reader};
 use super::workspace::{Manifest, Workspace};
 use super::{ImageId, Sandbox};
 use crate::foundation::error::{Error, Result};
@@ -20,9 +23,10 @@ use crate::host::instance::Instance;
 pub const ARM: &str = "evalk-arm";
 pub const CLIENT: &str = "evalk-client";
 
-/// These images last only as long as the executor.
+/// These images last only as long as the executor, unless they are exported.
 pub struct FolderImages<E> {
     workspace: RefCell<Workspace>,
+    reader: RefCell<Reader>,
     by_key: RefCell<HashMap<String, Image<E>>>,
 }
 
@@ -43,6 +47,7 @@ impl<E> FolderImages<E> {
             Workspace::new_in(instance.folder()).map_err(Error::writing(instance.folder()))?;
         Ok(Self {
             workspace: RefCell::new(workspace),
+            reader: RefCell::default(),
             by_key: RefCell::default(),
         })
     }
@@ -75,6 +80,23 @@ impl<E> FolderImages<E> {
         let files = &self.by_key.borrow()[&image.0].files;
         let root = self.workspace().restore(sandbox_id, files)?;
         Ok(ImageCopy { root, environment })
+    }
+
+    /// Writes an image's files to a new folder, which appears whole or not at all.
+    pub fn export(&self, image: &ImageId, folder: &Path) -> io::Result<()> {
+        let unfinished = TempDir::new_in(folder.parent().unwrap_or(folder))?;
+        kept_files::write(&self.by_key.borrow()[&image.0].files, unfinished.path())?;
+        match fs::rename(unfinished.path(), folder) {
+            // Another evalk may have got there first.
+            Err(error) if !folder.exists() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes an image of a folder that never changes, without copying it.
+    pub fn adopt(&self, key: &str, folder: &Path, environment: Arc<E>) -> io::Result<ImageId> {
+        let files = self.reader.borrow_mut().read(folder)?;
+        Ok(self.keep(key, files, environment))
     }
 
     /// Keeps the files that a sandbox has now, with the environment of `base`.

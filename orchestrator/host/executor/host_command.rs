@@ -32,10 +32,14 @@ pub async fn run(
         .await
         .map_err(failed(what))?;
     let complaint = output.complaint();
+    let wrong_image = output.wrong_image();
     log.end(output, ending);
 
     if ending == Ending::Exited(0) {
         return Ok(());
+    }
+    if let Some(failure) = wrong_image {
+        return Err(failure);
     }
     let problem = format!("{failing}: {complaint}");
     Err(Failure::new(Cause::ImageUnavailable, problem))

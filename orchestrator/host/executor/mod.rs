@@ -10,7 +10,7 @@
 //!
 //! # A new executor goes here
 //!
-//! 1. Give it a folder beside [`docker`] and [`process`], and implement the two traits and this
+//! 1. Give it a folder beside [`docker`], [`apptainer`] and [`process`], and implement the two traits and this
 //!    file's [`Executor`]. The trait of that name in `released/` is only an adapter.
 //! 2. Add a variant to [`ExecutorChoice`].
 //! 3. Start it in `run/executors.rs`. The compiler points to each other `match` that needs a line.
@@ -20,6 +20,7 @@
 //! [`children`] tracks runners that are child processes, [`install`] installs pinned packages and
 //! engines, and [`BuildLog`] keeps a build's output.
 
+pub mod apptainer;
 mod build_log;
 mod capture;
 mod children;
@@ -35,7 +36,9 @@ mod folder_images;
 mod host_command;
 mod images;
 mod install;
+mod kept_files;
 mod kept_folder;
+mod own_files;
 pub mod process;
 #[path = "../../../runner-image/protocol.rs"]
 pub mod protocol;

@@ -133,7 +133,7 @@ impl Workspace {
     }
 
     /// Makes the folder `name` hold the image and nothing else. Returns its path.
-    pub fn restore(&mut self, name: &str, image: &Manifest) -> io::Result<PathBuf> {
+    pub fn restore(&mut self, name: impl AsRef<Path>, image: &Manifest) -> io::Result<PathBuf> {
         let root = self.path().join(name);
         fs::create_dir_all(&root)?;
         self.restore_folder(&root, image)?;

@@ -1,6 +1,6 @@
 //! Reads what `/proc` says of the processor and of other processes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -62,6 +62,26 @@ pub fn live_members_of_session(session: u32) -> Vec<u32> {
         }
     }
     members
+}
+
+/// The oldest generation's first process with this name, below `ancestor`.
+pub fn descendant_named(ancestor: u32, name: &str) -> Option<u32> {
+    let processes = processes();
+    let mut children = BTreeMap::<u32, Vec<u32>>::new();
+    for (id, folder) in &processes {
+        if let Some(parent) = parent_of(folder) {
+            children.entry(parent).or_default().push(*id);
+        }
+    }
+
+    let mut unvisited = VecDeque::from(children.remove(&ancestor)?);
+    while let Some(id) = unvisited.pop_front() {
+        if status_field(&processes[&id], "Name:").is_some_and(|found| found == name) {
+            return Some(id);
+        }
+        unvisited.extend(children.remove(&id).unwrap_or_default());
+    }
+    None
 }
 
 /// The folder of each process, by its id.

@@ -68,7 +68,7 @@ pub const RESULTS: &[Column] = &[
     ("image", Text, "The image that it ran in"),
     ("server_command", Exact, "The command of the server, if there was one"),
     ("model_revisions", List, "Each fetched model, with its revision"),
-    ("executor", Word, "`docker` or `process`"),
+    ("executor", Word, "`docker`, `apptainer` or `process`"),
     ("cpu", Text, "The host's processor"),
     ("gpu", Text, "The model of GPU"),
     ("gpu_count", Count, "How many a launch had"),

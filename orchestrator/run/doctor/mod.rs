@@ -1,5 +1,6 @@
 //! Finds out whether this host can run evaluations, and says what to do where it cannot.
 
+mod apptainer;
 mod host;
 mod models;
 
@@ -56,6 +57,10 @@ pub async fn examine(home: &Home, executor: ExecutorChoice, task: Option<&Task>)
     }
     match executor {
         ExecutorChoice::Docker => findings.extend(host::docker(ample_disk, gpu_runtime).await),
+        ExecutorChoice::Apptainer => {
+            findings.extend(apptainer::examine().await);
+            findings.push(host::open_files());
+        }
         ExecutorChoice::Process => findings.extend([host::open_files(), host::landlock(home)]),
     }
     if let Some(task) = task {

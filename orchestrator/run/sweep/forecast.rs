@@ -9,7 +9,6 @@ use crate::foundation::digest;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
 use crate::foundation::outcome::Status;
-use crate::host::executor::ExecutorChoice;
 use crate::host::slot::Layout;
 use crate::input::samples::Sample;
 use crate::input::task::Task;
@@ -140,10 +139,7 @@ impl TaskForecast {
 }
 
 fn has_engine_image(task: &Task, options: &SweepOptions) -> bool {
-    match options.executor {
-        ExecutorChoice::Docker => task.profile.is_some(),
-        ExecutorChoice::Process => false,
-    }
+    options.executor.uses_images() && task.profile.is_some()
 }
 
 /// There is a guess only for an engine's task, since nothing is known of any other.

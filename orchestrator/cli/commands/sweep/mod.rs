@@ -18,6 +18,7 @@ use crate::cli::{measure, output};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::Home;
 use crate::foundation::text::one_line;
+use crate::host::executor::ExecutorChoice;
 use crate::input::samples::Record;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
@@ -85,6 +86,9 @@ impl Args {
         let measures_here = !self.dry_run && !self.slurm.slurm;
         if measures_here {
             measure::check_host(&tasks, &options, home).await?;
+        } else if !self.dry_run && options.executor == ExecutorChoice::Apptainer {
+            // The images are made here.
+            measure::check_executor(options.executor).await?;
         }
         let requests = self.requests(tasks, home).await?;
 

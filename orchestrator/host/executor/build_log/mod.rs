@@ -8,7 +8,12 @@ use std::time::Instant;
 use super::capture::Capture;
 use super::protocol::Ending;
 use super::{Captured, Finished};
+use crate::analysis::parse::Lines;
 use crate::foundation::activity::{Activity, LiveOutput};
+use crate::foundation::outcome::{Cause, Failure};
+
+/// `docker/adopt.py` starts a line with this when a ready-made image holds another commit.
+const WRONG_COMMIT: &str = "WrongCommitError: ";
 
 /// The record of one base image's build, with any tries that failed.
 pub struct BuildLog {
@@ -83,8 +88,17 @@ impl BuildOutput {
         self.live.push(bytes);
     }
 
+    /// The failure to report if a ready-made image was found to hold another commit.
+    pub fn wrong_image(&self) -> Option<Failure> {
+        let lines = Lines::new(&self.printed());
+        let problem = lines
+            .iter()
+            .find_map(|line| line.strip_prefix(WRONG_COMMIT))?;
+        Some(Failure::new(Cause::WrongImage, problem))
+    }
+
     /// What has been printed so far.
-    pub fn printed(&self) -> Vec<u8> {
+    fn printed(&self) -> Vec<u8> {
         self.capture.clone().take().bytes
     }
 

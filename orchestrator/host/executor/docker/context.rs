@@ -16,9 +16,6 @@ use crate::input::task::{BUILT_IN_DOCKERFILES, Image, Task};
 use crate::trees::git::Snapshot;
 use crate::trees::patch::MODE_FILE;
 
-/// Checks that a ready-made image holds the parent commit, and points its Python at the tree.
-const ADOPT: &str = include_str!("../../../../docker/adopt.py");
-
 /// Where an engine's Dockerfile puts the host's certificates.
 pub const CERTIFICATES: &str = "/opt/evalk/install/certificates.pem";
 
@@ -71,7 +68,7 @@ impl Recipe {
         Ok(Self {
             dockerfile,
             args,
-            adopt: ADOPT,
+            adopt: install::ADOPT_SCRIPT,
             install,
         })
     }

@@ -6,7 +6,6 @@ mod client;
 mod container;
 mod context;
 mod images;
-mod own_files;
 mod pinned;
 mod sandboxes;
 

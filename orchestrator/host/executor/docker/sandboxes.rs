@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::Client;
 use super::container::{self, HOME_LABEL, Host, OWNER_LABEL};
-use super::{Client, own_files};
 use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
-use crate::host::executor::{Sandbox, SandboxRequest, SandboxStarter, install_runner};
+use crate::host::executor::{Sandbox, SandboxRequest, SandboxStarter, install_runner, own_files};
 use crate::host::instance::{Instance, InstanceScan};
 use crate::input::task::OwnFiles;
 

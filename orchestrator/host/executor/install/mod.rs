@@ -9,6 +9,8 @@ use crate::foundation::digest;
 use crate::input::task::Pins;
 
 pub const SCRIPT: &str = include_str!("install.sh");
+/// Checks that a ready-made image holds the parent commit, and points its Python at the tree.
+pub const ADOPT_SCRIPT: &str = include_str!("../../../../docker/adopt.py");
 /// Begins the error of an installation that failed.
 pub const FAILING: &str = "the pinned packages did not install";
 /// In a rehearsal, the task's `args` have this as 1. The scripts then compile nothing.

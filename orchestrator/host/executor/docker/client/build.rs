@@ -9,16 +9,12 @@ use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 
 use super::{Client, describe};
-use crate::analysis::parse::Lines;
 use crate::foundation::activity::Progress;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::text::MIB;
 use crate::host::executor::ImageId;
 use crate::host::executor::build_log::BuildOutput;
 use crate::host::slot::Cores;
-
-/// `docker/adopt.py` starts a line with this when a ready-made image holds another commit.
-const WRONG_COMMIT: &str = "WrongCommitError";
 
 pub struct ImageBuild<'a> {
     pub name: &'a str,
@@ -91,12 +87,8 @@ fn steps_done(line: &str) -> Option<Progress> {
 }
 
 fn explain(output: &BuildOutput, engines_message: &str) -> Failure {
-    for line in Lines::new(&output.printed()).iter() {
-        if line.starts_with(WRONG_COMMIT)
-            && let Some((_, problem)) = line.split_once(' ')
-        {
-            return Failure::new(Cause::WrongImage, problem);
-        }
+    if let Some(failure) = output.wrong_image() {
+        return failure;
     }
     // The engine's message repeats the whole command. It goes last, where a long error is cut.
     did_not_build(&format!("{} ({engines_message})", output.complaint()))
