@@ -3,7 +3,7 @@
 //! The layout does not depend on the tasks. So a task gets the same size of slot from every
 //! command, and its stored results keep their key.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
@@ -278,14 +278,27 @@ fn is_near(core: usize, gpus: &[Gpu]) -> bool {
 /// In bytes. In a Slurm job it is the job's memory, since Slurm's own limit does not reach a
 /// container.
 fn host_memory() -> u64 {
-    if let Ok(text) = std::env::var("SLURM_MEM_PER_NODE")
-        && let Ok(mebibytes) = text.parse::<u64>()
-        && mebibytes > 0
-    {
+    if let Some(mebibytes) = memory_of_slurm_job() {
         return mebibytes << 20;
     }
     let host = rustix::system::sysinfo();
     host.totalram * u64::from(host.mem_unit)
+}
+
+/// In MiB. Slurm tells it in the way that it was asked for.
+fn memory_of_slurm_job() -> Option<u64> {
+    if let Some(for_each) = positive_number("SLURM_MEM_PER_GPU") {
+        return Some(for_each * positive_number("SLURM_GPUS_ON_NODE")?);
+    }
+    if let Some(for_each) = positive_number("SLURM_MEM_PER_CPU") {
+        return Some(for_each * positive_number("SLURM_CPUS_ON_NODE")?);
+    }
+    positive_number("SLURM_MEM_PER_NODE")
+}
+
+fn positive_number(variable: &str) -> Option<u64> {
+    let number: NonZeroU64 = std::env::var(variable).ok()?.parse().ok()?;
+    Some(number.get())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Runs `sbatch`, `squeue` and `scancel`. This is the only code that talks to Slurm.
+//! Runs `sbatch`, `sinfo`, `squeue` and `scancel`. This is the only code that talks to Slurm.
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use serde::Serialize;
 
+use super::resources::{Node, Resources};
 use crate::foundation::error::{Error, Result};
 use crate::foundation::text::one_line;
 
@@ -35,7 +36,7 @@ pub struct Options {
     /// The kind of GPU to ask for, such as h100. Their number is the task's
     #[arg(long, value_name = "TYPE", requires = "slurm")]
     pub gpu_type: Option<String>,
-    /// The cores to ask for with each GPU, or for a task with none
+    /// The cores to ask for with each GPU, or for a task with none [default: what the task needs]
     #[arg(long, value_name = "N", requires = "slurm")]
     pub cpus_per_gpu: Option<u32>,
     /// The most jobs of an array that run at once
@@ -75,7 +76,7 @@ pub struct Array<'a> {
     pub comment: &'a str,
     pub length: usize,
     /// For each job.
-    pub gpus: usize,
+    pub resources: Resources,
     /// Where the jobs start, and keep their logs.
     pub folder: &'a Path,
     /// The program that each job runs, and its arguments.
@@ -99,7 +100,7 @@ fn sbatch_command(array: &Array, options: &Options, script: &Path) -> Command {
     let mut sbatch = Command::new("sbatch");
     sbatch.args(["--nodes=1", "--ntasks=1", "--requeue"]);
     sbatch.args(["--open-mode=append", "--output=%A_%a.log"]);
-    sbatch.args(resource_flags(array.gpus, options));
+    sbatch.args(resource_flags(array.resources, options));
     sbatch.args(&options.sbatch);
 
     // evalk finds its jobs again by these. They come last so that no `--sbatch` overrides them.
@@ -120,7 +121,8 @@ fn sbatch_command(array: &Array, options: &Options, script: &Path) -> Command {
 }
 
 /// What each job asks of the cluster.
-fn resource_flags(gpus: usize, options: &Options) -> Vec<String> {
+fn resource_flags(resources: Resources, options: &Options) -> Vec<String> {
+    let gpus = resources.gpus;
     let mut flags = Vec::new();
     if let Some(partition) = &options.partition {
         flags.push(format!("--partition={partition}"));
@@ -140,8 +142,49 @@ fn resource_flags(gpus: usize, options: &Options) -> Vec<String> {
     if let Some(cpus_per_gpu) = options.cpus_per_gpu {
         let cpus = cpus_per_gpu as usize * gpus.max(1);
         flags.push(format!("--cpus-per-task={cpus}"));
+    } else if !user_asks_for("cpus-per-", options) {
+        flags.push(format!("--cpus-per-task={}", resources.cores));
+    }
+    if let Some(mebibytes) = resources.mebibytes
+        && !user_asks_for("mem", options)
+    {
+        flags.push(format!("--mem={mebibytes}M"));
     }
     flags
+}
+
+/// Whether one of the user's own options or variables begins so. sbatch refuses a second way of
+/// asking for the same thing, as with `--mem` and `--mem-per-cpu`.
+fn user_asks_for(start: &str, options: &Options) -> bool {
+    let option = format!("--{start}");
+    let variable = format!("SBATCH_{}", start.to_uppercase().replace('-', "_"));
+    options
+        .sbatch
+        .iter()
+        .any(|given| given.starts_with(&option))
+        || env::vars_os().any(|(name, _)| name.to_string_lossy().starts_with(&variable))
+}
+
+/// The nodes of the chosen partition, or of the default one. Empty if Slurm does not say.
+pub fn nodes(options: &Options) -> Vec<Node> {
+    let mut sinfo = Command::new("sinfo");
+    sinfo.args(["--noheader", "--exact", "--format=%P %c %m %G"]);
+    let listing = run(&mut sinfo).unwrap_or_default();
+
+    let mut nodes = Vec::new();
+    for (partition, node) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        // The default partition has a star.
+        let is_chosen = match &options.partition {
+            Some(names) => names
+                .split(',')
+                .any(|name| name == partition.trim_end_matches('*')),
+            None => partition.ends_with('*'),
+        };
+        if is_chosen {
+            nodes.extend(Node::parse(node));
+        }
+    }
+    nodes
 }
 
 fn array_flag(length: usize, options: &Options) -> String {

@@ -4,8 +4,10 @@
 //! home must be on a file system that the nodes share. All that is known of a job is in that home
 //! and in Slurm's queue, so any later evalk can take over from the one that submitted it.
 
+mod ahead;
 mod commands;
 mod job_dir;
+mod resources;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -18,17 +20,15 @@ use tokio_util::sync::CancellationToken;
 pub use self::commands::Options;
 use self::commands::{Array, Queued};
 pub use self::job_dir::{Assignment, JobDir};
+use self::resources::Resources;
+use crate::analysis::schedule::Stop;
 use crate::foundation::activity::Activity;
 use crate::foundation::digest;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::{Folder, Home};
-use crate::input::assets;
-use crate::input::task::Task;
-use crate::run::evaluate::Plan;
 use crate::run::sweep::{SweepOptions, TaskRequest};
 use crate::storage::Store;
-use crate::trees::git::Network;
 
 /// The hidden command that a job runs.
 pub const JOB_COMMAND: &str = "slurm-job";
@@ -54,7 +54,7 @@ impl<'a> Cluster<'a> {
         Self { home }
     }
 
-    /// Submits the requests that have no job in the queue, in one array for each number of GPUs.
+    /// Submits the requests that have no job in the queue, in one array for each size of job.
     ///
     /// Returns why any request could not be submitted, by the key of its [`JobDir`].
     pub(crate) async fn submit_jobs(
@@ -63,14 +63,15 @@ impl<'a> Cluster<'a> {
         sweep_options: &SweepOptions,
         options: &Options,
         listener: &dyn Listener,
-        _stop: &CancellationToken,
+        stop: &CancellationToken,
     ) -> Result<BTreeMap<String, String>> {
         // Slurm is always asked first. So a host without it fails before anything is fetched, and
         // leaves no job folder that `evalk status` would ask Slurm about.
         let queued = self.ask_for_jobs()?;
         self.merge_ended(&queued).await?;
 
-        let mut keys_by_gpus = BTreeMap::<usize, Vec<String>>::new();
+        let nodes = commands::nodes(options);
+        let mut keys_by_size = BTreeMap::<Resources, Vec<String>>::new();
         let mut refused = BTreeMap::new();
         for request in requests {
             let job_dir = JobDir::of(self.home, &request.task);
@@ -78,7 +79,13 @@ impl<'a> Cluster<'a> {
                 warn_of_queued(job, listener);
                 continue;
             }
-            if let Err(problem) = self.fetch(&request.task, listener).await {
+            let preparing = ahead::prepare(request, sweep_options, self.home, listener, stop);
+            if let Err(why) = Box::pin(preparing).await {
+                let problem = match why {
+                    Stop::Fatal(Error::Interrupted) => return Err(Error::Interrupted),
+                    Stop::Fatal(error) => error.to_string(),
+                    Stop::Failed(failure) => failure.error,
+                };
                 refused.insert(job_dir.key, problem);
                 continue;
             }
@@ -88,13 +95,14 @@ impl<'a> Cluster<'a> {
                 terms: sweep_options.clone(),
             };
             job_dir.write_assignment(&assignment, self.home).await?;
-            let keys = keys_by_gpus.entry(request.task.gpus).or_default();
+            let resources = Resources::of(request, sweep_options.split.memory, &nodes);
+            let keys = keys_by_size.entry(resources).or_default();
             keys.push(job_dir.key);
         }
 
         let folder = self.home.folder(Folder::Slurm)?;
-        for (gpus, keys) in keys_by_gpus {
-            let id = self.submit_array(&keys, gpus, &folder, options)?;
+        for (resources, keys) in keys_by_size {
+            let id = self.submit_array(&keys, resources, &folder, options)?;
             let note = format!(
                 "submitted {} task(s) as job {id}; logs are in {}",
                 keys.len(),
@@ -146,20 +154,11 @@ impl<'a> Cluster<'a> {
             .collect())
     }
 
-    /// Fetches a task's repository, models and data, since the nodes may have no network.
-    async fn fetch(&self, task: &Task, listener: &dyn Listener) -> Result<(), String> {
-        Plan::new(task.clone(), self.home, Network::Allowed).map_err(|error| error.to_string())?;
-        assets::fetch(task, self.home, listener)
-            .await
-            .map_err(|failure| failure.error)?;
-        Ok(())
-    }
-
     /// Submits one job for each of the [`JobDir`]s with these `keys`, and returns the array's id.
     fn submit_array(
         &self,
         keys: &[String],
-        gpus: usize,
+        resources: Resources,
         folder: &Path,
         options: &Options,
     ) -> Result<String> {
@@ -181,7 +180,7 @@ impl<'a> Cluster<'a> {
             name: &self.job_name(),
             comment: &array_key,
             length: keys.len(),
-            gpus,
+            resources,
             folder,
             command: &command,
         };
