@@ -125,6 +125,9 @@ impl Rehearsing<'_> {
         let plan = self.plan;
         let listener = self.executors.listener;
         listener.on(Event::Preparing(&format!("rehearsing {}", plan.task.id)));
+        for warning in plan.warnings(self.executors.choice)? {
+            listener.on(Event::Warning(&warning));
+        }
         let stand_ins = StandIns::for_task(&plan.task, self.executors.home, listener).await?;
 
         let workshop = Workshop {

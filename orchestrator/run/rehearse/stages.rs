@@ -14,6 +14,8 @@ use crate::trees::python;
 
 /// `sitecustomize.py` prints this, and then the place in the tree.
 const REACHED_GPU: &str = "evalk rehearsal: first use of the GPU, at ";
+/// `import_engine.py` prints this, and then the file.
+const LEFT_OUT: &str = "evalk rehearsal: left out ";
 /// An engine's installation lists its own stand-ins in this file.
 const LIST_STAND_INS: &str = "[ ! -e ../engine/stood_in.txt ] || cat ../engine/stood_in.txt";
 
@@ -41,10 +43,7 @@ impl<'a, E: Executor> Stages<'a, E> {
     pub async fn run_all(&self, human: &ImageId) -> Result<Vec<Stage>> {
         let mut stages = vec![self.environment().await?];
         if let Some(module) = &self.task.engine_module {
-            let command = self.import_command(module)?;
-            for (name, image) in [("parent", &self.parent.image), ("human", human)] {
-                stages.push(self.import(name, image, module, &command).await);
-            }
+            stages.extend(self.imports(module, human).await?);
         }
 
         // A server that needs no GPU gets ready, and its clients then need no stand-in.
@@ -98,28 +97,47 @@ impl<'a, E: Executor> Stages<'a, E> {
         Ok(Stage::new(ENVIRONMENT, outcome(&launch, detail), stood_in))
     }
 
-    /// It imports the files that the human changed too, since those may need other packages.
-    fn import_command(&self, module: &str) -> Result<String> {
+    /// They import the files that the human changed too, since those may need other packages.
+    async fn imports(&self, module: &str, human: &ImageId) -> Result<[Stage; 2]> {
         let plan = self.workshop.plan;
-        let python = self.task.interpreter();
-        let mut command = format!("{python} ../{FOLDER}/import_engine.py {module}");
+        let mut files = Vec::new();
         for path in plan.changes(&plan.human)?.keys() {
-            if python::is_source(path)
-                && let Ok(quoted) = shlex::try_quote(&path.to_string_lossy())
-            {
-                command += &format!(" {quoted}");
+            if python::is_source(path) {
+                files.push(path.to_string_lossy().into_owned());
             }
         }
-        Ok(command)
+
+        let of_parent = self
+            .import("parent", &self.parent.image, module, &files)
+            .await;
+        let left_out = after_marker(&of_parent, LEFT_OUT);
+        files.retain(|file| !left_out.contains(file));
+        let of_human = self.import("human", human, module, &files).await;
+
+        let mut detail = format!("{module} and the files that the human changed");
+        if !left_out.is_empty() {
+            detail += &format!(
+                ", but for {}, whose packages the parent lacks",
+                left_out.join(", ")
+            );
+        }
+        let stood_in = Vec::from_iter(self.stand_ins.note_on_gpu());
+        Ok([
+            Stage::new(
+                "import parent",
+                outcome(&of_parent, detail.clone()),
+                stood_in.clone(),
+            ),
+            Stage::new("import human", outcome(&of_human, detail), stood_in),
+        ])
     }
 
-    async fn import(&self, arm: &str, image: &ImageId, module: &str, command: &str) -> Stage {
-        let name = format!("import {arm}");
+    async fn import(&self, arm: &str, image: &ImageId, module: &str, files: &[String]) -> Launch {
+        let python = self.task.interpreter();
+        let files = shlex::try_join(files.iter().map(String::as_str)).expect("no path holds a NUL");
+        let command = &format!("{python} ../{FOLDER}/import_engine.py {arm} {module} {files}");
         let trial = Trial::Import { module, command };
-        let launch = self.launch_in(image, &name, trial).await;
-        let detail = format!("{module} and the files that the human changed, from the arm's tree");
-        let stood_in = Vec::from_iter(self.stand_ins.note_on_gpu());
-        Stage::new(&name, outcome(&launch, detail), stood_in)
+        self.launch_in(image, &format!("import {arm}"), trial).await
     }
 
     async fn offline(&self, benchmark: Benchmark<'_>) -> Stage {
@@ -162,7 +180,7 @@ impl<'a, E: Executor> Stages<'a, E> {
     /// A launch that ended at its first use of the GPU has passed. `finished` is the detail for one
     /// that never needed it.
     fn up_to_the_gpu(&self, name: &str, launch: &Launch, finished: &str) -> Stage {
-        let result = match first_use_of_gpu(launch) {
+        let result = match after_marker(launch, REACHED_GPU).first() {
             Some(place) => Ok(format!("ran up to its first use of the GPU, at {place}")),
             None => outcome(launch, finished.into()),
         };
@@ -204,12 +222,13 @@ fn parsed(benchmark: Benchmark) -> String {
     format!("it finished, and evalk read its {}", benchmark.metric)
 }
 
-fn first_use_of_gpu(launch: &Launch) -> Option<String> {
+/// The rest of each line of the launch's output that begins with `marker`.
+fn after_marker(launch: &Launch, marker: &str) -> Vec<String> {
+    let mut found = Vec::new();
     for step in &launch.steps {
         let lines = Lines::new(&step.finished.log.bytes);
-        if let Some(place) = lines.iter().find_map(|line| line.strip_prefix(REACHED_GPU)) {
-            return Some(place.into());
-        }
+        let rests = lines.iter().filter_map(|line| line.strip_prefix(marker));
+        found.extend(rests.map(String::from));
     }
-    None
+    found
 }
