@@ -18,7 +18,8 @@ pub const MODELS: &str = "/opt/evalk/models";
 pub const INSTALL: &str = "/opt/evalk/install";
 pub const ENVIRONMENT: &str = "/opt/evalk/environment";
 pub const RUNNER: &str = "/opt/evalk/evalk-runner";
-const HOME: &str = "/opt/evalk/home";
+/// Apptainer may hide the whole top folder of a home's path, so this has one to itself.
+const HOME: &str = "/evalk-home";
 
 /// Checks that Apptainer is installed, and returns what it calls itself.
 pub async fn version() -> Result<String> {
