@@ -1,6 +1,8 @@
 //! Fetches a source's branches, tags and single commits, and reports the progress.
 
-use git2::{FetchOptions, FetchPrune, ProxyOptions, RemoteCallbacks, Repository};
+use git2::{
+    ConfigLevel, FetchOptions, FetchPrune, ProxyOptions, Remote, RemoteCallbacks, Repository,
+};
 
 use super::cache::SOURCE_HEAD;
 use super::{Repo, is_full_hash};
@@ -66,8 +68,32 @@ fn fetch(
         .remote_callbacks(callbacks)
         .proxy_options(proxy)
         .prune(FetchPrune::On);
-    git.remote_anonymous(source)?
-        .fetch(refspecs, Some(&mut options), None)
+    remote(git, source)?.fetch(refspecs, Some(&mut options), None)
+}
+
+/// The user's `insteadOf` rules hold, unless one leads to ssh, which evalk does not speak.
+///
+/// The longest rule wins, so one in the mirror for the whole address overrides the user's.
+fn remote<'g>(git: &'g Repository, source: &str) -> Result<Remote<'g>, git2::Error> {
+    let rule = format!("url.{source}.insteadOf");
+    let mut settings = git.config()?.open_level(ConfigLevel::Local)?;
+    // There may be none, or one from before the user's rules changed.
+    let _ = settings.remove(&rule);
+
+    let rewritten = git.remote_anonymous(source)?;
+    if !is_ssh(&String::from_utf8_lossy(rewritten.url_bytes())) {
+        return Ok(rewritten);
+    }
+    settings.set_str(&rule, source)?;
+    git.remote_anonymous(source)
+}
+
+/// Besides `ssh://`, git takes the form `user@host:path`.
+fn is_ssh(address: &str) -> bool {
+    match address.split_once("://") {
+        Some((scheme, _)) => scheme.contains("ssh"),
+        None => !address.starts_with('/') && address.contains(':'),
+    }
 }
 
 /// A fetch receives all objects first, and then resolves the deltas among them.

@@ -365,3 +365,18 @@ fn a_damaged_repository_of_the_users_is_named_and_left_alone() {
     assert_eq!(repositories(&project).len(), 1);
     assert_eq!(files_in(&repo), files);
 }
+
+#[test]
+fn a_rule_that_rewrites_the_address_to_ssh_is_passed_over_and_any_other_holds() {
+    let project = project();
+    let server = Server::of(&project);
+    let run_with_rule = |from: &str, to: &str| {
+        let rule = format!("[url \"{to}\"]\ninsteadOf = {from}\n");
+        write(&project.path("user/.gitconfig"), rule);
+        Ran::from(project.run_command().env("HOME", project.path("user"))).exits(0);
+    };
+    run_with_rule("git://127.0.0.1", "git@127.0.0.1:");
+
+    project.edit_task(&server.url, "git://127.0.0.1:1/moved");
+    run_with_rule("git://127.0.0.1:1/moved", &server.url);
+}
