@@ -189,3 +189,19 @@ fn telemetry_is_stored_and_a_disturbed_launch_is_repeated() {
     );
     assert_eq!(telemetry["gpu_throttle_reasons"], json!(["sw_power_cap"]));
 }
+
+#[test]
+fn a_mig_instance_is_found_by_its_uuid() {
+    let project = project_with_a_gpu(LATENCY);
+    let gpus = Gpus::new();
+    let print_gpu = "import os\nprint('on', os.environ['CUDA_VISIBLE_DEVICES'])\n";
+    project.add_files(&[("engine/__init__.py", print_gpu)]);
+    project.set_patches(&[project.steps(10)]);
+
+    let mut run = project.run_command();
+    Ran::from(gpus.serve(run.args(["--gpus", "MIG-absent"]))).assert_refused("no GPU `MIG-absent`");
+    let mut run = project.run_command();
+    Ran::from(gpus.serve(run.env("CUDA_VISIBLE_DEVICES", "MIG-instance"))).exits(0);
+    assert_eq!(slots_seen(&project, "tiny"), ["on MIG-instance"]);
+    assert_eq!(project.rows()[0]["gpu"], "NVIDIA H100 stand-in");
+}

@@ -86,11 +86,10 @@ impl Gpus {
 
     /// Refuses a name that is none of the listed devices.
     ///
-    /// NVML's list leaves out MIG instances, so those are taken on trust. In a Slurm job,
-    /// [`Self::offered`] passes over the names of devices that the job was not given.
+    /// In a Slurm job, [`Self::offered`] passes over the names of devices that it was not given.
     pub(crate) fn check_names(&self, named: &[String]) -> Result<()> {
         for id in named {
-            if self.find(id).is_some() || id.starts_with("MIG-") || in_slurm_job() {
+            if self.find(id).is_some() || in_slurm_job() {
                 continue;
             }
             let hint = if self.devices.is_empty() {
@@ -119,6 +118,9 @@ impl Gpus {
     }
 
     fn find(&self, id: &str) -> Option<Gpu> {
+        if id.starts_with("MIG-") {
+            return Gpu::mig_instance(id);
+        }
         self.devices.iter().find(|gpu| gpu.has_id(id)).cloned()
     }
 }
@@ -151,6 +153,17 @@ impl Gpu {
             uuid: device.uuid().ok()?,
             model: device.name().ok()?,
             near: near_cores(&device),
+        })
+    }
+
+    /// NVML's list of devices leaves these out. CUDA knows one only by its UUID.
+    fn mig_instance(uuid: &str) -> Option<Self> {
+        let device = NVML.as_ref()?.device_by_uuid(uuid).ok()?;
+        Some(Self {
+            index: uuid.into(),
+            uuid: uuid.into(),
+            model: device.name().ok()?,
+            near: Cores::default(),
         })
     }
 
