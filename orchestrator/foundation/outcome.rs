@@ -192,6 +192,10 @@ pub(crate) enum Caveat {
     /// The parent gave the same answer for every seed, so a patch that returned that answer without
     /// computing it would not be caught.
     ConstantAnswers,
+    /// The engine could not keep the launches on their slot's cores.
+    NotPinned,
+    /// The server and its client had one core between them.
+    SharedCore,
     /// It is a result of a built-in task as an earlier release defined it. This is worked out on
     /// reading, and never stored.
     EarlierDefinition,

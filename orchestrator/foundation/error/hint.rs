@@ -97,8 +97,8 @@ impl Error {
                 in a clone of your own, run `git fetch` first"
             }
             Self::NoDocker(_) => {
-                "start Docker or set DOCKER_HOST; `--executor process` runs without it, \
-                and without isolation"
+                "start Docker or set DOCKER_HOST; `--executor apptainer` and `--executor process` \
+                run without it"
             }
             Self::TooFewGpus { .. } => {
                 "run it on a host with enough GPUs, and leave them all in --gpus and \

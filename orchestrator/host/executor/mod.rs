@@ -77,6 +77,11 @@ pub trait Executor {
         Self::KIND.usual_isolation()
     }
 
+    /// False if launches may run on any core, and not only on their slot's.
+    fn keeps_to_its_cores(&self) -> bool {
+        true
+    }
+
     fn images(&self) -> &impl ImageBuilder;
 
     fn sandboxes(&self) -> &impl SandboxStarter;

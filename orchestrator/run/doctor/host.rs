@@ -1,6 +1,5 @@
-//! The checks of the host itself: its home, disks, GPUs, Python and Docker.
+//! The checks of the host itself: its home, disks, GPUs, limits and Python.
 
-use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -9,7 +8,6 @@ use rustix::process::{Resource, getrlimit};
 use super::{Finding, Importance};
 use crate::foundation::home::Home;
 use crate::host::disk;
-use crate::host::executor::docker::{Client, Engine};
 use crate::host::executor::install_runner;
 use crate::host::executor::process::has_landlock;
 use crate::host::slot::Gpus;
@@ -115,6 +113,20 @@ pub(super) fn landlock(home: &Home) -> Finding {
     Finding::warning("landlock", detail, remedy)
 }
 
+/// The process executor has no image to bring them. Triton needs the first as it runs. FlashInfer
+/// and every build from source need the second.
+pub(super) fn compilers() -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for name in ["cc", "nvcc"] {
+        if Command::new(name).arg("--version").output().is_err() {
+            let detail = format!("{name} is not on the PATH, and an engine may compile as it runs");
+            let remedy = "start the pod from a CUDA development image";
+            findings.push(Finding::warning("compiler", detail, remedy));
+        }
+    }
+    findings
+}
+
 pub(super) fn python() -> Finding {
     match Command::new("python3").arg("--version").output() {
         Ok(output) if output.status.success() => {
@@ -125,46 +137,4 @@ pub(super) fn python() -> Finding {
             Finding::warning("python3", detail, "install Python 3")
         }
     }
-}
-
-/// Checks the engine, its disk, and whether it can give GPUs to containers.
-pub(super) async fn docker(ample_disk: Importance, gpu_runtime: Importance) -> Vec<Finding> {
-    let client = Client::connect().await;
-    let engine = client.as_ref().map(Client::engine);
-
-    let mut findings = Vec::new();
-    match engine {
-        Ok(engine) => {
-            let detail = format!("engine {}, API {}", engine.version, engine.api_version);
-            findings.push(Finding::ok("docker", detail));
-            if let Some(folder) = &engine.root_folder {
-                findings.push(disk_space("docker disk", folder, ample_disk));
-            }
-        }
-        Err(error) => findings.push(Finding::from_error("docker", error)),
-    }
-    if gpu_runtime != Importance::Unneeded {
-        findings.push(nvidia_runtime(engine.ok(), gpu_runtime));
-    }
-    findings
-}
-
-fn nvidia_runtime(engine: Option<&Engine>, importance: Importance) -> Finding {
-    if has_nvidia_hook() || engine.is_some_and(has_nvidia_runtime) {
-        return Finding::ok("nvidia runtime", "installed");
-    }
-    let detail = "Docker cannot give GPUs to containers";
-    let remedy = "install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure` and \
-                  restart Docker";
-    importance.if_lacking("nvidia runtime", detail, remedy)
-}
-
-/// Docker grants a request for GPUs through this hook, even with no `nvidia` runtime registered.
-fn has_nvidia_hook() -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|folder| folder.join("nvidia-container-runtime-hook").is_file())
-}
-
-fn has_nvidia_runtime(engine: &Engine) -> bool {
-    engine.runtimes.iter().any(|runtime| runtime == "nvidia")
 }

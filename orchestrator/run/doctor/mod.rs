@@ -1,6 +1,7 @@
 //! Finds out whether this host can run evaluations, and says what to do where it cannot.
 
 mod apptainer;
+mod docker;
 mod host;
 mod models;
 
@@ -56,7 +57,7 @@ pub async fn examine(home: &Home, executor: ExecutorChoice, task: Option<&Task>)
         findings.push(host::python());
     }
     match executor {
-        ExecutorChoice::Docker => findings.extend(host::docker(ample_disk, gpu_runtime).await),
+        ExecutorChoice::Docker => findings.extend(docker::examine(ample_disk, gpu_runtime).await),
         ExecutorChoice::Apptainer => {
             findings.extend(apptainer::examine().await);
             findings.push(host::open_files());
@@ -66,6 +67,9 @@ pub async fn examine(home: &Home, executor: ExecutorChoice, task: Option<&Task>)
     if let Some(task) = task {
         findings.extend(models::examine(home, task).await);
         findings.extend(known_obstacle(task));
+        if executor == ExecutorChoice::Process && task.engine().is_some() {
+            findings.extend(host::compilers());
+        }
     }
     findings
 }

@@ -1,12 +1,16 @@
 //! The checks that a task's models can be had from the Hub, and that there is a token if need be.
 
+use std::fs::File;
+use std::io;
 use std::time::Duration;
+
+use walkdir::WalkDir;
 
 use super::Finding;
 use crate::foundation::error::HubError;
 use crate::foundation::home::Home;
 use crate::input::assets;
-use crate::input::hub::{self, Hub};
+use crate::input::hub::{self, Hub, Model};
 use crate::input::task::Task;
 
 const GATED_CHECK: &str = "gated model";
@@ -22,6 +26,7 @@ pub(super) async fn examine(home: &Home, task: &Task) -> Vec<Finding> {
             Err(error) => Err(HubError::Other(error.to_string())),
         };
         findings.push(model(id, access));
+        findings.extend(unreadable_copy(id));
     }
 
     findings.insert(0, token(&findings));
@@ -36,6 +41,23 @@ async fn check_access(hub: &Hub, id: &str, task: &Task) -> Result<(), HubError> 
         Ok(access) => access,
         Err(_) => Err(HubError::Unreachable("it does not answer".into())),
     }
+}
+
+/// A container can read whatever evalk can, but another user's umask may have closed a shared cache.
+fn unreadable_copy(id: &str) -> Option<Finding> {
+    let folder = Model::at(&hub::model_cache(), id, "").folder;
+    for entry in WalkDir::new(&folder) {
+        let opened = entry
+            .map_err(io::Error::from)
+            .and_then(|entry| File::open(entry.path()));
+        if opened.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+            let detail = format!("{id}: some of {} cannot be read", folder.display());
+            let remedy =
+                "have its owner run `chmod -R a+rX` on it, or set HF_HUB_CACHE to your own";
+            return Some(Finding::missing("model", detail, remedy));
+        }
+    }
+    None
 }
 
 fn model(id: &str, access: Result<(), HubError>) -> Finding {

@@ -65,6 +65,9 @@ impl<E: Executor> Evaluation<'_, E> {
             parent: &self.plan.repo.snapshot(&self.plan.parent)?,
             cores,
         };
+        for warning in self.plan.warnings(E::KIND)? {
+            self.listener.on(Event::Warning(&warning));
+        }
         self.announce_base(request.any_arm_rebuilds);
 
         let started_at = clock::now();

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure, Flag, Status};
+use crate::host::executor::ExecutorChoice;
 use crate::input::samples::Sample;
 use crate::input::task::Task;
 use crate::trees::arm::{self, Patched};
@@ -119,6 +120,21 @@ impl Plan {
             }
         }
         Ok(false)
+    }
+
+    /// What the task's launches will lack, though the task's author may count on it.
+    pub(crate) fn warnings(&self, executor: ExecutorChoice) -> Result<Vec<String>> {
+        let mut warnings = self.repo.snapshot(&self.parent)?.gaps()?;
+
+        let task = &self.task;
+        let installs_engine = task.engine().is_some() && task.pins().is_some();
+        let skips_dockerfile = task.image.dockerfile.is_some() && !installs_engine;
+        if !executor.uses_images() && (skips_dockerfile || !task.image.setup.is_empty()) {
+            let warning = "the process executor runs no Dockerfile and no `setup` command; it \
+                           installs only a task's `requirements`";
+            warnings.push(warning.into());
+        }
+        Ok(warnings)
     }
 
     /// The distinct trees to launch, the references among them.

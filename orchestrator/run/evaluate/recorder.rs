@@ -134,6 +134,14 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
         {
             caveats.insert(Caveat::NativeNotBuilt);
         }
+        if planned.fate == Fate::Measure {
+            if !self.evaluation.executor.keeps_to_its_cores() {
+                caveats.insert(Caveat::NotPinned);
+            }
+            if plan.task.server.is_some() && self.evaluation.hardware.cores < 2 {
+                caveats.insert(Caveat::SharedCore);
+            }
+        }
         Ok(caveats)
     }
 

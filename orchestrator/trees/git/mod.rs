@@ -9,6 +9,7 @@ mod clone;
 mod copies;
 mod damage;
 mod fetch;
+mod gaps;
 mod history;
 mod mirror;
 mod objects;

@@ -72,6 +72,11 @@ impl<'r> Snapshot<'r> {
         Ok(TreeId(root.to_string()))
     }
 
+    pub(super) fn is_submodule(&self, path: &Path) -> bool {
+        let entry = self.tree.get_path(path);
+        entry.is_ok_and(|entry| entry.kind() == Some(ObjectType::Commit))
+    }
+
     /// Says what it means that git failed in this tree's repository.
     pub(crate) fn explain(&self, error: git2::Error) -> Error {
         self.repo.explain(error)

@@ -1,13 +1,16 @@
 //! What evalk asks Docker for when it starts a container.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bollard::models::{
     ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
     MountType,
 };
+use walkdir::WalkDir;
 
+use super::GpuAccess;
 use crate::host::executor::{FILES_FOLDER, SandboxRequest};
 
 pub const ROOT: &str = "/evalk";
@@ -37,6 +40,7 @@ pub struct Host {
     /// The engine's memory, if it can limit a container's.
     pub memory: Option<i64>,
     pub can_confine: bool,
+    pub gpu_access: GpuAccess,
 }
 
 /// A container that runs the runner, with its standard streams open to evalk.
@@ -107,13 +111,29 @@ fn confinement(host: &Host, request: SandboxRequest, gpus: Vec<String>) -> HostC
         }),
         ..Default::default()
     };
+    let mut mounted = request.models.iter().chain([&host.data]);
+    if mounted.any(|folder| is_closed_to_others(folder)) {
+        // These mounts are read-only, so it gains no more than the right to read them.
+        config.cap_add = Some(vec!["DAC_OVERRIDE".into()]);
+    }
     if host.can_confine {
         config.cpuset_cpus = Some(request.slot.cores.to_string());
     }
     if !gpus.is_empty() {
-        config.device_requests = Some(vec![gpu_request(gpus)]);
+        config.device_requests = Some(vec![gpu_request(gpus, host.gpu_access)]);
     }
     config
+}
+
+/// Whether root could not read all of it without a capability, as under a umask of 027.
+fn is_closed_to_others(folder: &Path) -> bool {
+    let entries = WalkDir::new(folder).into_iter().flatten();
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .any(|file| {
+            let needed = if file.is_dir() { 0o005 } else { 0o004 };
+            file.uid() != 0 && file.mode() & needed != needed
+        })
 }
 
 fn mounts(host: &Host, models: &[PathBuf]) -> Vec<Mount> {
@@ -143,8 +163,16 @@ pub fn image_labels() -> HashMap<String, String> {
         .into()
 }
 
-/// The request that `docker run --gpus '"device=0,1"'` makes.
-fn gpu_request(gpus: Vec<String>) -> DeviceRequest {
+/// The request that `docker run --gpus '"device=0,1"'` makes, or Podman's `--device nvidia.com/gpu=0`.
+fn gpu_request(gpus: Vec<String>, access: GpuAccess) -> DeviceRequest {
+    if access == GpuAccess::DeviceInterface {
+        let names = gpus.iter().map(|uuid| format!("nvidia.com/gpu={uuid}"));
+        return DeviceRequest {
+            driver: Some("cdi".into()),
+            device_ids: Some(names.collect()),
+            ..Default::default()
+        };
+    }
     DeviceRequest {
         device_ids: Some(gpus),
         capabilities: Some(vec![vec!["gpu".into()]]),
@@ -180,6 +208,7 @@ mod tests {
             data: "/d".into(),
             memory: Some(1000),
             can_confine: true,
+            gpu_access: GpuAccess::NvidiaHook,
         };
         let gpu = |uuid: &String| Gpu {
             index: "7".into(),

@@ -12,7 +12,7 @@ mod sandboxes;
 use std::path::PathBuf;
 
 pub use self::cache::{Family, ImageCache};
-pub use self::client::{Client, Engine, ImageBuild};
+pub use self::client::{Client, Engine, GpuAccess, ImageBuild};
 use self::images::DockerImages;
 use self::sandboxes::Containers;
 pub use self::sandboxes::abandoned_containers;
@@ -51,6 +51,10 @@ impl Executor for DockerExecutor {
 
     fn sandboxes(&self) -> &impl SandboxStarter {
         &self.containers
+    }
+
+    fn keeps_to_its_cores(&self) -> bool {
+        self.client.engine().can_confine
     }
 
     async fn host_fault(&self) -> Option<Failure> {

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Client;
 use super::container::{self, HOME_LABEL, Host, OWNER_LABEL};
+use super::{Client, GpuAccess};
 use crate::foundation::error::Result;
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure};
@@ -29,6 +29,7 @@ impl Containers {
             data: home.folder(Folder::Data)?,
             memory: client.engine().memory,
             can_confine: client.engine().can_confine,
+            gpu_access: client.gpu_access(),
         };
         Ok(Self {
             client,
@@ -51,6 +52,10 @@ impl SandboxStarter for Containers {
         request: SandboxRequest<'_>,
         files: &OwnFiles,
     ) -> Result<Sandbox, Failure> {
+        if !request.slot.gpus.is_empty() && self.host.gpu_access == GpuAccess::Ignored {
+            let problem = "this Podman ignores a request for GPUs; use Podman 5.4 or later";
+            return Err(Failure::new(Cause::ExecutorFailed, problem));
+        }
         let mut specification = container::specify(&self.host, request);
         if !files.is_empty() {
             let folder = own_files::write(files, &self.scratch).map_err(|error| {

@@ -8,7 +8,7 @@ use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 
-use super::{Client, describe};
+use super::{Client, describe, settings};
 use crate::foundation::activity::Progress;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::foundation::text::MIB;
@@ -49,9 +49,11 @@ impl Client {
         build: ImageBuild<'_>,
         output: &mut BuildOutput,
     ) -> Result<(), DockerError> {
+        let mut args = settings::build_proxies();
+        args.extend(build.args);
         let mut options = BuildImageOptions {
             t: Some(build.name.into()),
-            buildargs: Some(build.args),
+            buildargs: Some(args),
             networkmode: build.network.map(String::from),
             rm: true,
             forcerm: true,

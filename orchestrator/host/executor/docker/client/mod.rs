@@ -2,8 +2,10 @@
 
 mod build;
 mod containers;
+mod image_store;
 mod images;
 mod pull;
+mod settings;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,6 +19,8 @@ use crate::foundation::error::{Error, Result, root_cause};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::disk;
 
+const USUAL_ADDRESS: &str = "unix:///var/run/docker.sock";
+const FIRST_PODMAN_WITH_GPUS: [u32; 2] = [5, 4];
 /// For requests that a working engine answers at once.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
 /// Saving the layer of a native build takes minutes.
@@ -36,29 +40,44 @@ pub struct Engine {
     pub can_confine: bool,
 }
 
+/// How an engine takes a request for GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GpuAccess {
+    /// Docker's way.
+    NvidiaHook,
+    /// Podman's way: by the names of the Container Device Interface.
+    DeviceInterface,
+    /// An older Podman would start the container without them, and say nothing.
+    Ignored,
+}
+
 #[derive(Clone)]
 pub struct Client {
     docker: Docker,
     engine: Engine,
+    is_podman: bool,
 }
 
 impl Client {
     pub async fn connect() -> Result<Self> {
-        Self::greet()
+        let address = settings::engine_address().map_err(Error::NoDocker)?;
+        Self::greet(address)
             .await
             .map_err(|error| Error::NoDocker(describe(&error)))
     }
 
-    async fn greet() -> Result<Self, DockerError> {
-        let docker = Docker::connect_with_defaults()?.with_timeout(GREETING_TIMEOUT);
+    async fn greet(address: Option<String>) -> Result<Self, DockerError> {
+        let address = address.as_deref().unwrap_or(USUAL_ADDRESS);
+        let docker = Docker::connect_with_host(address)?.with_timeout(GREETING_TIMEOUT);
         let docker = docker.negotiate_version().await?;
         let info = docker.info().await?;
         let can_limit_memory = info.memory_limit.unwrap_or(false);
+        let root_folder = image_store::folder(&info);
         let engine = Engine {
             version: info.server_version.unwrap_or_default(),
             api_version: docker.client_version().to_string(),
             runtimes: info.runtimes.unwrap_or_default().into_keys().collect(),
-            root_folder: info.docker_root_dir.map(PathBuf::from),
+            root_folder,
             memory: if can_limit_memory {
                 info.mem_total
             } else {
@@ -71,7 +90,9 @@ impl Client {
             "connected to Docker {}, whose storage driver is {driver}",
             engine.version
         );
+        let parts = docker.version().await?.components.unwrap_or_default();
         Ok(Self {
+            is_podman: parts.iter().any(|part| part.name.starts_with("Podman")),
             docker: docker.with_timeout(REQUEST_TIMEOUT),
             engine,
         })
@@ -79,6 +100,22 @@ impl Client {
 
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    pub(crate) fn gpu_access(&self) -> GpuAccess {
+        if !self.is_podman {
+            return GpuAccess::NvidiaHook;
+        }
+        let numbers = self
+            .engine
+            .version
+            .split('.')
+            .map_while(|part| part.parse::<u32>().ok());
+        if numbers.lt(FIRST_PODMAN_WITH_GPUS) {
+            GpuAccess::Ignored
+        } else {
+            GpuAccess::DeviceInterface
+        }
     }
 
     /// Finds out whether the engine has stopped answering, or its disk is full.

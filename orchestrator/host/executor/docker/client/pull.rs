@@ -7,7 +7,7 @@ use bollard::models::CreateImageInfo;
 use bollard::query_parameters::CreateImageOptions;
 use futures_util::TryStreamExt;
 
-use super::{Client, describe};
+use super::{Client, describe, settings};
 use crate::foundation::activity::{Activity, Progress};
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::ImageId;
@@ -42,7 +42,9 @@ impl Client {
 
         let activity = Activity::begin(&format!("pulling the image {reference}"));
         let mut layers = Layers::default();
-        let mut reports = self.docker.create_image(Some(options), None, None);
+        let mut reports =
+            self.docker
+                .create_image(Some(options), None, settings::credentials(reference));
         while let Some(report) = reports.try_next().await? {
             activity.set_detail(report.status.as_deref().unwrap_or_default());
             layers.update(report);
