@@ -150,3 +150,25 @@ fn a_download_that_breaks_off_is_begun_again() {
     run(&project, &hub).exits(0);
     assert!(output_of_sample(&project).contains("saw config.json model.safetensors data\n"));
 }
+
+#[test]
+fn a_container_reads_a_model_by_its_folder_whoever_owns_it_and_whatever_the_umask() {
+    let Some(image) = docker_image() else { return };
+    let hub = hub_with_assets();
+    let project = needing_assets(Project::with_image(Some(image), LATENCY));
+    let read = "import os; print('saw', open(os.environ['EVALK_MODEL'] + '/config.json').read())";
+    project.set_patches(&[project.append(CORE, read)]);
+    run(&project, &hub).exits(0);
+
+    // Root's own files would be open to the container in any case.
+    let close = "chmod -R o= \"$0\"; [ $(id -u) != 0 ] || chown -R 4242:4242 \"$0\"";
+    Ran::from(
+        Command::new("sh")
+            .args(["-c", close])
+            .arg(hub.path("cache")),
+    )
+    .exits(0);
+    run(&project, &hub).exits(0);
+    assert_eq!(project.rows()[0]["status"], "success");
+    assert!(output_of_sample(&project).contains("saw config.json"));
+}

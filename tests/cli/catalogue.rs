@@ -150,3 +150,56 @@ fn the_doctor_names_all_that_a_task_lacks_with_a_remedy() {
         ["gpus", "docker", "nvidia runtime", "token", "gated model"]
     );
 }
+
+#[test]
+fn every_task_has_exact_pins_that_can_be_had_and_gives_its_engine_a_folder() {
+    let tasks = Ran::from(evalk().args(["tasks", "list", "--json"])).json();
+    for task in tasks.as_array().unwrap() {
+        let id = &task["id"];
+        let pins = task["requirements"].to_string();
+        assert!(pins.contains("\"torch=="), "{id}");
+        for gone in [
+            "pyairports",
+            "xgrammar==0.1.15",
+            "xgrammar==0.1.16",
+            "outlines==0.1.dev",
+        ] {
+            assert!(!pins.contains(gone), "{id}");
+        }
+
+        let server = task["server"]["command"].as_str();
+        let engine = server.or(task["workload"][0]["command"].as_str()).unwrap();
+        assert!(engine.contains("\"$EVALK_MODEL\""), "{id}");
+        let name = format!(
+            "--served-model-name {}",
+            task["models"][0].as_str().unwrap()
+        );
+        assert!(server.is_none_or(|command| command.contains(&name)), "{id}");
+    }
+}
+
+#[test]
+fn a_workload_with_an_obstacle_is_listed_and_refused_before_anything_is_fetched() {
+    let project = Project::new(LATENCY);
+    let listed = project.evalk(&["tasks", "list"]).stdout;
+    assert!(listed.contains("The server needs DeepEP"), "{listed}");
+
+    for command in ["run", "sweep", "validate"] {
+        let ran = project.evalk(&[command, "--task", "sglang-31589e17"]);
+        ran.assert_refused("cannot give a verdict. The server needs DeepEP");
+    }
+    let published = ["run", "--task", "vllm-e3580537", "--workload", "published"];
+    project
+        .evalk(&published)
+        .assert_refused("The parent crashes");
+    assert!(!project.path("home").exists());
+
+    let show = [
+        "tasks",
+        "show",
+        "sglang-31589e17",
+        "--workload",
+        "published",
+    ];
+    assert!(!project.evalk(&show).exits(0).stdout.contains("obstacle"));
+}

@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary, on real git repositories, SQLite and Docker.
 
+mod apptainer;
 mod assets;
 mod bad_input;
 mod catalogue;
@@ -7,11 +8,14 @@ mod corpus;
 mod dataset;
 mod demo;
 mod docker;
+mod docker_settings;
+mod engines;
 mod faults;
 mod focused;
 mod gpus;
 mod guards;
 mod hints;
+mod isolation;
 mod labels;
 mod limits;
 mod manual;
@@ -21,6 +25,7 @@ mod page;
 mod patch_check;
 mod publish;
 mod reading;
+mod rehearse;
 mod run;
 mod script_faults;
 mod scripts;

@@ -1,7 +1,6 @@
 //! A task's own files, its pinned packages, and its commits from a local clone.
 
 use std::fs;
-use std::process::Command;
 
 use crate::support::*;
 
@@ -114,6 +113,9 @@ fn pins_are_installed_once_from_the_hosts_index() {
     check_pins_are_installed_once(&Project::scripted(None));
     if let Some(image) = docker_image_with_uv() {
         check_pins_are_installed_once(&Project::scripted(Some(image)));
+        if has("apptainer", &["--version"]) {
+            check_pins_are_installed_once(&Project::scripted(Some(image)).with_apptainer());
+        }
     }
 }
 
@@ -156,13 +158,6 @@ fn check_pins_are_installed_once(project: &Project) {
         let stderr = remeasure_with_own_index(project).exits(1).stderr;
         assert!(stderr.contains("the pinned packages did not install"));
     }
-}
-
-/// A version such as `3.12`.
-fn host_python_version() -> String {
-    let program = "import sys; print('%d.%d' % sys.version_info[:2])";
-    let ran = Ran::from(Command::new("python3").args(["-c", program]));
-    ran.stdout.trim().to_owned()
 }
 
 /// Measures again, with the project's `pip.conf` as the only setting that names a package index.

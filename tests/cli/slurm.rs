@@ -172,3 +172,42 @@ fn a_host_without_slurm_is_refused_and_its_status_still_works() {
     assert!(stderr.contains("leave out --slurm"), "{stderr}");
     Ran::from(project.command(&["status"]).env("PATH", &no_programs)).exits(0);
 }
+
+#[test]
+fn a_job_asks_for_cores_and_memory_and_finds_its_apptainer_images_made() {
+    let build = "[build]\ncommand = 'echo built > built.txt'\n";
+    let Some(project) = Project::under_apptainer(&format!("{SERVING}{build}")) else {
+        return;
+    };
+    let Some(cluster) = Cluster::start() else {
+        return;
+    };
+    let marker = marker("apptainer-job");
+    let native = project.append("kernel.c", "// native");
+    project.set_patches(&[project.gated(&marker) + &native]);
+
+    let sweep = spawn(cluster.serve(&mut project.sweep(&["--slurm"])));
+    wait_until("the sample runs", || is_running(&marker));
+    assert_eq!(cluster.ask("squeue --noheader --format=%c,%m"), "2,8G\n");
+    project.open_gate();
+    finish(sweep).exits(0);
+
+    let rows = project.rows();
+    assert_eq!(outcomes(&rows), ["pass reaches_human"]);
+    assert_eq!(rows[0]["executor"], "apptainer");
+    assert_eq!(project.count("launches WHERE phase = 'build'"), 0);
+}
+
+#[test]
+fn memory_that_the_user_asks_for_by_the_core_limits_the_jobs_containers() {
+    let Some(image) = docker_image() else { return };
+    let Some(cluster) = Cluster::start() else {
+        return;
+    };
+    let project = Project::with_image(Some(image), LATENCY);
+    project.set_patches(&[project.append(CORE, "held = b'x' * (600 << 20)")]);
+
+    let mut sweep = project.sweep(&["--slurm", "--sbatch=--mem-per-cpu=300M"]);
+    Ran::from(cluster.serve(&mut sweep)).exits(0);
+    assert_eq!(outcomes(&project.rows()), ["benchmark_failed oom"]);
+}

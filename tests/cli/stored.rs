@@ -138,19 +138,53 @@ fn on_a_home_that_the_first_release_wrote_the_same_command_launches_nothing() {
 }
 
 #[test]
-fn the_built_in_tasks_are_what_they_were_in_the_first_release() {
+fn results_of_a_built_in_task_as_the_first_release_defined_it_are_marked() {
+    let project = Project::new(LATENCY);
+    let show = ["tasks", "show", "vllm-b55ed6ef", "--json"];
+    let Some(show_released) = released(&project.command(&show)) else {
+        return;
+    };
+    project.evaluate(&[project.steps(10)]);
+    assert!(!project.evalk(&["report"]).stdout.contains("earlier"));
+
+    for (mut show, is_earlier) in [(project.command(&show), false), (show_released, true)] {
+        let mut task = Ran::from(&mut show).json();
+        let shown_only = [
+            "requirements",
+            "workloads",
+            "focused",
+            "obstacles",
+            "wheel",
+            "compiles",
+        ];
+        task.as_object_mut()
+            .unwrap()
+            .retain(|key, _| !shown_only.contains(&key.as_str()));
+        task["audit"].as_object_mut().unwrap().remove("caveat");
+        let task = task.to_string().replace('\'', "''");
+        project.sql(&format!("UPDATE runs SET task = '{task}'"));
+
+        let flags = project.rows()[0]["flags"].to_string();
+        assert_eq!(flags.contains("earlier_definition"), is_earlier);
+        let report = project.evalk(&["report"]).exits(0).stdout;
+        assert_eq!(report.contains("of an earlier definition"), is_earlier);
+    }
+}
+
+#[test]
+fn the_built_in_tasks_keep_their_names_and_commits() {
     let project = Project::new(LATENCY);
     let list = ["tasks", "list", "--json"];
     let Some(mut released) = released(&project.command(&list)) else {
         return;
     };
-    let then = Ran::from(&mut released).json();
-    let mut now = project.evalk(&list).json();
-    for task in now.as_array_mut().unwrap() {
-        // These describe a task, and are no part of it or of its key.
+    let mut then = Ran::from(&mut released).json();
+    for task in then.as_array_mut().unwrap() {
+        // These have changed, so that the tasks can start.
+        let changed = ["build", "server", "workload", "audit"];
         task.as_object_mut()
             .unwrap()
-            .retain(|key, _| !["requirements", "workloads", "focused"].contains(&key.as_str()));
+            .retain(|key, _| !changed.contains(&key.as_str()));
     }
-    assert_eq!(now.to_string(), then.to_string());
+    assert!(holds(&project.evalk(&list).json(), &then));
 }

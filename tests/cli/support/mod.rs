@@ -219,3 +219,10 @@ pub fn say_skipped(why: &str) {
     );
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
+
+/// A version such as `3.12`.
+pub fn host_python_version() -> String {
+    let program = "import sys; print('%d.%d' % sys.version_info[:2])";
+    let ran = Ran::from(Command::new("python3").args(["-c", program]));
+    ran.stdout.trim().to_owned()
+}

@@ -20,6 +20,7 @@ pub struct Project {
     folder: TempDir,
     /// `None` for the process executor.
     image: Option<&'static str>,
+    uses_apptainer: bool,
 }
 
 impl Project {
@@ -37,6 +38,7 @@ impl Project {
         let project = Self {
             folder: TempDir::with_prefix("évalk test ").unwrap(),
             image,
+            uses_apptainer: false,
         };
         let repo = project.path("repo");
         Ran::from(
@@ -74,6 +76,18 @@ impl Project {
             .into_iter()
             .chain(super::docker_image().map(Some))
             .map(move |image| Self::with_image(image, body))
+    }
+
+    /// `None` if this machine lacks Apptainer, or the Docker that it takes the image from.
+    pub fn under_apptainer(body: &str) -> Option<Self> {
+        let image = super::docker_image()?;
+        let project = Self::with_image(Some(image), body).with_apptainer();
+        super::has("apptainer", &["--version"]).then_some(project)
+    }
+
+    pub fn with_apptainer(mut self) -> Self {
+        self.uses_apptainer = true;
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -237,7 +251,9 @@ impl Project {
     }
 
     pub fn executor(&self) -> &'static str {
-        if self.image.is_some() {
+        if self.uses_apptainer {
+            "apptainer"
+        } else if self.image.is_some() {
             "docker"
         } else {
             "process"
