@@ -7,22 +7,19 @@ FROM ${BASE}
 COPY install/system.sh /opt/evalk/install/
 RUN sh /opt/evalk/install/system.sh
 
+ENV UV_NO_CACHE=1 MAX_JOBS=4 VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:/evalk/engine/site/bin:$PATH
+WORKDIR /evalk/tree
+
 # The host's way to its package index.
-ARG UV_DEFAULT_INDEX UV_INDEX UV_EXTRA_INDEX_URL UV_INSECURE_HOST UV_HTTP_TIMEOUT
-ARG PIP_INDEX_URL PIP_TRUSTED_HOST PIP_CERT SSL_CERT_FILE
+ARG UV_DEFAULT_INDEX UV_INDEX UV_EXTRA_INDEX_URL UV_INSECURE_HOST UV_HTTP_TIMEOUT \
+    PIP_INDEX_URL PIP_TRUSTED_HOST PIP_CERT SSL_CERT_FILE
 
 # The pins come before the tree, so that tasks with the same pins share this layer.
 ARG PYTHON=python3
-ENV UV_NO_CACHE=1
 COPY install /opt/evalk/install
 RUN sh /opt/evalk/install/install.sh /opt/venv "$PYTHON" /opt/evalk/install/requirements.txt
-ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:/evalk/engine/site/bin:$PATH
 
 COPY tree /evalk/tree
-WORKDIR /evalk/tree
-
-ARG AS_OF VERSION WHEEL NATIVE REHEARSAL NEAREST_RELEASE
-ARG CUDA_ARCHS=9.0
+ARG AS_OF VERSION WHEEL NATIVE REHEARSAL NEAREST_RELEASE CUDA_ARCHS=9.0
 ENV UV_EXCLUDE_NEWER=${AS_OF} SETUPTOOLS_SCM_PRETEND_VERSION=${VERSION} TORCH_CUDA_ARCH_LIST=${CUDA_ARCHS}
 RUN ENGINE=sglang sh /opt/evalk/install/in_image.sh /evalk/tree/python
-ENV MAX_JOBS=4
