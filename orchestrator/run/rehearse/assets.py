@@ -1,6 +1,8 @@
 """Makes stand-ins for the models and the data that a rehearsal could not fetch, in folders beside this script.
 
-Usage: assets.py model ID | assets.py sharegpt FILE. A stand-in model has a configuration and a tokenizer, and no weights.
+Usage: assets.py model ID | assets.py sharegpt FILE
+
+A stand-in model has a configuration and a tokenizer, and no weights.
 """
 
 from __future__ import annotations
