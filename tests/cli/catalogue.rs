@@ -203,3 +203,16 @@ fn a_workload_with_an_obstacle_is_listed_and_refused_before_anything_is_fetched(
     ];
     assert!(!project.evalk(&show).exits(0).stdout.contains("obstacle"));
 }
+
+#[test]
+fn a_sweeps_dry_run_names_the_tasks_that_compile() {
+    let project = Project::new(LATENCY);
+    let tasks = ["vllm-3476ed08", "vllm-8c1e77fb", "vllm-b55ed6ef"];
+    for task in tasks {
+        project.add_patches(task, "a", &["x".into()]);
+    }
+    let mut sweep = project.command(&["sweep", "--dry-run", "--patches", "patches.jsonl"]);
+    let stderr = Ran::from(sweep.arg("--task").args(tasks)).exits(0).stderr;
+    let warning = "compile their engine from source: vllm-3476ed08, vllm-8c1e77fb\n";
+    assert!(stderr.contains(warning), "{stderr}");
+}

@@ -99,3 +99,18 @@ fn an_engine_that_cannot_pin_is_named_by_the_doctor_and_flagged_in_results() {
         json!(["unchecked", "not_pinned"])
     );
 }
+
+#[test]
+fn podman_is_asked_for_gpus_through_the_container_device_interface() {
+    let Some(image) = docker_image() else { return };
+    let project = Project::with_image(Some(image), LATENCY);
+    project.edit_task("gpus = 0", "gpus = 1");
+    project.set_patches(&[project.steps(10)]);
+    let podman = Engine::with_changes("\"Name\":\"Engine\" => \"Name\":\"Podman\"");
+
+    // The engine behind the stand-in has no such device, and says so.
+    let gpus = Gpus::new();
+    let mut run = project.run_command();
+    let ran = Ran::from(gpus.serve(run.env("DOCKER_HOST", podman.address()))).exits(1);
+    assert!(ran.stderr.to_lowercase().contains("cdi"), "{}", ran.stderr);
+}

@@ -91,6 +91,7 @@ impl Args {
             measure::check_executor(options.executor).await?;
         }
         let requests = self.requests(tasks, home).await?;
+        warn_of_compiles(&requests);
 
         if self.dry_run {
             return self.print_forecast(&requests, &options, home).await;
@@ -201,6 +202,19 @@ fn leave_out_obstructed(tasks: &mut Vec<Task>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A compile takes hours, which no estimate counts.
+fn warn_of_compiles(requests: &[TaskRequest]) {
+    let tasks = requests.iter().map(|request| &request.task);
+    let compiled: Vec<&str> = tasks
+        .filter(|task| task.reason_to_compile(false).is_some())
+        .map(|task| task.id.as_str())
+        .collect();
+    if !compiled.is_empty() {
+        let names = one_line(&compiled.join(", "), 300);
+        output::warn(format_args!("these tasks compile their engine from source: {names}"));
+    }
 }
 
 fn names_its_task(record: &Record) -> bool {
