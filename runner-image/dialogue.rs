@@ -1,4 +1,5 @@
-//! The messages with which evalk talks, through the runner, to a command that it has started.
+//! The messages with which evalk talks, through the runner, to a command that it has started, and
+//! to the relay.
 //!
 //! Both sides compile this file. The messages are framed like those in `protocol.rs`, and travel
 //! among them.
@@ -21,9 +22,13 @@ pub enum Call<'a> {
     /// Freezes the command's processes with SIGSTOP. From then on they run only while the runner
     /// waits for a reply.
     Hold,
+    /// Starts a relay to the server on this port. The reply is the relay's own port, as text.
+    StartRelay { port: u16 },
+    /// Stops the relay. The reply is the next piece of its tape, and is empty after the last.
+    ReadTape,
 }
 
-/// The runner's answer to [`Call::Ask`]. There is none if the command ends without replying.
+/// The runner's answer to a [`Call`]. There is none if the command ends without replying.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard {
     /// `elapsed` runs from before the first byte was sent until the last byte was read.
@@ -39,6 +44,8 @@ impl<'a> Call<'a> {
             Self::Start { command } => frame(&[b"start", command.as_bytes()]),
             Self::Ask { topic, payload } => frame(&[b"ask", topic.as_bytes(), payload]),
             Self::Hold => frame(&[b"hold"]),
+            Self::StartRelay { port } => frame(&[b"relay", port.to_string().as_bytes()]),
+            Self::ReadTape => frame(&[b"tape"]),
         }
     }
 
@@ -53,6 +60,8 @@ impl<'a> Call<'a> {
                 payload,
             }),
             [b"hold"] => Some(Self::Hold),
+            [b"relay", port] => Some(Self::StartRelay { port: parse(port)? }),
+            [b"tape"] => Some(Self::ReadTape),
             _ => None,
         }
     }

@@ -5,6 +5,7 @@
 //! input closes, it kills everything that it started and exits.
 //!
 //! `protocol` and `dialogue` define the messages, and `supervisor` is the loop that serves them.
+//! `relay` stands between a client and its server, and writes a `tape` of what passes.
 //! Where there is no container, `keeper`, `landlock` and `memory` do a part of one's work.
 //!
 //! `build.rs` compiles this program with rustc alone, so it can use no crates.
@@ -28,9 +29,15 @@ mod processes;
 )]
 mod protocol;
 mod readiness;
+mod relay;
 mod strays;
 mod supervisor;
 mod sys;
+#[allow(
+    dead_code,
+    reason = "evalk compiles this file too, and each side uses one half"
+)]
+mod tape;
 
 use std::env;
 use std::ffi::OsString;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::sys;
 
-const LOOPBACK_ADDRESSES: [IpAddr; 2] = [
+pub const LOOPBACK_ADDRESSES: [IpAddr; 2] = [
     IpAddr::V4(Ipv4Addr::LOCALHOST),
     IpAddr::V6(Ipv6Addr::LOCALHOST),
 ];

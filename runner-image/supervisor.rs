@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use crate::channel::Channel;
-use crate::dialogue::Call;
+use crate::dialogue::{Call, Heard};
 use crate::files::Selection;
 use crate::job::{Job, StdoutUse};
 use crate::memory::MemoryWatch;
 use crate::options::Options;
 use crate::protocol::{Ending, FileCopy, JobKind, Reply, Request, split_prefixed};
 use crate::readiness::Probe;
+use crate::relay::Relay;
 use crate::sys::{self, Reaped};
 use crate::{files, send, send_frame, strays};
 
@@ -41,6 +42,7 @@ pub struct Supervisor {
     probe: Option<Probe>,
     /// Leads to the running command, if evalk talks to it.
     channel: Option<Channel>,
+    relay: Option<Relay>,
 }
 
 impl Supervisor {
@@ -57,6 +59,7 @@ impl Supervisor {
             jobs: Vec::new(),
             probe: None,
             channel: None,
+            relay: None,
         })
     }
 
@@ -163,6 +166,15 @@ impl Supervisor {
                     && let Some(job) = self.jobs.iter().find(|job| job.kind == JobKind::Command)
                 {
                     channel.hold(job.pid);
+                }
+            }
+            Call::StartRelay { port } => {
+                let relay = self.relay.insert(Relay::start(port)?);
+                reply(relay.port.to_string().into_bytes())?;
+            }
+            Call::ReadTape => {
+                if let Some(relay) = &mut self.relay {
+                    reply(relay.read_tape()?)?;
                 }
             }
         }
@@ -299,6 +311,11 @@ impl Supervisor {
         }
         Ok(())
     }
+}
+
+fn reply(bytes: Vec<u8>) -> io::Result<()> {
+    let elapsed = Duration::ZERO;
+    send_frame(&Heard::Reply { bytes, elapsed }.encode())
 }
 
 /// Sends the tree's bytecode and all that is in the folder `cache`, and then says that this is all.

@@ -1,4 +1,7 @@
-//! The few Linux calls that the standard library lacks. All of the runner's `unsafe` is here.
+//! The few Linux calls that the standard library lacks. All of the runner's `unsafe` is here
+//! and in [`sockets`].
+
+pub mod sockets;
 
 use std::ffi::{c_int, c_long, c_short, c_ulong};
 use std::fs::File;
