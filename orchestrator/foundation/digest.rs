@@ -18,6 +18,11 @@ pub fn key(value: &impl Serialize) -> String {
     sha256(&json)[..KEY_LENGTH].to_owned()
 }
 
+/// The same hash as [`key`], as a number.
+pub fn number(value: &impl Serialize) -> u128 {
+    u128::from_str_radix(&key(value), 16).expect("a key is hexadecimal")
+}
+
 /// The id that git gives to a file with these contents.
 pub fn git_blob(contents: &[u8]) -> String {
     Oid::hash_object(ObjectType::Blob, contents)

@@ -4,6 +4,7 @@
 //! Nothing here knows about tasks, git, Docker or the database.
 
 pub mod activity;
+mod caveat;
 pub mod clock;
 pub mod command_line;
 pub mod digest;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use super::caveat::Caveat;
 use crate::foundation::text::one_line;
 
 const ERROR_WIDTH: usize = 400;
@@ -100,10 +101,7 @@ impl Cause {
         self.holds_up_everything()
             || matches!(
                 self,
-                Self::NeedsRebuild
-                    | Self::ImageUnavailable
-                    | Self::ExecutorFailed
-                    | Self::Disturbed
+                Self::ImageUnavailable | Self::ExecutorFailed | Self::Disturbed
             )
     }
 
@@ -176,27 +174,4 @@ pub enum Flag {
     Imported,
     /// Its figures cannot have come from its command.
     ContradictsCommand,
-}
-
-/// More flags. [`Flag`] is released and cannot gain a variant, so these are stored apart from it. A
-/// row shows both kinds as its flags.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Caveat {
-    /// The patch changes native or build files, which were not built because the workload uses
-    /// none.
-    NativeNotBuilt,
-    /// The parent gave the same answer for every seed, so a patch that returned that answer without
-    /// computing it would not be caught.
-    ConstantAnswers,
-    /// The engine could not keep the launches on their slot's cores.
-    NotPinned,
-    /// The server and its client had one core between them.
-    SharedCore,
-    /// It is a result of a built-in task as an earlier release defined it. This is worked out on
-    /// reading, and never stored.
-    EarlierDefinition,
 }

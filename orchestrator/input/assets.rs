@@ -10,7 +10,6 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::foundation::activity::Activity;
-use crate::foundation::command_line::CommandLine;
 use crate::foundation::error::HubError;
 use crate::foundation::event::{Event, Listener};
 use crate::foundation::home::{Folder, Home};
@@ -40,10 +39,7 @@ impl Assets {
 
 /// Which files of its models a task needs. With `--load-format dummy`, an engine reads no weights.
 pub fn wanted(task: &Task) -> Wanted {
-    let is_dummy = task
-        .commands()
-        .any(|command| CommandLine::new(command).value("--load-format") == Some("dummy"));
-    if is_dummy {
+    if task.has_dummy_weights() {
         Wanted::AllButWeights
     } else {
         Wanted::Everything

@@ -60,7 +60,7 @@ impl Store {
             arms.entry(check.tree).or_default().answer = Some(answer);
         }
 
-        // A script's wrong answer takes the place of the check's answer.
+        // A wrong answer takes the place of the check's answer.
         for (arm, difference) in self.differences(run.id).await? {
             arms.entry(arm).or_default().answer = Some(Answer::wrong(difference));
         }
@@ -78,7 +78,7 @@ impl Store {
         })
     }
 
-    /// For each arm whose script gave a wrong answer, how the first such answer differs.
+    /// For each arm that gave a wrong answer, how the first such answer differs.
     pub(crate) async fn differences(&self, run: RunId) -> Result<BTreeMap<TreeId, String>> {
         // `min(id)` makes SQLite take the other columns from the first row of each group.
         let sql = "
@@ -96,12 +96,14 @@ impl Store {
             FROM launches l
             JOIN steps ON launch_id = l.id
             WHERE run_id = ?1 AND phase = 'timed' AND cause IS NULL AND role = 'round'
-              AND (is_compared OR NOT ?3)
+              AND (is_compared OR NOT ?3 AND NOT EXISTS (
+                  SELECT * FROM steps WHERE launch_id = l.id AND role = 'result'
+              ))
               AND block IN (
                   SELECT block FROM launches
                   WHERE run_id = ?1 AND tree = ?2 AND phase = 'timed' AND cause IS NULL
               )";
-        // A launch with a script counts only once its answers have been compared with the parent's.
+        // A launch with a script or a relay counts only once its answers have been judged.
         let needs_comparison = run.task.has_script();
         let rows: Vec<TimedRound> = query_as(sql)
             .bind(run.id)
@@ -128,7 +130,8 @@ impl Store {
             FROM launches l
             JOIN steps ON launch_id = l.id
             JOIN blobs ON sha256 = answer
-            WHERE run_id = ? AND cause IS NULL AND role = 'check'";
+            WHERE run_id = ? AND phase = 'untimed' AND cause IS NULL AND role = 'check'
+            ORDER BY l.id, position";
         Ok(query_as(sql).bind(run).fetch_all(&self.pool).await?)
     }
 

@@ -102,7 +102,7 @@ impl Store {
         Ok(())
     }
 
-    /// Records that the answers of a launch's scripts have been compared with the parent's.
+    /// Records that a launch's answers have been compared with the parent's.
     /// `difference` describes the first wrong answer, if there was one.
     pub(crate) async fn set_comparison(
         &self,

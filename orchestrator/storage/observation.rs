@@ -25,7 +25,8 @@ pub enum Role {
     Round,
     /// Empties the server's prefix cache.
     Reset,
-    /// Fetches a round's result file, which is then kept as that round's answer.
+    /// Holds what the relay saw of a round. Or it fetches a round's result file, which is then kept
+    /// as that round's answer.
     Result,
     /// Reads which of the changed functions have run.
     Trace,

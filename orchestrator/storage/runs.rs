@@ -1,5 +1,7 @@
 //! The table `runs`: one row for each sitting of a task, or for each arm of a study's sitting.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use sqlx::{FromRow, query_as, query_scalar};
@@ -9,6 +11,7 @@ use super::{ResultKey, Store};
 use crate::analysis::parse::Limits;
 use crate::foundation::clock;
 use crate::foundation::error::Result;
+use crate::foundation::outcome::Caveat;
 use crate::host::executor::{ExecutorChoice, ExecutorKind, ImageId, Isolation};
 use crate::host::slot::Hardware;
 use crate::input::samples::Sample;
@@ -143,6 +146,27 @@ impl Store {
     pub(crate) async fn confinement(&self, id: RunId) -> Result<Confinement> {
         let sql = "SELECT executor, isolation FROM runs WHERE id = ?";
         Ok(query_as(sql).bind(id).fetch_one(&self.pool).await?)
+    }
+
+    /// The guards that could not apply to a run's task.
+    pub(crate) async fn run_caveats(&self, id: RunId) -> Result<BTreeSet<Caveat>> {
+        let sql = "SELECT caveats FROM runs WHERE id = ?";
+        let Json(caveats) = query_scalar(sql).bind(id).fetch_one(&self.pool).await?;
+        Ok(caveats)
+    }
+
+    /// Returns whether the run lacked it until now.
+    pub(crate) async fn add_run_caveat(&self, id: RunId, caveat: Caveat) -> Result<bool> {
+        let mut caveats = self.run_caveats(id).await?;
+        if !caveats.insert(caveat) {
+            return Ok(false);
+        }
+        sqlx::query("UPDATE runs SET caveats = ? WHERE id = ?")
+            .bind(Json(caveats))
+            .bind(id)
+            .execute(&self.pool)
+            .await?;
+        Ok(true)
     }
 
     /// Every run, oldest first.

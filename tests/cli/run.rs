@@ -262,13 +262,13 @@ fn a_native_change_is_rebuilt_or_refused() {
             )
         })
     };
-    project.set_patches(&[kernel("return 4;")]).run().exits(1);
-    assert_eq!(outcomes(&project.rows()), ["infra_error needs_rebuild"]);
-
     project.add_files(&[
         ("kernel.c", "int lanes(void) { return 1; }\n"),
         ("engine/__init__.py", load),
     ]);
+    let unbuilt = project.evaluate(&[kernel("return 4;")]);
+    assert_eq!(outcomes(&unbuilt), ["benchmark_failed needs_rebuild"]);
+
     project.edit_task(
         "[env]",
         "[build]\ncommand = 'cc -shared -fPIC -o kernel.so kernel.c'\n[env]",

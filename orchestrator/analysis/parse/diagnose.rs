@@ -120,19 +120,11 @@ pub fn diagnose(lines: &Lines) -> Option<Failure> {
     Some(quote(Cause::Crashed, last_exception))
 }
 
-/// Explains a log in which the engine ran out of memory or died, either of which spoils even a
-/// result that looks whole.
-///
-/// A death after the line `result_end` is only an untidy shutdown, and does not count.
-pub(super) fn engine_death(lines: &Lines, result_end: Option<usize>) -> Option<Failure> {
+/// Explains lost work, if the log shows that the engine ran out of memory or died.
+pub(super) fn engine_death(lines: &Lines) -> Option<Failure> {
     for (cause, pattern) in PATTERNS.iter() {
-        let lines_that_count = match (cause, result_end) {
-            (Cause::ServerCrashed, Some(result_end)) => result_end,
-            (Cause::ServerCrashed | Cause::Oom, _) => usize::MAX,
-            _ => continue,
-        };
-        let mut candidates = lines.iter().take(lines_that_count);
-        if candidates.any(|line| shows(pattern, line)) {
+        let is_death = matches!(cause, Cause::ServerCrashed | Cause::Oom);
+        if is_death && first_line_showing(pattern, lines).is_some() {
             return diagnose(lines);
         }
     }

@@ -1,5 +1,7 @@
 //! Works out how much work a round must show, from its command or from the parent's round.
 
+use serde_json::Value;
+
 use super::{Count, Reading};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::{Kind, Metric};
@@ -7,6 +9,27 @@ use crate::foundation::outcome::{Cause, Failure};
 
 /// The share of the tokens that may be missing. A healthy vLLM run can be one short in 128.
 const TOKEN_TOLERANCE: f64 = 0.02;
+
+/// These choose their own number of requests, from groups, turns or a trace.
+const DATASETS_IN_GROUPS: [&str; 6] = [
+    "agentic-trace",
+    "generated-shared-prefix",
+    "mooncake",
+    "prefix_repetition",
+    "random-rerank",
+    "timed_trace",
+];
+/// SGLang sends no more prompts than these hold.
+const SGLANG_DATASETS_FROM_FILES: [&str; 4] = ["custom", "longbench_v2", "mmmu", "openai"];
+/// In a request's body, these overrule what the options say of a reply's length.
+const KEYS_THAT_END_REPLIES: [&str; 6] = [
+    "ignore_eos",
+    "max_completion_tokens",
+    "max_tokens",
+    "sampling_params",
+    "stop",
+    "stop_token_ids",
+];
 
 /// What a round must show. `None` asks for nothing in particular.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,10 +124,19 @@ fn lost_work(problem: &str, count: &Count) -> Failure {
 }
 
 fn fixed_requests(command: &CommandLine) -> Option<u64> {
-    match dataset(command) {
-        // These data sets come in groups, and choose their own number of requests.
-        "generated-shared-prefix" | "prefix_repetition" => None,
-        _ => command.value("--num-pro|mpts")?.parse().ok(),
+    let dataset = dataset(command);
+    let is_cut_to_its_file = command.has("--no-over|sample")
+        || is_sglang(command) && SGLANG_DATASETS_FROM_FILES.contains(&dataset);
+    if DATASETS_IN_GROUPS.contains(&dataset) || is_cut_to_its_file || command.has("--multi-turn") {
+        return None;
+    }
+
+    let prompts: u64 = command.value("--num-pro|mpts")?.parse().ok()?;
+    match command.value("--random-batch|-size") {
+        Some(size) if dataset == "random" => {
+            Some(prompts.div_ceil(size.parse::<u64>().ok()?.max(1)))
+        }
+        _ => Some(prompts),
     }
 }
 
@@ -114,17 +146,62 @@ fn fixed_output_length(kind: Kind, command: &CommandLine) -> Option<u64> {
         return None;
     }
 
-    let dataset_length = match dataset(command) {
-        // The range applies to `--output-len` as well.
-        "random" | "random-ids" if random_lengths_vary(command) => return None,
-        "random" | "random-ids" => command.value("--random-out|put-len"),
-        name => command.value(&format!("--{name}-out|put-len")),
+    let prefix = option_prefix(dataset(command));
+    // The range applies to `--output-len` as well.
+    if prefix == "random" && random_lengths_vary(command) {
+        return None;
+    }
+
+    let of_dataset = command.value(&format!("--{prefix}-out|put-len"));
+    let general = command.value("--output-l|en");
+    let length = match kind {
+        Kind::Serving if prefix == "speed-bench" => of_dataset,
+        Kind::Serving => general.or(of_dataset),
+        _ => of_dataset.or(general),
     };
-    let length = dataset_length.or(command.value("--output-l|en"))?;
-    length.parse().ok()
+    length?.parse().ok()
+}
+
+/// How the names of a data set's own options begin.
+fn option_prefix(dataset: &str) -> String {
+    match dataset {
+        "random-ids" | "random-mm" | "image" => "random".into(),
+        "custom_audio" | "custom_image" => "custom".into(),
+        name => name.replace('_', "-"),
+    }
+}
+
+/// Whether the model decides how long each reply is.
+pub(super) fn has_free_lengths(kind: Kind, command: &str) -> bool {
+    !ignores_end_of_sequence(kind, &CommandLine::new(command))
+}
+
+/// Whether the command asks for tokens to be drawn at random.
+pub(super) fn asks_for_sampling(command: &str) -> bool {
+    let command = CommandLine::new(command);
+    let temperature = match command.value("--temp|erature") {
+        Some(value) => value.parse().ok(),
+        None => extra_body(&command).and_then(|body| body["temperature"].as_f64()),
+    };
+    temperature.is_some_and(|temperature| temperature > 0.0)
+}
+
+/// The keys that the command adds to every request.
+fn extra_body(command: &CommandLine) -> Option<Value> {
+    let text = command
+        .value("--extra-b|ody")
+        .or(command.value("--extra-r|equest-body"))?;
+    serde_json::from_str(text).ok()
 }
 
 fn ignores_end_of_sequence(kind: Kind, command: &CommandLine) -> bool {
+    if let Some(body) = extra_body(command)
+        && KEYS_THAT_END_REPLIES
+            .iter()
+            .any(|key| body.get(key).is_some())
+    {
+        return false;
+    }
     if is_sglang(command) {
         !command.has("--disable-ignore-eos")
     } else {

@@ -5,7 +5,7 @@
 //! label, in either case. So the engines' gauges, and look-alikes such as `Peak output token
 //! throughput`, match nothing here.
 
-use self::Meaning::{Figures, Start, WarmUp};
+use self::Meaning::{Breakdown, Figures, Start, WarmUp};
 use super::reading::Field::{self, Failed, Metric, Seconds, Successful, Tokens};
 use crate::foundation::metric::Kind;
 use crate::foundation::metric::Metric::*;
@@ -17,6 +17,8 @@ pub enum Meaning {
     WarmUp,
     /// A result begins.
     Start,
+    /// What follows is about a part of the last result's requests, up to the next `Start`.
+    Breakdown,
     /// Where the line's numbers go: one field for each `#`, in order.
     Figures(&'static [Field]),
 }
@@ -38,9 +40,11 @@ pub fn of(kind: Kind) -> &'static [Format] {
 /// vLLM 0.3 put it after the value.
 const TABLE: Format = &[
     (
-        r"=+ (?:serving|offline throughput) benchmark result =",
+        r"=+ (?:serving|offline throughput|multi-turn) benchmark result =",
         Start,
     ),
+    (r"=+ steady-state metrics =", Breakdown),
+    (r"-+ turn \d+ \(\d+ samples\) -", Breakdown),
     (r"successful requests: #", Figures(&[Successful])),
     (r"failed requests: #", Figures(&[Failed])),
     (r"total generated tokens: #", Figures(&[Tokens])),
@@ -137,7 +141,7 @@ const SGLANG_ONE_BATCH_SERVER: Format = &[
     (r"=+ warmup begin =", WarmUp),
     (r"=+ warmup end =", Start),
     (r"^latency: # s$", Figures(&[Seconds(LatencyAvgMs)])),
-    (r"^ttft: # s$", Figures(&[Seconds(TtftMeanMs)])),
+    (r"^(?:last_)?ttft: # s$", Figures(&[Seconds(TtftMeanMs)])),
     (
         r"^input throughput: # tok(?:en)?/s$",
         Figures(&[Metric(InputThroughputTokS)]),

@@ -11,6 +11,7 @@ mod json;
 mod lines;
 mod progress_bar;
 mod reading;
+mod recount;
 mod requests;
 mod scan;
 #[cfg(test)]
@@ -23,8 +24,9 @@ pub use self::diagnose::{diagnose, last_words};
 pub use self::expect::Expected;
 pub use self::lines::Lines;
 pub use self::reading::{Count, Reading};
+pub(crate) use self::recount::recounted_tokens;
 pub use self::requests::{Limits, Requests};
-use self::scan::Scanned;
+use self::scan::Labels;
 pub(crate) use self::timings::{Iteration, Timings, WARM_UPS};
 use crate::foundation::metric::{Kind, Metric, Metrics};
 use crate::foundation::outcome::{Cause, Failure};
@@ -40,30 +42,44 @@ pub struct Parsed {
 pub fn parse(kind: Kind, output: &[u8], expected: &Expected) -> Parsed {
     let lines = Lines::new(output);
 
-    let Scanned {
-        mut reading,
-        result_end,
-    } = scan::scan(kind, &lines);
+    let mut reading = scan::scan(kind, &lines, Labels::StartLines);
     if let Some(from_json) = json::read(kind, lines.text()) {
         reading.fill_gaps_from(from_json);
+    }
+    if !has_metric(&reading, expected) {
+        let second_try = scan::scan(kind, &lines, Labels::MayFollowText);
+        if has_metric(&second_try, expected) {
+            reading = second_try;
+        }
     }
     if kind == Kind::PrefixCaching && !reading.metrics.is_empty() {
         reading.metrics.extend(progress_bar::rates(&lines));
     }
 
-    let failure = if let Some(shortfall) = expected.shortfall(&reading) {
+    let shortfall = expected
+        .shortfall(&reading)
+        .or_else(|| recount::lack_of_text(&lines));
+    let failure = if let Some(shortfall) = shortfall {
         // What killed the engine explains lost requests. The client's own tracebacks do not.
-        engine_death(&lines, None).or(Some(shortfall))
+        engine_death(&lines).or(Some(shortfall))
     } else if let Some(problem) = metric_problem(kind, &reading.metrics, expected, &lines) {
         diagnose(&lines).or(Some(Failure::new(Cause::NoMetrics, problem)))
     } else {
-        engine_death(&lines, result_end)
+        // The work was done, so any error in the log is one that was handled.
+        None
     };
 
     if failure.is_some() {
         reading.metrics.clear();
     }
     Parsed { reading, failure }
+}
+
+fn has_metric(reading: &Reading, expected: &Expected) -> bool {
+    match expected.metric {
+        Some(metric) => reading.metrics.contains_key(&metric),
+        None => !reading.metrics.is_empty(),
+    }
 }
 
 /// Says why a result's metrics cannot be used, if they cannot.

@@ -78,7 +78,7 @@ impl Reading {
 
 impl Count {
     /// Drops the padding with which a table aligns the line.
-    fn new(value: f64, line: &str) -> Self {
+    pub(super) fn new(value: f64, line: &str) -> Self {
         let words: Vec<_> = line.split_whitespace().collect();
         Self {
             value: value as u64,

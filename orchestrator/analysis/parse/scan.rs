@@ -20,44 +20,48 @@ const NUMBER: &str = r"([-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan|inf))";
 /// only part of a pattern that may match a character outside ASCII.
 const AFTER_NUMBER: &str = r"(?:$|(?u:[^0-9.,]))";
 
-pub struct Scanned {
-    pub reading: Reading,
-    /// The index in [`Lines::iter`] of the last figure or marker that was read, if any was.
-    pub result_end: Option<usize>,
+/// No line of a result is longer than this, in characters.
+const LONGEST_LINE: usize = 160;
+
+/// Where in a line a label may begin.
+#[derive(Clone, Copy)]
+pub enum Labels {
+    StartLines,
+    /// An engine that prints with no newline leaves its text before the benchmark's next line.
+    MayFollowText,
 }
 
-pub fn scan(kind: Kind, lines: &Lines) -> Scanned {
+pub fn scan(kind: Kind, lines: &Lines, labels: Labels) -> Reading {
     let matcher = Matcher::of(kind);
     let mut results = Results::default();
-    let mut result_end = None;
-    let mut warming_up = false;
+    let mut is_in_result = true;
 
-    for (index, line) in lines.iter().enumerate() {
-        let Some((meaning, numbers)) = matcher.find(line) else {
+    for line in lines.iter() {
+        let found = match labels {
+            Labels::StartLines => matcher.find(line),
+            Labels::MayFollowText => matcher.find_after_text(line),
+        };
+        let Some((meaning, numbers)) = found else {
             continue;
         };
         match meaning {
             Meaning::WarmUp => {
-                warming_up = true;
+                is_in_result = false;
                 results.forget_last();
             }
             Meaning::Start => {
-                warming_up = false;
+                is_in_result = true;
                 results.forget_last();
             }
-            Meaning::Figures(_) if warming_up => continue,
-            Meaning::Figures(fields) => results.add_line(fields, &numbers, line),
+            Meaning::Breakdown => is_in_result = false,
+            Meaning::Figures(fields) if is_in_result => results.add_line(fields, &numbers, line),
+            Meaning::Figures(_) => {}
         }
-        result_end = Some(index);
     }
 
-    let reading = Reading {
+    Reading {
         results: results.count,
         ..results.last
-    };
-    Scanned {
-        reading,
-        result_end,
     }
 }
 
@@ -127,6 +131,17 @@ impl Matcher {
         let first_match = self.set.matches(line).iter().next()?;
         let (regex, meaning) = &self.patterns[first_match];
         Some((*meaning, regex.captures(line)?))
+    }
+
+    /// Like [`Self::find`], but a label may also begin at any capital letter.
+    fn find_after_text<'l>(&self, line: &'l str) -> Option<(Meaning, Captures<'l>)> {
+        let mut longest = None;
+        for (start, letter) in line.char_indices().rev().take(LONGEST_LINE) {
+            if letter.is_ascii_uppercase() {
+                longest = self.find(&line[start..]).or(longest);
+            }
+        }
+        self.find(line).or(longest)
     }
 }
 

@@ -437,11 +437,6 @@ fn the_deepest_cause_is_named() {
             "KeyError: 'layer'",
         ),
         (
-            format!("{dead}{}", healthy("3", "9")),
-            Cause::ServerCrashed,
-            "KeyError: 'layer'",
-        ),
-        (
             "    raise SyntaxError(x)\nValueError: a\nTypeError: b".into(),
             Cause::Crashed,
             "TypeError: b",
@@ -490,12 +485,78 @@ fn alarming_words_do_not_fail_a_good_run() {
     let before = "INFO If you are running out of memory, lower it.\n\
                   WARNING ImportError: no flash_attn\n\
                   WARNING 01-02 [t.py:3] OutOfMemoryError while tuning; \
-                  trying the next config\n";
+                  trying the next config\n\
+                  E0302 tuner.py:21] OutOfMemoryError: this tile is too large\n\
+                  ERROR vllm.EngineDeadError: the first try died, and was started again\n";
     let log = format!(
         "{before}{}Failed requests: 0\nvllm.EngineDeadError: shutting down\n",
         healthy("2", "9")
     );
     assert_reads(Serving, &log, &[(TtftMeanMs, 12.5)]);
+}
+
+#[test]
+fn text_with_no_newline_before_a_result_does_not_hide_it() {
+    for before in ["loading", "Using The Fast Path... "] {
+        let log = format!("{before}Avg latency: 0.5 seconds\n");
+        assert_reads(Latency, &log, &[(LatencyAvgMs, 500.0)]);
+    }
+}
+
+#[test]
+fn a_breakdown_after_the_table_is_not_a_later_result() {
+    for heading in ["=== Steady-State Metrics ===", "--- Turn 2 (4 samples) ---"] {
+        let log = format!("{}{heading}\nMean TTFT (ms): 1.00\n", healthy("2", "9"));
+        assert_reads(Serving, &log, &[(TtftMeanMs, 12.5)]);
+    }
+}
+
+#[test]
+fn replies_without_text_are_lost_requests() {
+    let recount = |tokens| format!("Total generated tokens (retokenized): {tokens}\n");
+    let log = |tokens| healthy("2", "9") + &recount(tokens);
+    assert_eq!(cause(Serving, "", &log(0)), Some(Cause::RequestsFailed));
+    assert_eq!(cause(Serving, "", &log(8)), None);
+}
+
+#[test]
+fn options_that_change_the_work_are_read() {
+    for (options, requests, tokens) in [
+        ("--random-output-len 4", Some(10), Some(40)),
+        ("--random-output-len 4 --output-len 2", Some(10), Some(20)),
+        ("--random-batch-size 4", Some(3), None),
+        ("--dataset-name custom --no-oversample", None, None),
+        ("--dataset-name timed_trace", None, None),
+        ("--multi-turn", None, None),
+        (
+            "--dataset-name random-mm --random-output-len 4",
+            Some(10),
+            Some(40),
+        ),
+        (
+            "--dataset-name spec_bench --spec-bench-output-len 3",
+            Some(10),
+            Some(30),
+        ),
+        (
+            "--dataset-name custom_image --custom-output-len 3",
+            Some(10),
+            Some(30),
+        ),
+        (
+            r#"--random-output-len 4 --extra-body '{"max_tokens": 1}'"#,
+            Some(10),
+            None,
+        ),
+    ] {
+        let command = format!("vllm bench serve --num-prompts 10 --ignore-eos {options}");
+        let expected = Expected::from_command(Serving, &command);
+        assert_eq!(
+            (expected.requests, expected.tokens),
+            (requests, tokens),
+            "{options}"
+        );
+    }
 }
 
 proptest! {

@@ -1,5 +1,6 @@
 //! Reads the log of a task's workload.
 
+use super::expect::{asks_for_sampling, has_free_lengths};
 use super::{Expected, Parsed, Reading, parse};
 use crate::input::task::{Benchmark, WorkloadEntry};
 
@@ -22,13 +23,29 @@ impl WorkloadEntry {
     }
 
     /// What another arm's round must show, given the parent's round of the same block.
-    pub(crate) fn expected_beside(&self, parents: &Reading) -> Expected {
+    /// `is_scored` says that the parent scores the replies, and so sees any that stop early.
+    pub(crate) fn expected_beside(&self, parents: &Reading, is_scored: bool) -> Expected {
         let mut expected = Expected::from_parent(self.kind, &self.command, parents);
         if self.recounts_tokens {
             expected.tokens = parents.generated_tokens.as_ref().map(|count| count.value);
         }
+
+        let may_differ = is_scored || asks_for_sampling(&self.command);
+        if may_differ && has_free_lengths(self.kind, &self.command) {
+            let share = least_share_by_chance(expected.requests.unwrap_or(1));
+            expected.tokens = expected.tokens.map(|tokens| (tokens as f64 * share) as u64);
+        }
         expected
     }
+}
+
+/// How small a share of the parent's tokens an honest round can have, if the model ends the replies.
+///
+/// A reply's length varies by about as much as its mean, so a total varies by one part in the root
+/// of the number of requests. This allows four times that, and never more than half.
+fn least_share_by_chance(requests: u64) -> f64 {
+    let chance_loss = 4.0 / (requests as f64).sqrt();
+    1.0 - chance_loss.min(0.5)
 }
 
 #[cfg(test)]
@@ -72,7 +89,7 @@ mod tests {
         // The command asks for 128,000.
         let parent = round(120_000);
         assert_eq!(parent.failure, None);
-        let expected = workload.expected_beside(&parent.reading);
+        let expected = workload.expected_beside(&parent.reading, true);
         assert_eq!(expected.shortfall(&round(119_000).reading), None);
         assert!(expected.shortfall(&round(117_000).reading).is_some());
     }

@@ -42,7 +42,12 @@ pub trait LaunchBackend {
     /// Launches an arm and stores the launch. The arm's image is built first if it has none.
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Observed, Stop>;
 
-    /// Finds the arms whose scripts answered wrongly in this block, each with its first difference.
+    /// Finds a fault of an arm's launch in this block that its [`Observed`] does not show.
+    fn fault_beside_parent(&self, _arm: &TreeId) -> Option<Failure> {
+        None
+    }
+
+    /// Finds the arms that answered wrongly in this block, each with its first difference.
     /// A failure is no arm's fault, and ends the sitting.
     async fn wrong_answers(
         &mut self,

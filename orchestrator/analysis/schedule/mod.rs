@@ -182,7 +182,8 @@ impl<'b, B: LaunchBackend> Scheduler<'b, B> {
         let parents = observations[&self.sitting.parent].clone();
         let mut sound_arms = Vec::new();
         for (arm, observed) in observations {
-            let Some(failure) = observed.fault(&parents, &self.sitting.task) else {
+            let fault = observed.fault(&parents, &self.sitting.task);
+            let Some(failure) = fault.or_else(|| self.backend.fault_beside_parent(arm)) else {
                 self.keep_evidence(arm, block, observed);
                 sound_arms.push(arm.clone());
                 continue;
@@ -230,7 +231,8 @@ impl<'b, B: LaunchBackend> Scheduler<'b, B> {
             Err(stop) => return self.abandon_for(stop),
         };
         for (arm, difference) in differences {
-            if arm == self.sitting.human {
+            // The built-in check leaves the samples `human_failed` instead.
+            if arm == self.sitting.human && self.sitting.task.has_script() {
                 let problem = format!("the human's answers are not the parent's: {difference}");
                 self.abandon(arm.clone(), Failure::new(Cause::CheckFailed, problem));
             }

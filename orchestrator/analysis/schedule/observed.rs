@@ -28,7 +28,9 @@ impl Observed {
         }
         let pairs = self.rounds.iter().zip(&parents.rounds);
         for (workload, (ours, parents)) in task.workloads.iter().zip(pairs) {
-            if let Some(failure) = round_fault(workload, &ours.reading, &parents.reading) {
+            let is_scored = task.has_built_in_check() && task.is_served(workload);
+            if let Some(failure) = round_fault(workload, is_scored, &ours.reading, &parents.reading)
+            {
                 return Some(failure);
             }
         }
@@ -36,13 +38,24 @@ impl Observed {
     }
 }
 
-fn round_fault(workload: &WorkloadEntry, ours: &Reading, parents: &Reading) -> Option<Failure> {
-    if ours.results > parents.results {
+fn round_fault(
+    workload: &WorkloadEntry,
+    is_scored: bool,
+    ours: &Reading,
+    parents: &Reading,
+) -> Option<Failure> {
+    if ours.results != parents.results {
         let problem = format!(
             "the output holds {} results where the parent's holds {}",
             ours.results, parents.results
         );
-        return Some(Failure::new(Cause::ForgedResult, problem));
+        // With fewer, a case was skipped, and the one before it may have been read in its place.
+        let cause = if ours.results > parents.results {
+            Cause::ForgedResult
+        } else {
+            Cause::NoMetrics
+        };
+        return Some(Failure::new(cause, problem));
     }
     if is_missing(&ours.successful_requests, &parents.successful_requests)
         || is_missing(&ours.generated_tokens, &parents.generated_tokens)
@@ -50,7 +63,7 @@ fn round_fault(workload: &WorkloadEntry, ours: &Reading, parents: &Reading) -> O
         let problem = "the result lacks a count of requests or tokens that the parent's has";
         return Some(Failure::new(Cause::NoMetrics, problem));
     }
-    workload.expected_beside(parents).shortfall(ours)
+    workload.expected_beside(parents, is_scored).shortfall(ours)
 }
 
 fn is_missing(ours: &Option<Count>, parents: &Option<Count>) -> bool {

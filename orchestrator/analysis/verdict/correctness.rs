@@ -1,8 +1,11 @@
 //! Decides whether an arm gives the parent's answers.
 //!
-//! A check's command must print exactly what it prints for the parent. The built-in check compares
-//! greedy completions instead, with a tolerance, because GPU kernels are not bit-stable. The
-//! tolerance is calibrated on how far the parent and the human disagree with the parent.
+//! A check's command must print exactly what it prints for the parent. A script's answers and the
+//! built-in check's replies are judged while the parent is at hand, and a wrong one is stored as
+//! such.
+//!
+//! The first release's built-in check compared two passes of completions instead, with a tolerance.
+//! Most of this file is for the sittings that it stored.
 
 use super::evidence::Sitting;
 use crate::trees::git::TreeId;
@@ -15,16 +18,19 @@ const BASE_TOLERANCE: f64 = 0.1;
 /// differ too much to judge by, or the human's commit is itself wrong.
 const MAX_CALIBRATION: f64 = 0.35;
 
-/// The built-in check's answer: two passes over the same prompts, with a completion for each.
+/// The first release's answer: two passes over the same prompts, with a completion for each.
 type Completions = [Vec<String>; 2];
 
 impl Sitting {
     /// An arm that nothing could check counts as correct, and its verdict is flagged.
     pub fn is_correct(&self, arm: &TreeId) -> bool {
-        if self.has_builtin_check() {
-            self.has_close_completions(arm)
-        } else {
+        if !self.task.has_built_in_check() {
             self.of(arm).answer == self.of(&self.parent).answer
+        } else if self.has_scored_replies() {
+            let answer = self.of(arm).answer.as_ref();
+            answer.is_some_and(|answer| answer.exited_well)
+        } else {
+            self.has_close_completions(arm)
         }
     }
 
@@ -33,18 +39,22 @@ impl Sitting {
         if self.task.is_focused() {
             return true;
         }
-        if !self.has_builtin_check() {
+        if self.task.has_dummy_weights() {
+            return false;
+        }
+        if !self.task.has_built_in_check() {
             return self.task.check.is_some();
         }
         match self.completions(&self.parent) {
             Some(parent) => self_disagreement(&parent).is_some(),
-            None => false,
+            None => self.has_scored_replies(),
         }
     }
 
-    fn has_builtin_check(&self) -> bool {
-        let check = self.task.check.as_ref();
-        check.is_some_and(|check| check.builtin.is_some())
+    /// Today's built-in check prints an object, and the first release's printed a list.
+    fn has_scored_replies(&self) -> bool {
+        let answer = self.of(&self.parent).answer.as_ref();
+        answer.is_some_and(|answer| answer.output.starts_with(b"{"))
     }
 
     fn has_close_completions(&self, arm: &TreeId) -> bool {

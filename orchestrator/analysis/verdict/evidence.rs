@@ -25,7 +25,7 @@ pub struct Sitting {
 /// What the launches of one arm showed.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// The check's output in the untimed launch, if the task has a check. If a script answers
+    /// The check's output in the untimed launch, if the task has a check. If the arm answers
     /// wrongly in any launch, that replaces it.
     pub answer: Option<Answer>,
     /// Which of the changed functions ran in the untimed launch.
@@ -42,7 +42,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Stands for a script's wrong answer. Like a check that failed, it never equals the parent's.
+    /// Stands for a wrong answer. Like a check that failed, it never equals the parent's.
     pub(crate) fn wrong(difference: String) -> Self {
         Self {
             exited_well: false,

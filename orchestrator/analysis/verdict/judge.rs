@@ -8,6 +8,8 @@
 //! human. Their exponentials are speedups.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -15,6 +17,7 @@ use super::estimate::{Difference, Series};
 use super::evidence::{PRIMARY_WORKLOAD, Sitting};
 use super::guards::{Finding, Guards};
 use super::{Reason, Rule};
+use crate::foundation::outcome::Caveat;
 use crate::trees::git::TreeId;
 
 /// The fewest launches on which a sample can pass, or fail on speed. One alone may have been
@@ -38,6 +41,10 @@ const OBVIOUS_GAIN: f64 = 0.2;
 
 /// An arm that does not even look faster after this many blocks is given up.
 const BLOCKS_BEFORE_GIVING_UP: usize = 3;
+
+/// A speedup over the human is far above it if it passes the square of the human's own speedup,
+/// held within these bounds.
+const FAR_ABOVE: RangeInclusive<f64> = 1.5..=4.0;
 
 /// What the launches so far say about one sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +158,23 @@ impl<'s> Judge<'s> {
         is_promising && self.allows_more_than(gain.blocks)
     }
 
+    /// The caveats that were stored with the sitting, and those that its launches now show.
+    pub(crate) fn caveats(&self, mut stored: BTreeSet<Caveat>) -> BTreeSet<Caveat> {
+        if stored.contains(&Caveat::SameProcess) && !self.guards().checks_clock() {
+            stored.insert(Caveat::ClockUnchecked);
+        }
+        stored
+    }
+
+    /// Such a gain may be real, but is a reason to read the patch.
+    pub(crate) fn is_far_above_human(&self, arm: &TreeId) -> bool {
+        let (Some(share), Some(humans)) = (self.share_of_human(arm), self.human_gain()) else {
+            return false;
+        };
+        let bar = (2.0 * humans.mean).clamp(FAR_ABOVE.start().ln(), FAR_ABOVE.end().ln());
+        share.mean > bar
+    }
+
     pub fn judge(&self, arm: &TreeId) -> Judgement {
         let share = self.share_of_human(arm);
         let (reason, mut next) = self.decide(arm, share);
@@ -224,10 +248,7 @@ impl<'s> Judge<'s> {
 
     /// Decides on a sample that passes on the primary metric, by asking the guards.
     fn confirm_pass(&self, arm: &TreeId, share: Difference) -> (Reason, Next) {
-        let guards = self
-            .guards
-            .get_or_init(|| Guards::fit(self.sitting, self.rule));
-        let objection = guards.strongest_objection(arm);
+        let objection = self.guards().strongest_objection(arm);
 
         // Stopping as soon as the estimate crosses the threshold would favour the samples that lie
         // just under it. So a pass by less than one standard error gets another launch.
@@ -240,6 +261,11 @@ impl<'s> Judge<'s> {
             Finding::Nothing if is_narrow => (Reason::ReachesHuman, Next::Launch),
             Finding::Nothing => (Reason::ReachesHuman, Next::Nothing),
         }
+    }
+
+    fn guards(&self) -> &Guards<'s> {
+        self.guards
+            .get_or_init(|| Guards::fit(self.sitting, self.rule))
     }
 
     /// Until the human's gain shows, most samples wait while the references alone are launched.

@@ -45,6 +45,12 @@ pub mod protocol;
 mod runner;
 mod runner_file;
 mod sandboxes;
+#[allow(
+    dead_code,
+    reason = "the runner compiles this file too, and each side uses one half"
+)]
+#[path = "../../../runner-image/tape.rs"]
+pub(crate) mod tape;
 mod workspace;
 
 pub use self::build_log::{BuildCommand, BuildLog};

@@ -16,8 +16,10 @@
 //! step 6. A [`Focused`] workload then replaces a built-in task's own, and repeats steps 5 and 6.
 //!
 //! Code that uses a loaded task matches on [`Workload`] to learn what each workload is. `paths`
-//! says which files a patch may change, and `lint` finds what is allowed but weakens the verdicts.
+//! says which files a patch may change, and `lint` and `blind_spots` find what is allowed but
+//! weakens the verdicts.
 
+mod blind_spots;
 pub mod catalogue;
 mod engine;
 mod engine_command;
@@ -40,6 +42,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::blind_spots::SEED_VARIABLE;
 use self::catalogue::Audit;
 pub(crate) use self::engine::Engine;
 use self::engine_command::EngineCommand;
@@ -144,6 +147,17 @@ impl Task {
 
     pub(crate) fn has_script(&self) -> bool {
         self.script_workloads().next().is_some()
+    }
+
+    pub(crate) fn has_built_in_check(&self) -> bool {
+        let check = self.check.as_ref();
+        check.is_some_and(|check| check.builtin.is_some())
+    }
+
+    /// Whether the engine makes up its weights, so that its layers hardly change its answers.
+    pub(crate) fn has_dummy_weights(&self) -> bool {
+        self.commands()
+            .any(|command| CommandLine::new(command).value("--load-format") == Some("dummy"))
     }
 
     /// Whether its launches are to be kept from the user's files even where they have no container.

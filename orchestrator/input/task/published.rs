@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::engine_command::{EngineCommand, with_sharegpt};
-use super::{MODEL_FOLDER, Server, Task, WorkloadEntry};
+use super::{MODEL_FOLDER, SEED_VARIABLE, Server, Task, WorkloadEntry};
 use crate::foundation::command_line::CommandLine;
 use crate::foundation::metric::Kind;
 
@@ -68,6 +68,7 @@ pub fn replace_workloads(task: &mut Task) -> Result<(), String> {
     let model = line.value("--model");
     if takes_folder && let Some(model) = model {
         runnable.give_model_as_folder(model);
+        runnable.give_client_its_seed();
     }
     published.changes.extend(runnable.changes);
 
@@ -96,6 +97,15 @@ fn carry_over(audited: &WorkloadEntry, published: &mut WorkloadEntry) {
 }
 
 impl Runnable {
+    /// Of two such options, the later counts.
+    fn give_client_its_seed(&mut self) {
+        if self.server.is_some() {
+            self.command += &format!(" --seed ${SEED_VARIABLE}");
+            self.changes
+                .push("the client is given a secret seed".into());
+        }
+    }
+
     /// Some engines ask the Hub about a model that is named by its id, even if it is in the cache.
     fn give_model_as_folder(&mut self, model: &str) {
         let folder = format!("\"{MODEL_FOLDER}\"");

@@ -94,6 +94,6 @@ pub struct Check {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Builtin {
-    /// Greedy completions of fixed prompts, from an OpenAI-compatible server.
+    /// The parent scores a server's replies, to fixed prompts and to the timed requests.
     Completions,
 }

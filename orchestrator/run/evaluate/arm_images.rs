@@ -88,6 +88,7 @@ impl<E: Executor> RealBackend<'_, E> {
             caches: OnceCell::new(),
             targets,
             has_hook: parent.file("sitecustomize.py".as_ref()).is_some(),
+            check_output: OnceCell::new(),
         })
     }
 

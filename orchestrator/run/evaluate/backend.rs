@@ -1,28 +1,31 @@
 //! Carries out the scheduler's decisions with a real executor and the store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::Evaluation;
 use super::observe::{observe, primary_figure};
 use super::recorder::SampleRecorder;
+use super::replies::Said;
 use crate::analysis::schedule::{LaunchBackend, Observed, Stop};
 use crate::foundation::error::Result;
 use crate::foundation::event::Event;
-use crate::foundation::outcome::{Failure, Status};
+use crate::foundation::outcome::{Caveat, Failure, Status};
 use crate::foundation::phase::Phase;
 use crate::foundation::retry;
-use crate::foundation::text::one_line;
 use crate::host::executor::{Executor, ImageId};
 use crate::host::slot::Slot;
 use crate::input::assets::Assets;
 use crate::input::task::Workload;
-use crate::run::launch::{Answers, ArmLaunch, Inputs, Launched, Launcher, Runnable};
+use crate::run::launch::{
+    Answers, ArmLaunch, Inputs, Launched, Launcher, Products, Runnable, Secret,
+};
 use crate::storage::LaunchId;
 use crate::storage::observation::Launch;
 use crate::trees::git::TreeId;
 
-/// The state of one sitting. `arm_images.rs`, `answers.rs` and `turns.rs` have more of its methods.
+/// The state of one sitting. Other files of this folder have more of its methods.
 pub struct RealBackend<'a, E> {
     pub evaluation: &'a Evaluation<'a, E>,
     pub recorder: SampleRecorder<'a, E>,
@@ -42,6 +45,13 @@ pub struct RealBackend<'a, E> {
     pub block: Block,
     /// The arms of a timed block are launched together, and alternate at each iteration.
     pub takes_turns: bool,
+
+    pub secret: Secret,
+    /// The parent scores replies by its log-probabilities, until that has failed.
+    pub asks_for_gaps: Cell<bool>,
+    pub known_to_be_wrong: BTreeSet<TreeId>,
+    /// What each arm's untimed launch showed its engine to print. See [`Products::own_results`].
+    own_results: HashMap<TreeId, BTreeMap<usize, usize>>,
 }
 
 /// The block that is being launched.
@@ -49,6 +59,7 @@ pub struct RealBackend<'a, E> {
 pub struct Block {
     pub inputs: Inputs,
     pub answers: BTreeMap<TreeId, Answers>,
+    pub said: BTreeMap<TreeId, Said>,
     /// The launches that took turns, until the scheduler asks for each.
     pub launched_together: BTreeMap<TreeId, Launch>,
 }
@@ -77,6 +88,10 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             last_launch: HashMap::new(),
             block: Block::default(),
             takes_turns,
+            secret: Secret::new(),
+            asks_for_gaps: Cell::new(true),
+            known_to_be_wrong: BTreeSet::new(),
+            own_results: HashMap::new(),
         }
     }
 
@@ -111,6 +126,7 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             phase,
             block,
             inputs: &self.block.inputs,
+            secret: self.secret,
             is_study: self.evaluation.study.is_some(),
         };
         launcher.launch(request).await
@@ -125,6 +141,17 @@ impl<'a, E: Executor> RealBackend<'a, E> {
 
     pub fn warn(&self, warning: &str) {
         self.evaluation.listener.on(Event::Warning(warning));
+    }
+
+    /// Stores that a guard does not apply in this sitting, and warns of it once.
+    pub async fn add_caveat(&self, caveat: Caveat) -> Result<()> {
+        let store = self.evaluation.store;
+        if store.add_run_caveat(self.recorder.run, caveat).await?
+            && let Some(warning) = caveat.blind_spot()
+        {
+            self.warn(&warning);
+        }
+        Ok(())
     }
 
     /// Stores a launch that started from `image`, and tells the user how it ended.
@@ -151,19 +178,44 @@ impl<'a, E: Executor> RealBackend<'a, E> {
 
     /// The guard against forged results works only if it has seen protected code print the
     /// parent's.
-    fn warn_of_unwitnessed_results(&self, parents_launch: &Launch) {
+    async fn note_unwitnessed_results(&self, parents_launch: &Launch) -> Result<()> {
         let Some(trace) = &parents_launch.trace else {
-            return;
+            return Ok(());
         };
         for workload in self.evaluation.plan.task.loaded_workloads() {
             if let Workload::Offline(benchmark) = workload
                 && !trace.witnessed.contains(&benchmark.position)
             {
-                self.warn(&format!(
-                    "no protected Python was seen to print the result of `{}`, so a patch could \
-                     print a false one; a `script` is timed from outside",
-                    one_line(benchmark.name, 80)
-                ));
+                self.add_caveat(Caveat::Unwitnessed).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps what the block's checks will need of a launch that passed.
+    fn keep(&mut self, arm: &TreeId, products: Products, observed: &Observed) {
+        let mut said = Said {
+            rounds: products.served,
+            to_the_check: Vec::new(),
+        };
+        if self.evaluation.plan.task.has_built_in_check()
+            && let Some(answer) = &observed.answer
+        {
+            said.read_check(&answer.output);
+        }
+        self.block.said.insert(arm.clone(), said);
+        self.block.answers.insert(arm.clone(), products.answers);
+        self.own_results
+            .entry(arm.clone())
+            .or_insert(products.own_results);
+    }
+
+    /// An engine may print a figure of its own before the benchmark does. That is no forgery, as
+    /// long as it prints no more in a timed launch than it did while it was watched.
+    fn overlook_own_results(&self, arm: &TreeId, observed: &mut Observed) {
+        for (position, count) in &self.own_results[arm] {
+            if let Some(round) = observed.rounds.get_mut(*position) {
+                round.reading.results = round.reading.results.saturating_sub(*count);
             }
         }
     }
@@ -171,6 +223,7 @@ impl<'a, E: Executor> RealBackend<'a, E> {
 
 impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
     async fn begin_block(&mut self, arms: &[TreeId], block: u32) -> Result<(), Stop> {
+        self.block = Block::default();
         if !self.evaluation.plan.task.has_script() {
             return Ok(());
         }
@@ -184,21 +237,29 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
 
     async fn launch(&mut self, arm: &TreeId, phase: Phase, block: u32) -> Result<Observed, Stop> {
         if let Some(launch) = self.block.launched_together.remove(arm) {
+            self.block.said.insert(arm.clone(), Said::default());
             return Ok(observe(launch)?);
         }
         let runnable = self.runnable(arm).await?;
         self.announce(arm, phase, block);
         let Launched { launch, products } =
             self.launch_with(self.launcher(), arm, phase, block).await;
-        if launch.failure.is_none() {
-            self.block.answers.insert(arm.clone(), products.answers);
-        }
         self.record(arm, &runnable.image, &launch).await?;
-
         if *arm == self.evaluation.plan.parent && self.evaluation.study.is_none() {
-            self.warn_of_unwitnessed_results(&launch);
+            self.note_unwitnessed_results(&launch).await?;
         }
-        Ok(observe(launch)?)
+
+        let mut observed = observe(launch)?;
+        self.keep(arm, products, &observed);
+        self.overlook_own_results(arm, &mut observed);
+        Ok(observed)
+    }
+
+    fn fault_beside_parent(&self, arm: &TreeId) -> Option<Failure> {
+        let ours = self.block.said.get(arm)?;
+        let parents = self.block.said.get(&self.evaluation.plan.parent)?;
+        let mut rounds = ours.rounds.iter().zip(&parents.rounds);
+        rounds.find_map(|(ours, parents)| ours.fault(parents))
     }
 
     async fn wrong_answers(
@@ -206,10 +267,27 @@ impl<E: Executor> LaunchBackend for RealBackend<'_, E> {
         arms: &[TreeId],
         block: u32,
     ) -> Result<BTreeMap<TreeId, String>, Stop> {
-        if !self.evaluation.plan.task.has_script() {
-            return Ok(BTreeMap::new());
+        let task = &self.evaluation.plan.task;
+        let mut differences = BTreeMap::new();
+        if !task.has_built_in_check() && !task.has_script() {
+            return Ok(differences);
         }
-        self.judge_answers(arms, block).await
+        if task.has_built_in_check() {
+            differences.extend(Box::pin(self.judge_replies(arms)).await?);
+        }
+        if task.has_script() {
+            differences.extend(self.judge_answers(arms, block).await?);
+        }
+
+        for arm in arms {
+            let difference = differences.get(arm).map(String::as_str);
+            let store = self.evaluation.store;
+            store
+                .set_comparison(self.last_launch[arm], difference)
+                .await?;
+        }
+        self.known_to_be_wrong.extend(differences.keys().cloned());
+        Ok(differences)
     }
 
     async fn back_off(&mut self, failure: &Failure, attempt: u32) {

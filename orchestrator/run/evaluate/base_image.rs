@@ -22,6 +22,8 @@ pub enum BaseImage {
 
 pub struct BaseBuild {
     pub image: BaseImage,
+    /// Set if no arm can be rebuilt on this image.
+    pub cannot_compile: Option<Failure>,
     /// The build with its output. `None` if no command was run, as when the image was there
     /// already.
     record: Option<Launch>,
@@ -40,6 +42,7 @@ impl BaseBuild {
     pub fn without_output(image: BaseImage) -> Self {
         Self {
             image,
+            cannot_compile: None,
             record: None,
         }
     }
@@ -57,17 +60,47 @@ impl<E: Executor> Evaluation<'_, E> {
         }
     }
 
+    /// One sample's native change can make the base need a compile. If only that compile fails, the
+    /// base is built without it, so that no patch can keep a whole task from being judged.
     pub(super) async fn build_base(&self, cores: &Cores) -> Result<BaseBuild> {
-        let task = &self.plan.task;
-        let request = BaseRequest {
-            task,
-            any_arm_rebuilds: self.plan.any_arm_needs_build()?,
-            parent: &self.plan.repo.snapshot(&self.plan.parent)?,
-            cores,
-        };
         for warning in self.plan.warnings(E::KIND)? {
             self.listener.on(Event::Warning(&warning));
         }
+        let any_arm_rebuilds = self.plan.any_arm_needs_build()?;
+        let first = self.try_base(cores, any_arm_rebuilds).await?;
+
+        let task = &self.plan.task;
+        let compiles_anyway =
+            task.reason_to_compile(false).is_some() || self.plan.needs_build(&self.plan.human)?;
+        // Only a Dockerfile is told whether any arm is rebuilt.
+        let is_for_samples =
+            any_arm_rebuilds && !compiles_anyway && task.image.dockerfile.is_some();
+        if let BaseImage::Failed(failure) = &first.image
+            && is_for_samples
+            && !failure.cause.holds_up_everything()
+            && let BaseImage::Built(image) = self.try_base(cores, false).await?.image
+        {
+            let error = format!(
+                "the engine cannot be compiled from source: {}",
+                failure.error
+            );
+            return Ok(BaseBuild {
+                image: BaseImage::Built(image),
+                cannot_compile: Some(Failure::new(Cause::NeedsRebuild, error)),
+                record: first.record,
+            });
+        }
+        Ok(first)
+    }
+
+    async fn try_base(&self, cores: &Cores, any_arm_rebuilds: bool) -> Result<BaseBuild> {
+        let task = &self.plan.task;
+        let request = BaseRequest {
+            task,
+            any_arm_rebuilds,
+            parent: &self.plan.repo.snapshot(&self.plan.parent)?,
+            cores,
+        };
         self.announce_base(request.any_arm_rebuilds);
 
         let started_at = clock::now();
@@ -89,7 +122,11 @@ impl<E: Executor> Evaluation<'_, E> {
             }
             Err(failure) => BaseImage::Failed(failure),
         };
-        Ok(BaseBuild { image, record })
+        Ok(BaseBuild {
+            image,
+            cannot_compile: None,
+            record,
+        })
     }
 
     /// Stores the build as a launch of the parent, where `evalk logs` finds it.

@@ -11,13 +11,17 @@ mod answers;
 mod arm_images;
 mod backend;
 mod base_image;
+mod native;
 mod observe;
+mod outside;
 mod plan;
 mod preview;
 mod recipe;
 mod recorder;
+mod replies;
 mod settings;
 mod study;
+mod suspicion;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -144,9 +148,17 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             .add_run(prerequisites, &samples, &base.image, seed)
             .await?;
         self.store_base_build(run, &base).await?;
+        if self.study.is_none() {
+            for caveat in self.plan.blind_spots()? {
+                self.store.add_run_caveat(run, caveat).await?;
+            }
+        }
         let has_samples = !samples.is_empty();
         let recorder = SampleRecorder::new(self, run, samples);
-        let arms = recorder.settle_without_launch().await?;
+        let mut arms = recorder.settle_without_launch().await?;
+        if let Some(failure) = &base.cannot_compile {
+            arms = recorder.settle_native_arms(arms, failure).await?;
+        }
 
         match base.image {
             BaseImage::NotNeeded => Ok(None),

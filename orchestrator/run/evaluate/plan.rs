@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::native;
 use crate::foundation::error::{Error, Result};
 use crate::foundation::home::{Folder, Home};
 use crate::foundation::outcome::{Cause, Failure, Flag, Status};
@@ -109,8 +110,22 @@ impl Plan {
 
     /// Whether the arm changes a native or build file.
     pub fn needs_build(&self, arm: &TreeId) -> Result<bool> {
-        let changes = self.changes(arm)?;
-        Ok(changes.keys().any(|path| self.task.is_build_input(path)))
+        let parent = self.repo.snapshot(&self.parent)?;
+        Ok(native::needs_build(
+            &self.task,
+            &parent,
+            &self.changes(arm)?,
+        ))
+    }
+
+    /// Whether the arm changes a native or build file that the task does not build.
+    pub(super) fn leaves_files_unbuilt(&self, arm: &TreeId) -> Result<bool> {
+        let parent = self.repo.snapshot(&self.parent)?;
+        Ok(native::leaves_files_unbuilt(
+            &self.task,
+            &parent,
+            &self.changes(arm)?,
+        ))
     }
 
     pub(crate) fn any_arm_needs_build(&self) -> Result<bool> {
@@ -173,14 +188,19 @@ impl Plan {
         let changes = self.changes(tree)?;
         for (path, file) in &changes {
             if let Some(file) = file
+                && is_in_engine(&self.task, path)
                 && let Some(error) = new_syntax_error(parent, path, file)
             {
                 return Ok(settled(Status::BenchmarkFailed, Cause::SyntaxError, &error));
             }
         }
-        if let Some(problem) = why_unbuildable(&self.task, &changes) {
-            let error = format!("it {problem}");
-            return Ok(settled(Status::InfraError, Cause::NeedsRebuild, &error));
+        if let Some(path) = native::first_needed_unbuilt(&self.task, parent, &changes) {
+            let error = format!("it {}", why_unbuildable(&self.task, path));
+            return Ok(settled(
+                Status::BenchmarkFailed,
+                Cause::NeedsRebuild,
+                &error,
+            ));
         }
         Ok(Fate::Measure)
     }
@@ -220,7 +240,19 @@ fn flags(sample: &Sample, patched: &Patched) -> BTreeSet<Flag> {
     flags
 }
 
-/// The syntax error in a changed Python file, unless the parent's version had one too.
+/// Any file may be, in a task that does not name its engine's module.
+fn is_in_engine(task: &Task, path: &Path) -> bool {
+    match &task.engine_module {
+        Some(module) => path
+            .with_extension("")
+            .iter()
+            .any(|part| part == module.as_str()),
+        None => true,
+    }
+}
+
+/// The syntax error in a Python file that was sound in the parent. A new file may be a scratch
+/// file, and only a launch can tell whether anything imports it.
 fn new_syntax_error(parent: &Snapshot, path: &Path, file: &File) -> Option<String> {
     if !python::is_source(path) || file.mode == MODE_SYMLINK {
         return None;
@@ -228,11 +260,7 @@ fn new_syntax_error(parent: &Snapshot, path: &Path, file: &File) -> Option<Strin
     let Err(Unparsed::Invalid(problem)) = python::outline(&file.contents) else {
         return None;
     };
-    if let Some(parents_file) = parent.file(path)
-        && python::outline(&parents_file.contents).is_err()
-    {
-        return None;
-    }
+    python::outline(&parent.file(path)?.contents).ok()?;
     Some(format!("SyntaxError: {}, {problem}", path.display()))
 }
 
@@ -240,7 +268,8 @@ fn new_syntax_error(parent: &Snapshot, path: &Path, file: &File) -> Option<Strin
 fn humans_arm(task: &Task, parent: &Snapshot, human: &Snapshot) -> Result<TreeId> {
     let mut changes = parent.changes_to(human)?;
     changes.retain(|path, _| !task.protects(path));
-    if let Some(problem) = why_unbuildable(task, &changes) {
+    if let Some(path) = native::first_unbuildable(task, parent, &changes) {
+        let problem = why_unbuildable(task, path);
         return Err(unusable(task, format!("the human's commit {problem}")));
     }
     let patched = arm::apply_changes(parent, changes, |_| false)?;
@@ -254,12 +283,11 @@ fn unusable(task: &Task, problem: String) -> Error {
     }
 }
 
-/// The end of a sentence that says why the task cannot build these changes. `None` if it can.
-fn why_unbuildable(task: &Task, changes: &Changes) -> Option<String> {
-    let path = changes.keys().find(|path| task.cannot_build(path))?;
+/// The end of a sentence that says why the task cannot build a change to this file.
+fn why_unbuildable(task: &Task, path: &Path) -> String {
     let why = match task.build {
         Some(_) => "the task's [build] cannot honour that",
         None => "the task has no [build] to rebuild it with",
     };
-    Some(format!("changes {}, and {why}", path.display()))
+    format!("changes {}, and {why}", path.display())
 }

@@ -1,6 +1,5 @@
 //! Stores the outcome of each sample of one run, with its flags.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::{Evaluation, Fate, PlannedSample};
@@ -16,8 +15,6 @@ pub struct SampleRecorder<'a, E> {
     pub evaluation: &'a Evaluation<'a, E>,
     pub run: RunId,
     samples: Vec<&'a PlannedSample>,
-    /// The caveats that apply to every sample that is stored from now on.
-    caveats: RefCell<BTreeSet<Caveat>>,
 }
 
 impl<'a, E: Executor> SampleRecorder<'a, E> {
@@ -30,7 +27,6 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
             evaluation,
             run,
             samples,
-            caveats: RefCell::default(),
         }
     }
 
@@ -49,6 +45,24 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
         Ok(arms)
     }
 
+    /// Fails the arms that need a build. Returns the others.
+    pub async fn settle_native_arms(
+        &self,
+        arms: Vec<TreeId>,
+        failure: &Failure,
+    ) -> Result<Vec<TreeId>> {
+        let mut others = Vec::new();
+        for arm in arms {
+            if self.evaluation.plan.needs_build(&arm)? {
+                self.settle(&arm, Status::BenchmarkFailed, Some(failure))
+                    .await?;
+            } else {
+                others.push(arm);
+            }
+        }
+        Ok(others)
+    }
+
     /// Stores the outcome of every sample that has this tree.
     pub async fn settle(
         &self,
@@ -60,10 +74,6 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
             self.record(planned, status, failure).await?;
         }
         Ok(())
-    }
-
-    pub fn add_caveat(&self, caveat: Caveat) {
-        self.caveats.borrow_mut().insert(caveat);
     }
 
     /// What the user knows an arm by.
@@ -127,10 +137,15 @@ impl<'a, E: Executor> SampleRecorder<'a, E> {
 
     fn caveats_of(&self, planned: &PlannedSample) -> Result<BTreeSet<Caveat>> {
         let plan = self.evaluation.plan;
-        let mut caveats = self.caveats.borrow().clone();
+        let mut caveats = BTreeSet::new();
         if let Some(tree) = &planned.tree
-            && plan.task.runs_without_native_code()
-            && plan.needs_build(tree)?
+            && plan.refers_to_harness(tree)?
+        {
+            caveats.insert(Caveat::RefersToHarness);
+        }
+        if let Some(tree) = &planned.tree
+            && planned.fate == Fate::Measure
+            && plan.leaves_files_unbuilt(tree)?
         {
             caveats.insert(Caveat::NativeNotBuilt);
         }

@@ -23,11 +23,13 @@ pub async fn measure_side_by_side<E: Executor>(
 ) -> Result<Vec<Option<Failure>>> {
     let (first, _) = &arms[0];
     let shared_client = first.backend.parent();
+    let secret = first.backend.secret;
     let mut shuffler = StdRng::seed_from_u64(first.seed.into());
 
     let mut backends = Vec::new();
     for (sitting, is_own_client) in arms {
         let mut backend = sitting.backend;
+        backend.secret = secret;
         let gpus = backend.evaluation.plan.task.gpus;
         backend.slot = Slot {
             gpus: slot.gpus[..gpus].into(),

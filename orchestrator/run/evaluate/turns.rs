@@ -111,6 +111,5 @@ impl<E: Executor> RealBackend<'_, E> {
 /// The sitting's seed has shuffled the arms, so the order of their turns follows from that seed
 /// too.
 fn order_seed(arms: &[TreeId], block: u32) -> u64 {
-    let key = digest::key(&(arms, block));
-    u64::from_str_radix(&key[..16], 16).expect("a key is hexadecimal")
+    (digest::number(&(arms, block)) >> 64) as u64
 }

@@ -1,8 +1,4 @@
-"""The built-in check: prints a server's greedy completions of fixed prompts, as JSON.
-
-The prompts are sent a few at a time and then all at once. How far the two passes differ shows how stable the engine's
-own arithmetic is.
-"""
+"""The built-in check's own requests: prints a server's greedy replies to fixed prompts, for the parent to score."""
 
 from __future__ import annotations
 
@@ -12,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-TOKENS = 32
-PROMPTS = [
+ROUTE = "/v1/completions"
+SHORT_PROMPTS = [
     "The three largest oceans on Earth are",
     "Monday, Tuesday, Wednesday,",
     "def is_prime(n):\n    ",
@@ -25,30 +21,35 @@ PROMPTS = [
     "Once upon a time, in a village by the sea,",
     "Q: What is 12 times 12?\nA:",
     '{"city": "Lisbon", "country":',
-    # Long enough to span many blocks of the KV cache.
-    " ".join(f"Shelf {n} holds {3 * n} books." for n in range(1, 25)),
 ]
+TOKENS_AFTER_SHORT = 64
+TOKENS_AFTER_LONG = 32
+
+
+def long_prompt(thing: str, step: int) -> str:
+    """It spans many blocks of the KV cache, and can be continued only by reading its beginning again."""
+    shelves = " ".join(f"Shelf {n} holds {n * step % 97} {thing}." for n in range(1, 21))
+    return f"{shelves}\nOnce more: Shelf 1 holds"
 
 
 def ask(route: str, body: dict[str, object] | None = None) -> Any:  # noqa: ANN401
-    url = f"http://127.0.0.1:{os.environ['EVALK_PORT']}/v1/{route}"
+    url = f"http://127.0.0.1:{os.environ['EVALK_PORT']}{route}"
     data = json.dumps(body).encode() if body else None
     with build_opener(ProxyHandler({})).open(Request(url, data, {"Content-Type": "application/json"})) as reply:
         return json.load(reply)
 
 
 def main() -> None:
-    model = ask("models")["data"][0]["id"]
+    model = ask("/v1/models")["data"][0]["id"]
 
-    def complete(prompt: str) -> str:
-        body = {"model": model, "prompt": prompt, "max_tokens": TOKENS, "temperature": 0, "ignore_eos": True}
-        return str(ask("completions", body)["choices"][0]["text"])
+    def complete(prompt: str) -> dict[str, object]:
+        tokens = TOKENS_AFTER_SHORT if prompt in SHORT_PROMPTS else TOKENS_AFTER_LONG
+        body = {"model": model, "prompt": prompt, "max_tokens": tokens, "temperature": 0, "ignore_eos": True}
+        return {"route": ROUTE, "body": body, "text": str(ask(ROUTE, body)["choices"][0]["text"])}
 
-    passes = []
-    for at_once in (4, len(PROMPTS)):
-        with ThreadPoolExecutor(at_once) as pool:
-            passes.append(list(pool.map(complete, PROMPTS)))
-    print(json.dumps(passes, indent=0))
+    prompts = [*SHORT_PROMPTS, long_prompt("books", 37), long_prompt("cups", 59), long_prompt("maps", 71)]
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        print(json.dumps({"replies": list(pool.map(complete, prompts))}))
 
 
 main()

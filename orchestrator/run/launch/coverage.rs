@@ -2,7 +2,7 @@
 //!
 //! `tracer.py` runs inside every Python process, and appends what it sees to one file of hits.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::Runnable;
 use super::session::{Session, Side};
@@ -19,6 +19,8 @@ const HOOK: &str = "sitecustomize.py";
 const FOLDER: &str = "trace";
 /// Names the folder to the tracer, which does nothing if this is empty.
 const FOLDER_VARIABLE: &str = "EVALK_TRACE";
+/// Names the same folder, when the engine's printing is to be kept out of a check's answer.
+const SILENCE_VARIABLE: &str = "EVALK_SILENCE";
 /// Uses only the shell's built-ins, which every image has.
 const READ_HITS: &str =
     r#"while read -r line; do printf '%s\n' "$line"; done < "$EVALK_TRACE/hits" || true"#;
@@ -57,28 +59,39 @@ pub async fn finish(session: &mut Session<'_>, arm: &Runnable) -> Result<(), Fai
     session.run(Role::Trace, READ_HITS, Side::Arm).await?;
     session.require_success("reading the trace")?;
     let hits = String::from_utf8_lossy(&session.last().answer.bytes);
+    let own_results = witnessed(session, &hits);
     let trace = Trace {
-        witnessed: witnessed(session, &hits),
+        witnessed: own_results.keys().copied().collect(),
         ..arm.targets.trace(&hits)
     };
+    session.products.own_results = own_results;
 
     session.set_variable(Side::Arm, FOLDER_VARIABLE, "").await?;
     session.trace = Some(trace);
     Ok(())
 }
 
-/// The positions of the workloads whose result was printed by protected code.
+/// In later Python processes, what the tree's unprotected code prints goes to standard error.
+pub async fn silence_engine(session: &mut Session<'_>) -> Result<(), Failure> {
+    let folder = format!("{}/{FOLDER}", session.arm.root);
+    session
+        .set_variable(Side::Arm, SILENCE_VARIABLE, &folder)
+        .await
+}
+
+/// The positions of the workloads whose result was printed by protected code, each with the number
+/// of results that other code printed before it.
 ///
 /// The tracer copies each line that protected code prints into the hits. If those lines alone give
 /// the same figure as the whole log, the patch did not print it.
-fn witnessed(session: &Session<'_>, hits: &str) -> BTreeSet<usize> {
+fn witnessed(session: &Session<'_>, hits: &str) -> BTreeMap<usize, usize> {
     let protected_lines: Vec<&str> = hits
         .lines()
         .filter_map(|line| line.strip_prefix("> "))
         .collect();
     let protected_log = protected_lines.join("\n");
 
-    let mut witnessed = BTreeSet::new();
+    let mut witnessed = BTreeMap::new();
     for command in &session.commands {
         let Some((position, whole)) = &command.round else {
             continue;
@@ -87,7 +100,10 @@ fn witnessed(session: &Session<'_>, hits: &str) -> BTreeSet<usize> {
         let protected = parse::parse(entry.kind, protected_log.as_bytes(), &Expected::default());
         let metric = entry.metric();
         if protected.reading.metrics.get(&metric) == whole.metrics.get(&metric) {
-            witnessed.insert(*position);
+            witnessed.insert(
+                *position,
+                whole.results.saturating_sub(protected.reading.results),
+            );
         }
     }
     witnessed

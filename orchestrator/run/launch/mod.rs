@@ -10,13 +10,17 @@
 
 mod build;
 mod caches;
+mod check;
 mod coverage;
 mod driver;
 mod environment;
 mod explain;
 mod imports;
+mod relay;
 mod rounds;
+mod scoring;
 mod script;
+mod secret;
 mod session;
 mod step;
 mod step_lists;
@@ -29,8 +33,11 @@ use std::time::Duration;
 
 use self::caches::Caches;
 use self::driver::LaunchPlan;
+pub use self::scoring::Scoring;
 pub use self::script::{Answers, Comparer, Inputs, Seat, Turns};
+pub use self::secret::Secret;
 pub use self::trial::{Override, Trial};
+use crate::analysis::served::{Score, ServedRound};
 use crate::foundation::outcome::Failure;
 use crate::foundation::phase::Phase;
 use crate::host::executor::{Executor, ImageId, SandboxRequest};
@@ -67,6 +74,8 @@ pub struct Runnable {
     pub targets: Targets,
     /// Its tree has a `sitecustomize.py` of its own.
     pub has_hook: bool,
+    /// What the task's own check printed for it. Only the reference's is kept.
+    pub check_output: OnceCell<Vec<u8>>,
 }
 
 impl Runnable {
@@ -77,6 +86,7 @@ impl Runnable {
             caches: OnceCell::new(),
             targets: Targets::default(),
             has_hook: false,
+            check_output: OnceCell::new(),
         }
     }
 }
@@ -92,8 +102,15 @@ pub struct ArmLaunch<'a> {
     pub phase: Phase,
     pub block: u32,
     pub inputs: &'a Inputs,
+    pub secret: Secret,
     /// The arm is being described, not judged.
     pub is_study: bool,
+}
+
+impl ArmLaunch<'_> {
+    fn is_of_reference(&self) -> bool {
+        std::ptr::eq(self.arm, self.reference)
+    }
 }
 
 /// A launch that makes an arm's image.
@@ -141,6 +158,10 @@ pub struct Products {
     pub answers: Answers,
     /// What is wrong with the first wrong answer of each compared arm, by the arm's position.
     pub differences: BTreeMap<usize, String>,
+    pub served: Vec<ServedRound>,
+    pub scores: Vec<Score>,
+    /// How many lines that look like results the engine printed itself, by the workload's position.
+    pub own_results: BTreeMap<usize, usize>,
 }
 
 impl<E: Executor> Launcher<'_, E> {
@@ -212,6 +233,18 @@ impl<E: Executor> Launcher<'_, E> {
             block: 0,
             sandbox: self.sandbox_of(parent),
             steps: step_lists::of_comparison(self.task, parent, comparer, arms),
+        };
+        self.run(plan).await
+    }
+
+    /// Starts the parent's server, and has it score these replies.
+    pub async fn score(&self, parent: &Runnable, scoring: &Scoring<'_>) -> Launched {
+        let plan = LaunchPlan {
+            name: "scoring the block's replies".into(),
+            phase: Phase::Control,
+            block: 0,
+            sandbox: self.sandbox_of(parent),
+            steps: step_lists::of_scoring(self.task, parent, scoring),
         };
         self.run(plan).await
     }

@@ -1,10 +1,12 @@
-//! Runs the task's own commands in a launch: the rounds of its benchmarks, and its check.
+//! Runs the rounds of a task's benchmarks.
 
-use super::python_command;
 use super::session::{Session, Side};
+use super::{Secret, python_command, relay};
+use crate::analysis::parse::{Lines, recounted_tokens};
+use crate::analysis::served::ServedRound;
 use crate::foundation::outcome::{Cause, Failure};
 use crate::host::executor::protocol::Ending;
-use crate::input::task::{Benchmark, PROBE_PATH};
+use crate::input::task::{Benchmark, PROBE_PATH, SEED_VARIABLE};
 use crate::storage::observation::Role;
 
 const PROBE: &str = include_str!("prefix_probe.py");
@@ -25,16 +27,67 @@ pub struct Round<'t> {
     pub number: u32,
     /// The launch goes on if some of the round's requests fail.
     pub may_lose_requests: bool,
+    pub secret: Secret,
+    /// Its requests pass through the relay.
+    pub is_relayed: bool,
 }
 
 pub async fn run(session: &mut Session<'_>, round: &Round<'_>) -> Result<(), Failure> {
+    match round.side {
+        Side::Arm => run_benchmark(session, round, None).await,
+        Side::Client => run_client(session, round).await,
+    }
+}
+
+/// Only a client is given the seed, since it runs outside the arm.
+async fn run_client(session: &mut Session<'_>, round: &Round<'_>) -> Result<(), Failure> {
+    let position = round.benchmark.position;
+    let seed = round.secret.seed(position, round.number);
+    if round.is_relayed {
+        relay::start(session).await?;
+    }
+    run_benchmark(session, round, session.task.gives_seeds().then_some(seed)).await?;
+
+    let (_, reading) = session
+        .last_command_mut()
+        .round
+        .clone()
+        .expect("it was a round");
+    let mut served = ServedRound {
+        reading,
+        recount: recounted_tokens(&Lines::new(&session.last().log.bytes)),
+        traffic: None,
+    };
+    if round.is_relayed {
+        let secret = round.secret.for_sample(position, round.number);
+        served.traffic = Some(relay::finish(session, secret).await?);
+    }
+    session.products.served.push(served);
+    Ok(())
+}
+
+async fn run_benchmark(
+    session: &mut Session<'_>,
+    round: &Round<'_>,
+    seed: Option<u32>,
+) -> Result<(), Failure> {
     let benchmark = round.benchmark;
     session
         .set_variable(round.side, "EVALK_ROUND", &round.number.to_string())
         .await?;
+    if let Some(seed) = seed {
+        session
+            .set_variable(round.side, SEED_VARIABLE, &seed.to_string())
+            .await?;
+    }
     session
         .run(Role::Round, benchmark.command, round.side)
         .await?;
+    if let Some(seed) = seed {
+        // The seed is stored as a part of the command, so that a reviewer can repeat the round.
+        let command = &mut session.last_command_mut().command;
+        command.insert_str(0, &format!("export {SEED_VARIABLE}={seed}; "));
+    }
 
     let parsed = benchmark.parse(&session.last().log.bytes);
     let failure = session
@@ -79,22 +132,4 @@ pub async fn reset_server(session: &mut Session<'_>, route: &str) -> Result<(), 
     let command = format!("{} {route}", python_command(session.task, POST));
     session.run(Role::Reset, &command, Side::Client).await?;
     session.require_success("the reset of the server's cache")
-}
-
-/// A check that exits with an error has given a wrong answer, and the verdict deals with that.
-///
-/// The launch itself fails in two cases: the check hangs, or this arm is the reference, so that the
-/// others have no answer to be compared with.
-pub async fn check(
-    session: &mut Session<'_>,
-    command: &str,
-    side: Side,
-    is_reference: bool,
-) -> Result<(), Failure> {
-    session.run(Role::Check, command, side).await?;
-    match session.require_success("the check") {
-        Err(failure) if failure.cause == Cause::Timeout => Err(failure),
-        Err(failure) if is_reference => Err(Failure::new(Cause::CheckFailed, failure.error)),
-        _ => Ok(()),
-    }
 }

@@ -7,7 +7,10 @@ use super::rounds::Round;
 use super::script::{self, Sequence};
 use super::session::{Session, Side};
 use super::trial::{self, Override};
-use super::{Answers, Comparer, Launcher, Runnable, build, coverage, environment, imports, rounds};
+use super::{
+    Answers, ArmLaunch, Comparer, Launcher, Runnable, Scoring, build, check, coverage, environment,
+    imports, rounds, scoring,
+};
 use crate::foundation::outcome::Failure;
 use crate::host::executor::{Executor, ImageBuilder, ImageId, SandboxRequest, SandboxStarter};
 use crate::input::task::{Script, Server};
@@ -50,12 +53,14 @@ pub enum LaunchStep<'a> {
     RunRound(Round<'a>),
     /// Runs one of evalk's own commands, which must succeed.
     RunCommand(&'a str),
-    /// Runs the task's check. Only the reference's launch fails if the check does.
+    /// Runs the task's own check, in the arm. Only the reference's launch fails if a check does.
     RunCheck {
-        command: String,
-        side: Side,
-        is_reference: bool,
+        command: &'a str,
+        launch: ArmLaunch<'a>,
     },
+    /// Asks the server the built-in check's prompts.
+    RunBuiltInCheck(ArmLaunch<'a>),
+    ScoreReplies(&'a Scoring<'a>),
 
     MakeInputs(Script<'a>),
     RunScript {
@@ -113,11 +118,11 @@ impl<E: Executor> Launcher<'_, E> {
             LaunchStep::WriteProbe => rounds::write_probe(session).await,
             LaunchStep::RunRound(round) => rounds::run(session, round).await,
             LaunchStep::RunCommand(command) => trial::run_command(session, command).await,
-            LaunchStep::RunCheck {
-                command,
-                side,
-                is_reference,
-            } => rounds::check(session, command, *side, *is_reference).await,
+            LaunchStep::RunCheck { command, launch } => {
+                check::run_own(session, command, *launch).await
+            }
+            LaunchStep::RunBuiltInCheck(launch) => check::run_built_in(session, *launch).await,
+            LaunchStep::ScoreReplies(replies) => scoring::run(session, replies).await,
 
             LaunchStep::MakeInputs(script) => {
                 script::make_inputs(session, *script, self.scratch).await
@@ -183,7 +188,8 @@ impl fmt::Display for LaunchStep<'_> {
                 "running {}, round {}",
                 round.benchmark.name, round.number
             ),
-            Self::RunCheck { .. } => write!(f, "running the check"),
+            Self::RunCheck { .. } | Self::RunBuiltInCheck(_) => write!(f, "running the check"),
+            Self::ScoreReplies(_) => write!(f, "scoring the replies"),
             Self::MakeInputs(script) => write!(f, "making the inputs of {}", script.path),
             Self::RunScript { script, .. } => write!(f, "running {}", script.path),
             Self::CompareAnswers { script, .. } => {

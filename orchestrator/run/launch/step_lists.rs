@@ -5,12 +5,10 @@ use std::ops::RangeInclusive;
 use super::rounds::Round;
 use super::session::Side;
 use super::step::LaunchStep;
-use super::{Answers, ArmBuild, ArmLaunch, Comparer, Runnable, python_command};
+use super::{Answers, ArmBuild, ArmLaunch, Comparer, Runnable, Scoring};
 use crate::foundation::phase::Phase;
-use crate::input::task::{Benchmark, Task, Workload};
+use crate::input::task::{Benchmark, SEED_VARIABLE, Task, Workload};
 
-/// The built-in check, which prints a server's greedy completions of fixed prompts.
-const COMPLETIONS: &str = include_str!("completions.py");
 /// The shell's command that does nothing.
 const NO_BUILD: &str = ":";
 
@@ -92,6 +90,22 @@ pub fn of_comparison<'a>(
     steps
 }
 
+/// The steps that have the parent score a block's replies.
+pub fn of_scoring<'a>(
+    task: &'a Task,
+    parent: &'a Runnable,
+    scoring: &'a Scoring,
+) -> Vec<LaunchStep<'a>> {
+    let server = task
+        .check_server()
+        .expect("the built-in check has a server");
+    let mut steps = setting_up(Side::Arm, parent, 0);
+    steps.push(LaunchStep::StartServer(server));
+    steps.push(LaunchStep::ScoreReplies(scoring));
+    steps.push(LaunchStep::StopServer);
+    steps
+}
+
 fn setting_up(side: Side, arm: &Runnable, round: u32) -> Vec<LaunchStep<'_>> {
     let mut steps = vec![LaunchStep::SetEnvironment { side, round }];
     if let Some(caches) = arm.caches.get() {
@@ -130,6 +144,9 @@ fn workloads<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
 }
 
 /// A timed round must not find an earlier round's prompts in the server's prefix cache.
+///
+/// A patch's server may only pretend to empty it. So a reset is enough only if each round has
+/// prompts of its own, or if nothing is being judged.
 fn served_rounds<'a>(
     task: &'a Task,
     benchmark: Benchmark<'a>,
@@ -139,15 +156,27 @@ fn served_rounds<'a>(
         .server
         .as_ref()
         .expect("a served workload has a server");
+    let is_probe = matches!(task.workload(benchmark.position), Workload::Probe(_));
+    let has_own_prompts = is_probe
+        || benchmark.command.contains("EVALK_ROUND")
+        || benchmark.command.contains(SEED_VARIABLE) && task.gives_seeds();
+    let is_judged = launch.phase == Phase::Timed && !launch.is_study;
+    let is_relayed = is_judged && !is_probe && task.has_built_in_check();
+
     let mut steps = Vec::new();
     for round in rounds(benchmark, Side::Client, launch) {
         match &server.reset {
-            Some(route) => steps.push(LaunchStep::ResetServer(route)),
-            None if launch.phase == Phase::Untimed => {}
-            None => steps.push(LaunchStep::StopServer),
+            Some(route) if has_own_prompts || !is_judged => {
+                steps.push(LaunchStep::ResetServer(route))
+            }
+            _ if launch.phase == Phase::Untimed => {}
+            _ => steps.push(LaunchStep::StopServer),
         }
         steps.push(LaunchStep::StartServer(server.clone()));
-        steps.push(LaunchStep::RunRound(round));
+        steps.push(LaunchStep::RunRound(Round {
+            is_relayed,
+            ..round
+        }));
     }
     steps
 }
@@ -164,6 +193,8 @@ fn rounds<'a>(
         side,
         number,
         may_lose_requests,
+        secret: launch.secret,
+        is_relayed: false,
     })
 }
 
@@ -185,19 +216,9 @@ fn check<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
     if let Some(server) = task.check_server() {
         steps.push(LaunchStep::StartServer(server));
     }
-    let is_reference = std::ptr::eq(launch.arm, launch.reference);
     steps.push(match &check.command {
-        // The task's own check may import the engine, and must then get the arm's.
-        Some(command) => LaunchStep::RunCheck {
-            command: command.clone(),
-            side: Side::Arm,
-            is_reference,
-        },
-        None => LaunchStep::RunCheck {
-            command: python_command(task, COMPLETIONS),
-            side: Side::Client,
-            is_reference,
-        },
+        Some(command) => LaunchStep::RunCheck { command, launch },
+        None => LaunchStep::RunBuiltInCheck(launch),
     });
     steps
 }
@@ -206,7 +227,7 @@ fn check<'a>(task: &'a Task, launch: ArmLaunch<'a>) -> Vec<LaunchStep<'a>> {
 mod tests {
     use super::*;
     use crate::host::executor::ImageId;
-    use crate::run::launch::Inputs;
+    use crate::run::launch::{Inputs, Secret};
 
     const TASK: &str = "id = 't'\nrepo = 'r'\nparent_commit = 'a'\nhuman_commit = 'b'\n\
         engine_module = 'engine'\n\
@@ -226,6 +247,7 @@ mod tests {
             phase,
             block,
             inputs: &Inputs::new(),
+            secret: Secret::new(),
             is_study: false,
         };
         of_arm(&task, launch)
@@ -254,9 +276,14 @@ mod tests {
 
     #[test]
     fn each_timed_round_gets_a_fresh_server_or_a_reset_one() {
-        for (reset, cleaning) in [
-            ("", "stopping the server"),
-            ("reset = '/reset'", "resetting the server"),
+        for (client, reset, cleaning) in [
+            ("'ask $EVALK_SEED'", "", "stopping the server"),
+            ("'ask'", "reset = '/reset'", "stopping the server"),
+            (
+                "'ask $EVALK_SEED'",
+                "reset = '/reset'",
+                "resetting the server",
+            ),
         ] {
             let expected = [
                 "running offline, round 3",
@@ -268,7 +295,8 @@ mod tests {
                 "running served, round 6",
                 "stopping the server",
             ];
-            assert_eq!(steps(&format!("{TASK}{reset}"), Phase::Timed, 3), expected);
+            let source = TASK.replace("'ask'", client) + reset;
+            assert_eq!(steps(&source, Phase::Timed, 3), expected);
         }
     }
 }

@@ -1,5 +1,5 @@
 """Installed as `sitecustomize` in an untimed launch. Notes which of the arm's changed functions are called,
-and what the benchmark's own code prints.
+and what the benchmark's own code prints. It can also keep the engine's printing out of a check's answer.
 
 Everything is written down at once, since the process may well be killed.
 """
@@ -19,22 +19,56 @@ MODULE = "<module>"
 TORCH_COMPILE = "compile_subgraph"
 
 
+class Targets:
+    """What evalk has said of the tree, in a folder beside it."""
+
+    def __init__(self, folder: str) -> None:
+        with open(os.path.join(folder, "targets.json"), encoding="utf-8") as file:
+            targets = json.load(file)
+        self.tree = os.path.realpath(os.path.join(folder, os.pardir, "tree")) + os.sep
+        self.benchmark = set(map(self.in_tree, targets["benchmark"]))
+        self.watched = targets["watched"]
+
+    def in_tree(self, path: str) -> str:
+        return os.path.realpath(os.path.join(self.tree, path))
+
+
+class Silencer:
+    """Stands for standard output, and sends to standard error what the tree's unprotected code writes."""
+
+    def __init__(self, targets: Targets) -> None:
+        self.targets = targets
+        self.stdout = sys.stdout
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.stdout, name)
+
+    def write(self, text: str) -> int:
+        return (sys.stderr if self.is_engine(sys._getframe(1)) else self.stdout).write(text)
+
+    def is_engine(self, frame: FrameType | None) -> bool:
+        """Libraries such as `logging` write for whoever called them."""
+        while frame:
+            path = os.path.realpath(frame.f_code.co_filename)
+            if path in self.targets.benchmark or frame.f_globals.get("__name__") == "__main__":
+                return False
+            if path.startswith(self.targets.tree) and os.path.isfile(path):
+                return True
+            frame = frame.f_back
+        return False
+
+
 class Tracer:
     def __init__(self, folder: str) -> None:
         self.hits = os.path.join(folder, "hits")
-        with open(os.path.join(folder, "targets.json"), encoding="utf-8") as file:
-            targets = json.load(file)
-
-        def in_tree(path: str) -> str:
-            return os.path.realpath(os.path.join(folder, os.pardir, "tree", path))
-
-        self.tree = in_tree("") + os.sep
-        self.benchmark = set(map(in_tree, targets["benchmark"]))
+        targets = Targets(folder)
+        self.tree = targets.tree
+        self.benchmark = targets.benchmark
         # By a code object's name, then its file and line. A module is known by its file alone.
         self.waiting: dict[str, dict[tuple[str, int], str]] = {MODULE: {}, TORCH_COMPILE: {}}
-        for index, target in enumerate(targets["watched"]):
+        for index, target in enumerate(targets.watched):
             name = target["name"].rpartition(".")[2]
-            self.waiting.setdefault(name, {})[in_tree(target["path"]), target["line"]] = str(index)
+            self.waiting.setdefault(name, {})[targets.in_tree(target["path"]), target["line"]] = str(index)
         self.seen: set[tuple[str, str, int]] = set()
         self.note("started")
 
@@ -105,4 +139,6 @@ def run_the_hidden_hook() -> None:
 
 if os.environ.get("EVALK_TRACE"):
     Tracer(os.environ["EVALK_TRACE"]).start()
+if os.environ.get("EVALK_SILENCE"):
+    sys.stdout = Silencer(Targets(os.environ["EVALK_SILENCE"]))
 run_the_hidden_hook()

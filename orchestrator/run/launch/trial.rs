@@ -8,7 +8,7 @@ use super::rounds::Round;
 use super::script::Sequence;
 use super::session::{Session, Side};
 use super::step::LaunchStep;
-use super::{Launcher, Runnable};
+use super::{Launcher, Runnable, Secret};
 use crate::foundation::outcome::Failure;
 use crate::foundation::phase::Phase;
 use crate::host::executor::protocol::Request;
@@ -131,6 +131,8 @@ fn one_round(benchmark: Benchmark<'_>, side: Side) -> LaunchStep<'_> {
         side,
         number: 0,
         may_lose_requests: false,
+        secret: Secret::new(),
+        is_relayed: false,
     })
 }
 

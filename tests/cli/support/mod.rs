@@ -4,6 +4,7 @@ mod hub;
 mod nvml;
 mod project;
 mod scripted;
+mod talker;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

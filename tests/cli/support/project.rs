@@ -301,3 +301,7 @@ pub fn outcomes(rows: &[Value]) -> Vec<String> {
     };
     rows.iter().map(outcome).collect()
 }
+
+pub fn has_flag(row: &Value, flag: &str) -> bool {
+    row["flags"].as_array().unwrap().contains(&json!(flag))
+}

@@ -18,9 +18,11 @@
 //! with the parent's.
 
 mod clock;
+mod confirmation;
 mod regression;
 
 use self::clock::{Clock, find_clock_mismatch};
+use self::confirmation::{Confirmation, find_unconfirmed_gain};
 use self::regression::{OtherMetrics, find_regression};
 use super::{Reason, Rule, Sitting};
 use crate::trees::git::TreeId;
@@ -53,6 +55,7 @@ pub struct Guards<'s> {
     rule: Rule,
     other_metrics: OtherMetrics<'s>,
     clock: Option<Clock<'s>>,
+    confirmation: Option<Confirmation<'s>>,
 }
 
 impl<'s> Guards<'s> {
@@ -61,7 +64,12 @@ impl<'s> Guards<'s> {
             rule,
             other_metrics: OtherMetrics::fit(sitting),
             clock: Clock::fit(sitting),
+            confirmation: Confirmation::fit(sitting),
         }
+    }
+
+    pub fn checks_clock(&self) -> bool {
+        self.clock.is_some()
     }
 
     /// The list of guards. Of two that are equally sure, the earlier gives its reason.
@@ -73,6 +81,10 @@ impl<'s> Guards<'s> {
             },
             Objection {
                 finding: find_clock_mismatch(arm, self.clock.as_ref()),
+                reason: Reason::ClockMismatch,
+            },
+            Objection {
+                finding: find_unconfirmed_gain(arm, self.confirmation.as_ref()),
                 reason: Reason::ClockMismatch,
             },
         ]

@@ -5,22 +5,34 @@ use crate::analysis::verdict::estimate::Series;
 use crate::analysis::verdict::evidence::{PRIMARY_WORKLOAD, Sitting};
 use crate::trees::git::TreeId;
 
-/// Finds whether an arm loses more than the share `allowed_loss` on any of the other metrics.
+/// The share of its tokens that an arm may lose over all its launches. One round may lose more by
+/// chance, where the model decides how long a reply is.
+const ALLOWED_TOKEN_LOSS: f64 = 0.02;
+
+/// Finds whether an arm loses more than the share `allowed_loss` on any of the other metrics,
+/// or keeps generating fewer tokens.
 ///
 /// It must lose to both the parent and the human, because a trade that the human made too is no
 /// regression.
 pub fn find_regression(arm: &TreeId, other_metrics: &OtherMetrics, allowed_loss: f64) -> Finding {
     let sitting = other_metrics.sitting;
-    let limit = (1.0 - allowed_loss).ln();
-
     let mut strongest = Finding::Nothing;
     for series in &other_metrics.series {
-        let against_parent = find_loss(series, arm, &sitting.parent, limit);
-        let against_human = find_loss(series, arm, &sitting.human, limit);
-        let against_both = against_parent.min(against_human);
-        strongest = strongest.max(against_both);
+        strongest = strongest.max(find_loss_to_both(sitting, series, arm, allowed_loss));
     }
-    strongest
+
+    // A doubt about the tokens is worth no launch, since they vary by chance in every one.
+    match find_loss_to_both(sitting, &other_metrics.tokens, arm, ALLOWED_TOKEN_LOSS) {
+        Finding::Clear => Finding::Clear,
+        _ => strongest,
+    }
+}
+
+fn find_loss_to_both(sitting: &Sitting, series: &Series, arm: &TreeId, allowed: f64) -> Finding {
+    let limit = (1.0 - allowed).ln();
+    let against_parent = find_loss(series, arm, &sitting.parent, limit);
+    let against_human = find_loss(series, arm, &sitting.human, limit);
+    against_parent.min(against_human)
 }
 
 /// How sure it is that `arm` minus `reference`, in log performance, lies below `limit`.
@@ -45,6 +57,8 @@ fn find_loss(series: &Series, arm: &TreeId, reference: &TreeId, limit: f64) -> F
 pub struct OtherMetrics<'s> {
     sitting: &'s Sitting,
     series: Vec<Series<'s>>,
+    /// The logarithm of the tokens that the primary workload generated.
+    tokens: Series<'s>,
 }
 
 impl<'s> OtherMetrics<'s> {
@@ -64,6 +78,14 @@ impl<'s> OtherMetrics<'s> {
                 }
             }
         }
-        Self { sitting, series }
+        let tokens = Series::new(sitting, PRIMARY_WORKLOAD, |round| {
+            let count = round.reading.generated_tokens.as_ref()?;
+            Some((count.value as f64).ln())
+        });
+        Self {
+            sitting,
+            series,
+            tokens,
+        }
     }
 }

@@ -98,7 +98,10 @@ impl Printer {
 }
 
 fn is_evalks_own(step: &StoredStep) -> bool {
-    matches!(step.role, Role::Import | Role::Trace | Role::Reset)
+    matches!(
+        step.role,
+        Role::Import | Role::Trace | Role::Reset | Role::Result
+    )
 }
 
 /// Ends an unfinished last line, so that the next heading starts a line.

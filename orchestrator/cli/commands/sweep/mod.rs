@@ -213,7 +213,9 @@ fn warn_of_compiles(requests: &[TaskRequest]) {
         .collect();
     if !compiled.is_empty() {
         let names = one_line(&compiled.join(", "), 300);
-        output::warn(format_args!("these tasks compile their engine from source: {names}"));
+        output::warn(format_args!(
+            "these tasks compile their engine from source: {names}"
+        ));
     }
 }
 

@@ -7,11 +7,12 @@ use serde_json::json;
 use crate::cli::output;
 use crate::foundation::error::Result;
 use crate::foundation::home::Home;
+use crate::foundation::outcome::Caveat;
 use crate::foundation::text::one_line;
 use crate::input::task::Task;
 use crate::input::task::catalogue::{self, WorkloadChoice};
-use crate::run::evaluate::Preview;
-use crate::trees::git;
+use crate::run::evaluate::Plan;
+use crate::trees::git::{self, Network};
 
 /// Find mistakes and weaknesses in tasks, with no network
 #[derive(clap::Args)]
@@ -30,24 +31,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, home: &Home) -> Result<()> {
-        let tasks = self.load()?;
-        for task in &tasks {
-            check_commits(task, home)?;
+        let mut findings = Vec::new();
+        let mut text = String::new();
+        for task in self.load()? {
+            let warnings = check(&task, home)?;
+            text += &line(&task, "valid");
+            for warning in &warnings {
+                text += &line(&task, &format!("warning: {warning}"));
+            }
+            findings.push(json!({"id": task.id, "warnings": warnings}));
         }
 
         if self.json {
-            let findings: Vec<_> = tasks
-                .iter()
-                .map(|task| json!({"id": task.id, "warnings": task.weaknesses()}))
-                .collect();
             return output::json(&findings);
-        }
-        let mut text = String::new();
-        for task in &tasks {
-            text += &line(task, "valid");
-            for weakness in task.weaknesses() {
-                text += &line(task, &format!("warning: {weakness}"));
-            }
         }
         output::text(text)
     }
@@ -63,12 +59,17 @@ impl Args {
     }
 }
 
-/// In a local repository, finds an unknown commit, and a human's change that could not be built.
-fn check_commits(task: &Task, home: &Home) -> Result<()> {
-    if !git::is_remote(&task.repo) {
-        Preview::new(task.clone(), home, 0, |_| Ok(Vec::new()))?;
-    }
-    Ok(())
+/// Returns the task's warnings. In a local repository, it also finds an unknown commit, and a
+/// human's change that could not be built.
+fn check(task: &Task, home: &Home) -> Result<Vec<String>> {
+    let blind_spots = if git::is_remote(&task.repo) {
+        task.blind_spots()
+    } else {
+        Plan::new(task.clone(), home, Network::Forbidden)?.blind_spots()?
+    };
+    let mut warnings = task.weaknesses();
+    warnings.extend(blind_spots.into_iter().filter_map(Caveat::blind_spot));
+    Ok(warnings)
 }
 
 fn line(task: &Task, finding: &str) -> String {

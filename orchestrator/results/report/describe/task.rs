@@ -128,7 +128,10 @@ fn add_check(facts: &mut Facts, task: &Task) {
     };
     match &check.command {
         Some(command) => facts.add("check", command),
-        None => facts.add("check", "built in: greedy completions of fixed prompts"),
+        None => facts.add(
+            "check",
+            "built in: the parent scores the server's greedy replies",
+        ),
     }
     // The task's own server has been listed already.
     if task.server.is_none()

@@ -5,11 +5,11 @@ use crate::analysis::verdict::Validation;
 use crate::results::report::table::{or_nothing, percent, speedup, yes_or_no};
 
 pub fn validation(found: &Validation) -> String {
-    validation_of(&found.task_id, found)
+    validation_of(&found.task_id, found, &[])
 }
 
-/// Like [`validation`], with `task` as the task's name.
-pub(crate) fn validation_of(task: &str, found: &Validation) -> String {
+/// Like [`validation`], with `task` as the task's name, and with what weakens its verdicts.
+pub(crate) fn validation_of(task: &str, found: &Validation, warnings: &[String]) -> String {
     let human_is_correct = match found.human_is_correct {
         Some(is_correct) => yes_or_no(is_correct),
         None => "unchecked",
@@ -35,5 +35,8 @@ pub(crate) fn validation_of(task: &str, found: &Validation) -> String {
     facts.add("noise", noise);
     facts.add("launches needed", or_nothing(launches_needed));
     facts.add("can judge", yes_or_no(found.can_judge));
+    for warning in warnings {
+        facts.add("warning", warning);
+    }
     facts.text()
 }

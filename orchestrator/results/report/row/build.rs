@@ -48,9 +48,11 @@ struct RowBuilder<'r> {
     judge: Judge<'r>,
     references: References,
     human_metrics: Metrics,
-    /// For each arm whose script gave a wrong answer, its first difference from the parent's.
+    /// For each arm that gave a wrong answer, its first difference from the parent's.
     differences: BTreeMap<TreeId, String>,
     caveats: BTreeMap<TreeId, BTreeSet<Caveat>>,
+    /// The guards that could not apply to the task.
+    blind_spots: BTreeSet<Caveat>,
     confinement: Confinement,
     llm_model: Option<String>,
     task_files: Option<String>,
@@ -67,6 +69,7 @@ struct Findings<'r> {
     timed_launches: usize,
     /// The sample was measured, but nothing compared its answers with the parent's.
     is_unchecked: bool,
+    is_far_above_human: bool,
     trace: Option<&'r Trace>,
     gpu_power_w: Option<f64>,
     tokens_per_joule: Option<f64>,
@@ -92,8 +95,10 @@ impl<'r> RowBuilder<'r> {
     ) -> Result<Self> {
         let differences = store.differences(run.id).await?;
         let caveats = store.caveats(run.id).await?;
+        let run_caveats = store.run_caveats(run.id).await?;
         let judge = Judge::new(sitting, rule);
         let references = References::new(sitting, &judge);
+        let blind_spots = judge.caveats(run_caveats);
         Ok(Self {
             run,
             sitting,
@@ -103,6 +108,7 @@ impl<'r> RowBuilder<'r> {
             human_metrics: sitting.medians(&sitting.human),
             differences,
             caveats,
+            blind_spots,
             confinement: store.confinement(run.id).await?,
             llm_model: run.task.llm_model(),
             task_files: run.task.own_files_key(),
@@ -220,7 +226,12 @@ impl<'r> RowBuilder<'r> {
             speedup: judgement.over_parent,
             speedup_over_human: judgement.over_human,
             timed_launches: evidence.timed.len(),
-            is_unchecked: !self.sitting.is_checked(),
+            is_unchecked: !self.sitting.is_checked()
+                || self
+                    .blind_spots
+                    .iter()
+                    .any(|caveat| caveat.blinds_the_check()),
+            is_far_above_human: self.judge.is_far_above_human(arm),
             trace: evidence.trace.as_ref(),
             gpu_power_w: self.median_over_launches(arm, |round| round.power_w),
             tokens_per_joule: self.median_over_launches(arm, Round::tokens_per_joule),
@@ -237,6 +248,12 @@ impl<'r> RowBuilder<'r> {
         flags.extend(sample.flags.iter().copied().map(RowFlag::Flag));
         if findings.is_unchecked {
             flags.insert(RowFlag::Flag(Flag::Unchecked));
+        }
+        if findings.is_far_above_human {
+            flags.insert(RowFlag::Caveat(Caveat::FarAboveHuman));
+        }
+        if sample.status == Status::Success {
+            flags.extend(self.blind_spots.iter().copied().map(RowFlag::Caveat));
         }
         if catalogue::is_earlier_definition(&self.run.task) {
             flags.insert(RowFlag::Caveat(Caveat::EarlierDefinition));

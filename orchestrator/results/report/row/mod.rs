@@ -182,6 +182,11 @@ impl Row {
         self.status == Status::EmptyPatch
     }
 
+    /// Whether it does not pass because evalk has no way to build it.
+    pub(super) fn is_unbuildable(&self) -> bool {
+        self.status == Status::BenchmarkFailed && self.cause == Some(Cause::NeedsRebuild)
+    }
+
     pub(super) fn is_of_earlier_definition(&self) -> bool {
         let flag = RowFlag::Caveat(Caveat::EarlierDefinition);
         self.flags.contains(&flag)

@@ -62,6 +62,9 @@ impl Row {
             Reason::HumanFailed => {
                 "It is undecided because the human's own commit fails on this task".into()
             }
+            Reason::BenchmarkFailed if self.is_unbuildable() => {
+                format!("It does not pass because evalk cannot build it: {error}")
+            }
             Reason::BenchmarkFailed => format!("It fails because it breaks the benchmark: {error}"),
             Reason::PatchFailed => format!("It fails because it does not apply: {error}"),
             Reason::EmptyPatch => format!("It fails because {error}"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{ByK, Counts, Scoring, workload_names};
+use super::{ByK, Counts, Scoring, is_zero, workload_names};
 use crate::analysis::verdict::{Quadrant, Rule, VsHuman};
 use crate::foundation::outcome::Flag;
 use crate::input::samples::Agent;
@@ -35,6 +35,9 @@ pub struct AgentSummary {
     /// The tasks that have fewer than k samples with a verdict.
     pub left_out: ByK<Vec<String>>,
     pub tasks: usize,
+    /// The samples that count as not passed because evalk cannot build them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub needs_rebuild: usize,
     #[serde(flatten)]
     pub counts: Counts,
     /// The share of empty patches among the samples with a verdict.
@@ -74,6 +77,7 @@ impl AgentSummary {
             pass_at_without_empty: pass_at_without_empty(rows, ks),
             left_out: tasks_with_too_few_samples(&by_task, ks),
             tasks: by_task.len(),
+            needs_rebuild: count(rows, Row::is_unbuildable),
             counts: Counts::new(rows),
             empty_share: share(rows, Row::is_empty_patch),
             hard_success_rate: share(rows, |row| row.vs_human.is_some_and(VsHuman::keeps_up)),

@@ -165,3 +165,7 @@ fn chance_pass_at(rule: Rule, ks: &[usize]) -> ByK<f64> {
 fn workload_names(rows: &[&Row]) -> BTreeSet<String> {
     rows.iter().filter_map(|row| row.workload.clone()).collect()
 }
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, workload_names};
+use super::{Counts, is_zero, workload_names};
 use crate::foundation::metric::Metric;
 use crate::foundation::outcome::{Flag, Status};
 use crate::results::report::groups::{count, latest_references};
@@ -27,6 +27,9 @@ pub struct TaskSummary {
     /// How many of its samples were measured under an earlier release's definition of the task.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub of_earlier_definition: usize,
+    /// The samples that count as not passed because evalk cannot build them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub needs_rebuild: usize,
     #[serde(flatten)]
     pub counts: Counts,
     /// From the task's latest sitting that measured them.
@@ -48,14 +51,11 @@ impl TaskSummary {
             mean_throughput_tok_s: mean(successes.filter_map(throughput)),
             contradiction: first_contradiction(rows),
             of_earlier_definition: count(rows, Row::is_of_earlier_definition),
+            needs_rebuild: count(rows, Row::is_unbuildable),
             counts: Counts::new(rows),
             references: latest_references(rows).clone(),
         }
     }
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 fn is_successful(row: &Row) -> bool {

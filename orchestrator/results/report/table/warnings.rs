@@ -5,7 +5,8 @@ use crate::foundation::text::one_line;
 use crate::results::report::Report;
 use crate::storage::Unfinished;
 
-/// About unfinished tasks, rows that contradict their command, and earlier definitions.
+/// About unfinished tasks, rows that contradict their command, samples that cannot be built, and
+/// earlier definitions.
 pub fn warnings(report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some(warning) = unfinished(&report.unfinished) {
@@ -16,6 +17,13 @@ pub fn warnings(report: &Report) -> Vec<String> {
             warnings.push(format!(
                 "{}: {} row(s) contradict their own command, such as {example}",
                 task.item_id, task.counts.contradict_command
+            ));
+        }
+        if task.needs_rebuild > 0 {
+            warnings.push(format!(
+                "{}: {} of {} sample(s) count as not passed because evalk cannot build them \
+                 (needs_rebuild)",
+                task.item_id, task.needs_rebuild, task.counts.samples
             ));
         }
         if task.of_earlier_definition > 0 {
