@@ -3,7 +3,7 @@
 Usage: with_pictures.py BENCHMARK [OPTION...]
 
 The benchmarks load their own pictures from the Hub, which a launch cannot reach. A vision encoder's work depends on a
-picture's size and not on what it shows, so these are seeded blurs in the sizes of common photographs.
+picture's size and not on what it shows, so these are blurs in the sizes of common photographs, drawn from $EVALK_SEED.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ PIXELS = 16
 
 
 def picture(number: int) -> bytes:
-    pixels = random.Random(number).randbytes(3 * PIXELS * PIXELS)
+    pixels = random.Random(f"{os.environ['EVALK_SEED']} {number}").randbytes(3 * PIXELS * PIXELS)
     small = Image.frombytes("RGB", (PIXELS, PIXELS), pixels)
     jpeg = io.BytesIO()
     small.resize(SIZES[number % len(SIZES)]).save(jpeg, "JPEG")
