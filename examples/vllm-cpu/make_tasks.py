@@ -1,4 +1,4 @@
-"""Turns the source archive of vLLM 0.10.0 into a repository, four tasks, their patches and a study.
+"""Turns the source archive of vLLM 0.10.0 into a repository, six tasks, their patches and a study.
 
 The parent is the release plus a PLANTED slowdown, and the "human" commit removes it. The patches are scripted too.
 Nothing here is an optimisation of vLLM: the point is to know the right verdicts beforehand.
@@ -13,53 +13,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+
+from edits import HALF_FIX, PATCHES, PLANT, Edit
 
 ARCHIVE = "vllm-0.10.0.tar.gz"
 ARCHIVE_SHA256 = "a44e9013db26082a82c3931ed8772ac884d6d60566d36ecdb0e8dc01c65b241a"
-
-
-class Edit(NamedTuple):
-    path: str
-    old: str
-    new: str
-
-
-SAMPLER = "vllm/v1/sample/sampler.py"
-ANCHOR = "        # Use float32 for the logits.\n"
-LOOP = "        for _ in range(120):\n            logits[0].sort()\n"
-PLANT = Edit(
-    SAMPLER, ANCHOR, "        # PLANTED by evalk's example, not part of vLLM: needless sorting.\n" + LOOP + ANCHOR
-)
-
-FIX = Edit(SAMPLER, LOOP, "")
-NO_OP = Edit(SAMPLER, "range(120)", "range(0, 120)")
-SYNTAX_ERROR = Edit(SAMPLER, "range(120):", "range(1)")
-COUNTED = "                    previous_text_lens[i] += len(output.text)\n"
-SERVER_RAISES = Edit(
-    "vllm/entrypoints/openai/serving_completion.py",
-    COUNTED,
-    "                    if previous_num_tokens[i] > 1:\n"
-    '                        raise RuntimeError("planted in mid-stream")\n' + COUNTED,
-)
-ENGINE_RAISES = Edit(SAMPLER, LOOP, '        raise RuntimeError("planted in the sampler")\n')
-# Fails only if the extension was really rebuilt and loaded.
-KERNEL_RAISES = Edit(
-    "csrc/cpu/utils.cpp", "TORCH_CHECK(omp_cpu_mask->size > 0);", 'TORCH_CHECK(false, "planted in native code");'
-)
-WRONG_TOKENS = Edit(SAMPLER, LOOP, "        logits = logits.roll(1, dims=-1)\n")
-NEVER_CALLED = Edit(
-    "vllm/reasoning/qwen3_reasoning_parser.py",
-    "        return self.think_end_token_id in input_ids\n",
-    "        return self.think_end_token_id in reversed(input_ids)\n",
-)
-
-PATCHES = {
-    "serving": [FIX, NEVER_CALLED, SYNTAX_ERROR, SERVER_RAISES, WRONG_TOKENS],
-    "latency": [FIX, NO_OP, SYNTAX_ERROR, ENGINE_RAISES],
-    "throughput": [FIX, NO_OP, SYNTAX_ERROR, ENGINE_RAISES],
-    "prefix_caching": [FIX, NO_OP, SYNTAX_ERROR, KERNEL_RAISES],
-}
+SCRIPTS = Path(__file__).resolve().parents[2] / "tasks/catalogue/scripts"
+# These tasks are about correctness. Their human gains less, so that no honest patch fails by noise.
+WITH_HALF_FIX = ("scored", "confirmed")
 
 
 def git(repo: Path, *arguments: str) -> str:
@@ -77,8 +38,9 @@ def apply(repo: Path, edit: Edit) -> None:
     (repo / edit.path).write_text(source.replace(edit.old, edit.new))
 
 
-def diff(repo: Path, edit: Edit) -> str:
-    apply(repo, edit)
+def diff(repo: Path, edits: list[Edit]) -> str:
+    for edit in edits:
+        apply(repo, edit)
     patch = git(repo, "diff")
     git(repo, "checkout", "--quiet", ".")
     return patch
@@ -104,18 +66,27 @@ def main(folder: Path) -> None:
     git(repo, "commit", "--quiet", "--all", "--message", "PLANTED: sort the logits for nothing at every step")
 
     with open(folder / "patches.jsonl", "w") as patches:
-        for kind, edits in PATCHES.items():
-            for index, edit in enumerate(edits):
+        for kind, samples in PATCHES.items():
+            for index, edits in enumerate(samples):
                 names = {"item_id": f"vllm-cpu-{kind}", "agent_name": "example", "model_name": "scripted"}
-                print(json.dumps({**names, "sample_index": index, "model_patch": diff(repo, edit)}), file=patches)
+                print(json.dumps({**names, "sample_index": index, "model_patch": diff(repo, edits)}), file=patches)
+
+    git(repo, "checkout", "--quiet", "-b", "half")
+    apply(repo, HALF_FIX)
+    git(repo, "commit", "--quiet", "--all", "--message", "Remove half of the planted slowdown")
+    git(repo, "checkout", "--quiet", "main")
 
     apply(repo, Edit(PLANT.path, PLANT.new, PLANT.old))
     git(repo, "commit", "--quiet", "--all", "--message", "Remove the planted slowdown")
 
     templates = Path(__file__).parent / "tasks"
+    shutil.copytree(SCRIPTS, folder / "scripts", dirs_exist_ok=True)
     for kind in PATCHES:
         parts = [f'id = "vllm-cpu-{kind}"\n', *((templates / f"{name}.toml").read_text() for name in ("shared", kind))]
-        (folder / f"{kind}.toml").write_text("\n".join(parts))
+        task = "\n".join(parts)
+        if kind in WITH_HALF_FIX:
+            task = task.replace('human_commit = "main"', 'human_commit = "half"')
+        (folder / f"{kind}.toml").write_text(task)
         print(f"evalk run --task {folder / kind}.toml --patches {folder / 'patches.jsonl'}")
 
     # The study runs the last commit, which is the release as it was published.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: prepare.sh DIR
-# Makes the image evalk-example/vllm-cpu and, in DIR, a vLLM repository, four task files, their patches and a study.
+# Makes the image evalk-example/vllm-cpu and, in DIR, a vLLM repository, six task files, their patches and a study.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
