@@ -12,9 +12,10 @@ from pathlib import Path
 from launches import docker, flood, idle, process, readiness, swebench
 from project import Project, make_image
 from reading import page, scale
+from relay import relay
 from scripts import script
 
-ALL = docker, process, idle, readiness, script, swebench, flood, scale, page
+ALL = docker, process, idle, readiness, script, relay, swebench, flood, scale, page
 MEASURES = {measure.__name__: measure for measure in ALL}
 
 parser = argparse.ArgumentParser(description=__doc__)

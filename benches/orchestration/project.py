@@ -75,7 +75,7 @@ class Project:
     def git(self, *arguments: str) -> str:
         return subprocess.check_output([*GIT, *arguments], cwd=self.folder / "repo", text=True).strip()
 
-    def add_task(self, name: str, command: str, samples: int = 0, more: str = "") -> None:
+    def add_task(self, name: str, command: str, samples: int = 0, more: str = "", kind: str = "latency") -> None:
         """Each task has a parent of its own, and so its own images."""
         commits = []
         for steps in 40, 20:
@@ -87,7 +87,7 @@ class Project:
         (self.folder / f"{name}.toml").write_text(
             f"id = '{name}'\nrepo = 'repo'\nparent_commit = '{commits[0]}'\nhuman_commit = '{commits[1]}'\ngpus = 0\n"
             f"[image]\nbase = '{IMAGE}'\n"
-            f"[[workload]]\nname = 'w'\nkind = 'latency'\ncommand = {json.dumps(command)}\n{more}"
+            f"[[workload]]\nname = 'w'\nkind = '{kind}'\ncommand = {json.dumps(command)}\n{more}"
         )
         with open(self.folder / "patches.jsonl", "a") as patches:
             for index in range(samples):
