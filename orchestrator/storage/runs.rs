@@ -150,7 +150,7 @@ impl Store {
 
     /// The guards that could not apply to a run's task.
     pub(crate) async fn run_caveats(&self, id: RunId) -> Result<BTreeSet<Caveat>> {
-        let sql = "SELECT caveats FROM runs WHERE id = ?";
+        let sql = "SELECT blind_spots FROM runs WHERE id = ?";
         let Json(caveats) = query_scalar(sql).bind(id).fetch_one(&self.pool).await?;
         Ok(caveats)
     }
@@ -161,7 +161,7 @@ impl Store {
         if !caveats.insert(caveat) {
             return Ok(false);
         }
-        sqlx::query("UPDATE runs SET caveats = ? WHERE id = ?")
+        sqlx::query("UPDATE runs SET blind_spots = ? WHERE id = ?")
             .bind(Json(caveats))
             .bind(id)
             .execute(&self.pool)

@@ -1,2 +1,2 @@
 -- JSON: the guards that could not apply to the run's task. Each measured sample of the run has them as flags.
-ALTER TABLE runs ADD COLUMN caveats TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE runs ADD COLUMN blind_spots TEXT NOT NULL DEFAULT '[]';
