@@ -31,7 +31,8 @@ fi
 
 uv venv --quiet --no-project --allow-existing --python "$python" "$folder"
 # An engine's installation and its builds need uv too.
-ln -sf "$(command -v uv)" "$folder/bin/uv"
+[ -e "$folder/bin/uv" ] ||
+  "$folder/bin/python" -c 'import os, sys; os.symlink(*sys.argv[1:])' "$(command -v uv)" "$folder/bin/uv"
 # A package that comes as source is built with the pinned releases of whatever it needs.
 uv pip install --no-deps --python "$folder" --build-constraints "$requirements" --requirements "$requirements"
 
