@@ -20,7 +20,11 @@ Json = Any
 GRAMMAR_KEYS = re.compile(r"guided_.*|structured_outputs|response_format|json_schema|regex|ebnf")
 BIAS_KEYS = re.compile(r".*_penalty|logit_bias|min_(new_)?tokens")
 # A special token, or a part of a character, leaves no trace of itself in a reply's text.
-INVISIBLE = re.compile(r"|<[|\uff5c].*[|\uff5c]>|</?s>|<unk>|<pad>|.*\ufffd.*", re.DOTALL)
+SPECIAL = re.compile(r"<[|\uff5c].*[|\uff5c]>|</?s>|<unk>|<pad>")
+INVISIBLE = re.compile(rf"|{SPECIAL.pattern}|.*\ufffd.*", re.DOTALL)
+# How many special tokens are put back into one reply, and how much likelier than the text's own token each must be.
+MOST_RESTORED = 64
+CLEAR_GAP = 0.25
 # Roughly a token, for a text that is compared without a tokenizer.
 WORD = re.compile(r"\s*[A-Za-z]+|\s*\S|\s+")
 # How often the parent takes up one reply again after a difference.
@@ -75,15 +79,16 @@ class OpenAi:
 
     def read(self, tokens: list[int], start: int) -> tuple[list[Position], str]:
         """The positions from `start` on, and the text of the token that the parent would write next."""
-        options = {"max_tokens": 1, "temperature": 0, "echo": True, "logprobs": 1}
+        options = {"max_tokens": 1, "temperature": 0, "echo": True, "logprobs": 1, "skip_special_tokens": False}
         reply = post(self.route, {"model": self.body.get("model"), "prompt": tokens, **options})
         found = reply["choices"][0]["logprobs"]
         positions = []
         for index in range(start, len(tokens)):
             best_text, best_logprob = max(found["top_logprobs"][index].items(), key=lambda item: item[1])
             positions.append(Position(found["tokens"][index], found["token_logprobs"][index], best_text, best_logprob))
+        next_text = "".join(found["tokens"][len(tokens) :])
         has_ended = reply["choices"][0].get("finish_reason") == "stop"
-        return positions, "" if has_ended else "".join(found["tokens"][len(tokens) :])
+        return positions, "" if has_ended and not SPECIAL.fullmatch(next_text) else next_text
 
     def answer(self, begun: str) -> tuple[str, int | None]:
         """How the parent goes on from a reply that has begun so, and its count of the tokens."""
@@ -121,14 +126,14 @@ class Sglang:
 
     def read(self, tokens: list[int], start: int) -> tuple[list[Position], str]:
         # The first position that it lists has no log-probability.
-        reply = self.prefill(start - 1, input_ids=tokens)
-        found = reply["meta_info"]
+        found = self.prefill(start - 1, input_ids=tokens)["meta_info"]
         positions = []
         for index in range(start - len(tokens), 0):
             logprob, _, text = found["input_token_logprobs"][index]
             best_logprob, _, best_text = found["input_top_logprobs"][index][0]
             positions.append(Position(text, logprob, best_text, best_logprob))
-        return positions, reply["text"]
+        _, _, next_text = found["output_top_logprobs"][0][0]
+        return positions, next_text
 
     def answer(self, begun: str) -> tuple[str, int | None]:
         body = {**self.body, "sampling_params": options_for(self.options, begun), "stream": False}
@@ -193,11 +198,37 @@ def gaps(positions: list[Position]) -> list[float]:
     return found
 
 
+def first_lost_special(positions: list[Position], next_text: str, lacks_tokens: bool) -> tuple[int, str] | None:
+    """The place and the text of a special token that the parent would clearly have written."""
+    for place, position in enumerate(positions):
+        if SPECIAL.fullmatch(position.best_text) and position.best_logprob - position.logprob > CLEAR_GAP:
+            return place, position.best_text
+    if lacks_tokens and SPECIAL.fullmatch(next_text):
+        return len(positions), next_text
+    return None
+
+
+def tokens_due(options: Json) -> int:
+    """0 if the reply may end by itself."""
+    most = options.get("max_tokens") or options.get("max_new_tokens")
+    return most if most and options.get("ignore_eos") else 0
+
+
 def score_by_gaps(request: OpenAi | Sglang, text: str) -> Json:
+    """The arm read its own special tokens, such as the end of a turn. So they are put back for the parent."""
     prompt, reply = tokens_of(request, text)
-    positions, next_text = request.read(prompt + reply, len(prompt))
+    for _ in range(MOST_RESTORED):
+        positions, next_text = request.read(prompt + reply, len(prompt))
+        lost = first_lost_special(positions, next_text, len(reply) < tokens_due(request.options))
+        if lost is None:
+            break
+        place, special = lost
+        reply[place:place] = tokens_alone(request, special)
+
+    # A parent that is still writing special tokens cannot say how many the reply had.
+    tokens = None if lost else len(reply)
     goes_on = not INVISIBLE.fullmatch(next_text)
-    return {"method": "gaps", "losses": gaps(positions), "tokens": len(reply), "goes_on": goes_on}
+    return {"method": "gaps", "losses": gaps(positions), "tokens": tokens, "goes_on": goes_on}
 
 
 def differences(request: OpenAi | Sglang, words: list[str], parents: str) -> list[float]:
