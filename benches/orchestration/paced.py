@@ -1,6 +1,6 @@
 """A server that streams at a fixed pace, and a client that measures it with and without the relay.
 
-Usage: paced.py serve | paced.py ask SECONDS_TO_ARRIVE | paced.py flood
+Usage: paced.py serve|ask|flood TOKENS_A_SECOND
 """
 
 from __future__ import annotations
@@ -17,9 +17,11 @@ from urllib.request import urlopen
 
 PORT = int(os.environ["EVALK_PORT"])
 STREAMS = 1000
-TOKENS = 128
+# The streams arrive within three seconds and last four, so all are open at once.
+ARRIVAL_S = 3
+TOKENS = 4 * int(sys.argv[2])
+STEP_S = 1 / int(sys.argv[2])
 PREFILL_S = 0.05
-STEP_S = 0.04
 # As long as one of vLLM's events.
 EVENT = b"data: %s\n\n" % json.dumps({"id": "x" * 160, "choices": [{"text": " word"}]}).encode()
 HEAD = b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
@@ -81,17 +83,17 @@ async def ask_one(port: int, delay_s: float, **options: object) -> float:
     return stream.ttft_s
 
 
-async def ask_all(port: int, arrival_s: float) -> dict[str, float]:
+async def ask_all(port: int) -> dict[str, float]:
     began = time.perf_counter()
-    asking = [ask_one(port, arrival_s * number / STREAMS, stream=True) for number in range(STREAMS)]
+    asking = [ask_one(port, ARRIVAL_S * number / STREAMS, stream=True) for number in range(STREAMS)]
     ttfts_s = await asyncio.gather(*asking)
     return {"ttft_ms": 1000 * statistics.mean(ttfts_s), "tok_s": STREAMS * TOKENS / (time.perf_counter() - began)}
 
 
-def compare(arrival_s: float) -> None:
+def compare() -> None:
     with urlopen(f"http://127.0.0.1:{PORT}/") as reply:
         ports = {"relayed": PORT, "direct": json.load(reply)["port"]}
-    found = {way: asyncio.run(ask_all(ports[way], arrival_s)) for way in random.sample(list(ports), 2)}
+    found = {way: asyncio.run(ask_all(ports[way])) for way in random.sample(list(ports), 2)}
     print("found", json.dumps(found))
 
 
@@ -101,5 +103,5 @@ if __name__ == "__main__":
     elif sys.argv[1] == "flood":
         asyncio.run(ask_one(PORT, 0, flood=True))
     else:
-        compare(float(sys.argv[2]))
+        compare()
     print("Mean TTFT (ms): 1")

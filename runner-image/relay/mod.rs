@@ -43,6 +43,7 @@ impl Relay {
         let listener = TcpListener::bind((server.ip(), 0))?;
         listener.set_nonblocking(true)?;
         sockets::lengthen_queue(&listener)?;
+        sockets::reserve_descriptors(&listener);
         let port = listener.local_addr()?.port();
 
         let (stop_reader, stop_writer) = io::pipe()?;

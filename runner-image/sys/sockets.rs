@@ -17,6 +17,8 @@ const CLOSE_ON_EXEC: c_int = 0o2000000;
 const EINPROGRESS: i32 = 115;
 const EPOLL_CTL_ADD: c_int = 1;
 const EPOLL_CTL_DEL: c_int = 2;
+const F_DUPFD: c_int = 0;
+const RESERVED_DESCRIPTORS: c_int = 16_000;
 const MOST_EVENTS: usize = 64;
 
 /// C's `struct epoll_event`, which is packed on x86-64 alone.
@@ -91,6 +93,14 @@ impl Epoll {
 /// A client may open all of its connections at once. The kernel cuts this to its own limit.
 pub fn lengthen_queue(listener: &TcpListener) -> io::Result<()> {
     check(libc::listen(listener.as_raw_fd(), c_int::MAX))
+}
+
+/// Has the kernel make room for many descriptors now. In a process with threads it would stall for
+/// milliseconds each time that it doubled its table. Under a lower limit this does nothing.
+pub fn reserve_descriptors(any: &impl AsRawFd) {
+    // SAFETY: the descriptor is open, and F_DUPFD takes one integer.
+    let copy = unsafe { super::libc::fcntl(any.as_raw_fd(), F_DUPFD, RESERVED_DESCRIPTORS) };
+    drop(owned(copy));
 }
 
 /// Returns before the server has accepted. Until it has, reading and writing would block.
