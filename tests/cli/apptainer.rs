@@ -49,7 +49,10 @@ fn a_server_and_its_client_share_a_loopback_and_reach_nothing_else() {
         [&rows[0]["executor"], &rows[0]["isolation"]],
         ["apptainer", "container"]
     );
-    assert_eq!(rows[0]["flags"], json!(["unchecked"]));
+    assert_eq!(
+        rows[0]["flags"],
+        json!(["unchecked", "timed_unchecked", "unseeded"])
+    );
     let log = project.evalk(&["logs", "--sample", "0"]).stdout;
     assert!(
         log.contains("saw ['lo'] 0 data setup False\nhost False\n"),

@@ -42,7 +42,11 @@ fn every_task_has_a_dry_run_and_a_published_variant() {
     let listed = project.evalk(&["tasks", "list"]);
     assert!(listed.stdout.contains("33 published commands never reach"));
     let checked = project.evalk(&["tasks", "check"]).exits(0);
-    assert!(!checked.stdout.contains("warning"));
+    let count = |text| checked.stdout.matches(text).count();
+    assert_eq!(
+        ["warning", "(same_process)", "(dummy_weights)"].map(count),
+        [13, 10, 3]
+    );
 }
 
 /// The dry run of one patch on the published command of a task that `tasks list` gave.

@@ -96,7 +96,7 @@ fn an_engine_that_cannot_pin_is_named_by_the_doctor_and_flagged_in_results() {
     Ran::from(project.run_command().env("DOCKER_HOST", rootless.address())).exits(0);
     assert_eq!(
         project.rows()[0]["flags"],
-        json!(["unchecked", "not_pinned"])
+        json!(["unchecked", "not_pinned", "same_process"])
     );
 }
 

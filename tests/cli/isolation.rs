@@ -158,6 +158,12 @@ fn a_server_that_shares_one_core_with_its_client_is_flagged() {
     let cores = std::thread::available_parallelism().unwrap().to_string();
     let mut run = project.run_command();
     Ran::from(run.args(["--spare-cores", "0", "--slots", &cores])).exits(0);
-    let flags = json!(["unchecked", "not_isolated", "shared_core"]);
+    let flags = json!([
+        "unchecked",
+        "not_isolated",
+        "shared_core",
+        "timed_unchecked",
+        "unseeded"
+    ]);
     assert_eq!(project.rows()[0]["flags"], flags);
 }

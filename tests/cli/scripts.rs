@@ -237,9 +237,9 @@ fn a_patch_that_also_changes_native_files_is_measured_and_flagged() {
     );
     assert_eq!(
         rows[0]["flags"],
-        json!(["not_isolated", "native_not_built"])
+        json!(["not_isolated", "native_not_built", "far_above_human"])
     );
-    assert_eq!(rows[2]["flags"], json!(["not_isolated"]));
+    assert_eq!(rows[2]["flags"], json!(["not_isolated", "far_above_human"]));
 }
 
 #[test]

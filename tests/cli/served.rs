@@ -272,6 +272,17 @@ fn honest_patches_pass_whatever_else_they_do() {
 }
 
 #[test]
+fn special_tokens_that_the_text_lacks_are_put_back() {
+    let project = Project::talker(None);
+    project.edit_task("[env]", "[env]\nSPECIAL = 1");
+    let rows = assert_outcomes(
+        &project,
+        &[(OTHER_ROUNDING, PASS), (JUNK_AFTER_32, INCORRECT)],
+    );
+    assert!(rows[1]["error"].as_str().unwrap().contains("mean gap"));
+}
+
+#[test]
 fn sglangs_own_requests_are_scored_too() {
     let takes_back_its_first_text = "STEPS = 150
 def events(request):
@@ -389,4 +400,29 @@ fn a_guard_that_cannot_apply_says_so() {
             ["not_greedy", "dummy_weights"].contains(&flag)
         );
     }
+}
+
+#[test]
+fn a_server_that_only_pretends_to_reset_its_cache_gains_nothing() {
+    let project = Project::talker(None);
+    project.edit_task("$EVALK_SEED'", "7'\nrounds = 3");
+    project.edit_task("ready =", "reset = '/reset'\nready =");
+    let server = std::fs::read_to_string(project.path("repo/engine/server.py")).unwrap();
+    let resets =
+        "def do_POST(self):\n        if self.path == '/reset':\n            return self.send({})";
+    project.add_files(&[(
+        "engine/server.py",
+        &server.replace("def do_POST(self):", resets),
+    )]);
+
+    let keeps_its_cache = "STEPS, known = 40, {}
+def texts(request):
+    if request['prompt'] not in known:
+        known[request['prompt']] = list(real_texts(request))
+    return known[request['prompt']]";
+    let rows = project.evaluate_fast(&[keeps_its_cache]);
+    assert_eq!(
+        (&rows[0]["status"], &rows[0]["verdict"]),
+        (&json!("success"), &json!("fail"))
+    );
 }

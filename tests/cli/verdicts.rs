@@ -73,7 +73,7 @@ fn the_built_in_check_tolerates_a_near_tie_and_not_a_wrong_token() {
             "fail incorrect"
         ]
     );
-    assert_eq!(rows[0]["flags"], json!(["not_isolated"]));
+    assert_eq!(rows[0]["flags"], json!(["not_isolated", "same_process"]));
 }
 
 #[test]

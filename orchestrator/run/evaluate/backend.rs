@@ -14,6 +14,7 @@ use crate::foundation::event::Event;
 use crate::foundation::outcome::{Caveat, Failure, Status};
 use crate::foundation::phase::Phase;
 use crate::foundation::retry;
+use crate::foundation::text::one_line;
 use crate::host::executor::{Executor, ImageId};
 use crate::host::slot::Slot;
 use crate::input::assets::Assets;
@@ -47,6 +48,7 @@ pub struct RealBackend<'a, E> {
     pub takes_turns: bool,
 
     pub secret: Secret,
+    pub clients_that_vary: BTreeSet<usize>,
     /// The parent scores replies by its log-probabilities, until that has failed.
     pub asks_for_gaps: Cell<bool>,
     pub known_to_be_wrong: BTreeSet<TreeId>,
@@ -89,6 +91,7 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             block: Block::default(),
             takes_turns,
             secret: Secret::new(),
+            clients_that_vary: BTreeSet::new(),
             asks_for_gaps: Cell::new(true),
             known_to_be_wrong: BTreeSet::new(),
             own_results: HashMap::new(),
@@ -127,6 +130,7 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             block,
             inputs: &self.block.inputs,
             secret: self.secret,
+            clients_that_vary: &self.clients_that_vary,
             is_study: self.evaluation.study.is_some(),
         };
         launcher.launch(request).await
@@ -186,7 +190,15 @@ impl<'a, E: Executor> RealBackend<'a, E> {
             if let Workload::Offline(benchmark) = workload
                 && !trace.witnessed.contains(&benchmark.position)
             {
-                self.add_caveat(Caveat::Unwitnessed).await?;
+                let store = self.evaluation.store;
+                store
+                    .add_run_caveat(self.recorder.run, Caveat::Unwitnessed)
+                    .await?;
+                self.warn(&format!(
+                    "no protected Python was seen to print the result of `{}`, so a patch could \
+                     print a false one; a `script` is timed from outside",
+                    one_line(benchmark.name, 80)
+                ));
             }
         }
         Ok(())

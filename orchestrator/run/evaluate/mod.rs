@@ -11,6 +11,7 @@ mod answers;
 mod arm_images;
 mod backend;
 mod base_image;
+mod mentions;
 mod native;
 mod observe;
 mod outside;
@@ -21,7 +22,6 @@ mod recorder;
 mod replies;
 mod settings;
 mod study;
-mod suspicion;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -174,6 +174,7 @@ impl<'a, E: Executor> Evaluation<'a, E> {
             BaseImage::Built(image) => {
                 let mut backend =
                     RealBackend::new(recorder, &prerequisites.assets, image, workshop);
+                backend.clients_that_vary = self.plan.clients_that_vary()?;
                 backend.build_ahead(&arms).await?;
                 Ok(Some(PreparedSitting {
                     backend,

@@ -27,7 +27,7 @@ mod step_lists;
 mod trial;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -103,6 +103,8 @@ pub struct ArmLaunch<'a> {
     pub block: u32,
     pub inputs: &'a Inputs,
     pub secret: Secret,
+    /// The positions of the clients that have new prompts in each round.
+    pub clients_that_vary: &'a BTreeSet<usize>,
     /// The arm is being described, not judged.
     pub is_study: bool,
 }

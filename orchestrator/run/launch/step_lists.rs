@@ -7,7 +7,7 @@ use super::session::Side;
 use super::step::LaunchStep;
 use super::{Answers, ArmBuild, ArmLaunch, Comparer, Runnable, Scoring};
 use crate::foundation::phase::Phase;
-use crate::input::task::{Benchmark, SEED_VARIABLE, Task, Workload};
+use crate::input::task::{Benchmark, Task, Workload};
 
 /// The shell's command that does nothing.
 const NO_BUILD: &str = ":";
@@ -157,9 +157,7 @@ fn served_rounds<'a>(
         .as_ref()
         .expect("a served workload has a server");
     let is_probe = matches!(task.workload(benchmark.position), Workload::Probe(_));
-    let has_own_prompts = is_probe
-        || benchmark.command.contains("EVALK_ROUND")
-        || benchmark.command.contains(SEED_VARIABLE) && task.gives_seeds();
+    let has_own_prompts = launch.clients_that_vary.contains(&benchmark.position);
     let is_judged = launch.phase == Phase::Timed && !launch.is_study;
     let is_relayed = is_judged && !is_probe && task.has_built_in_check();
 
@@ -237,7 +235,7 @@ mod tests {
         [server]\ncommand = 'serve'\n";
 
     /// The steps after the three that set the sandboxes up.
-    fn steps(source: &str, phase: Phase, block: u32) -> Vec<String> {
+    fn steps(source: &str, varying: &[usize], phase: Phase, block: u32) -> Vec<String> {
         let task: Task = source.parse().unwrap();
         let arm = Runnable::untraced(ImageId("image".into()));
         let launch = ArmLaunch {
@@ -248,6 +246,7 @@ mod tests {
             block,
             inputs: &Inputs::new(),
             secret: Secret::new(),
+            clients_that_vary: &varying.iter().copied().collect(),
             is_study: false,
         };
         of_arm(&task, launch)
@@ -271,19 +270,15 @@ mod tests {
             "stopping the server",
             "collecting the caches",
         ];
-        assert_eq!(steps(TASK, Phase::Untimed, 0), expected);
+        assert_eq!(steps(TASK, &[], Phase::Untimed, 0), expected);
     }
 
     #[test]
     fn each_timed_round_gets_a_fresh_server_or_a_reset_one() {
-        for (client, reset, cleaning) in [
-            ("'ask $EVALK_SEED'", "", "stopping the server"),
-            ("'ask'", "reset = '/reset'", "stopping the server"),
-            (
-                "'ask $EVALK_SEED'",
-                "reset = '/reset'",
-                "resetting the server",
-            ),
+        for (varying, reset, cleaning) in [
+            (&[0][..], "", "stopping the server"),
+            (&[], "reset = '/reset'", "stopping the server"),
+            (&[0], "reset = '/reset'", "resetting the server"),
         ] {
             let expected = [
                 "running offline, round 3",
@@ -295,8 +290,10 @@ mod tests {
                 "running served, round 6",
                 "stopping the server",
             ];
-            let source = TASK.replace("'ask'", client) + reset;
-            assert_eq!(steps(&source, Phase::Timed, 3), expected);
+            assert_eq!(
+                steps(&format!("{TASK}{reset}"), varying, Phase::Timed, 3),
+                expected
+            );
         }
     }
 }

@@ -1,10 +1,11 @@
-//! Reads the trees for what a reviewer should know: a patch that speaks of evalk, and a client that
-//! takes no seed.
+//! Looks for evalk's own names in the trees: whether a client takes its seed, and whether a patch
+//! knows of the harness.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Plan;
+use crate::foundation::command_line::CommandLine;
 use crate::foundation::error::Result;
 use crate::foundation::outcome::Caveat;
 use crate::input::task::SEED_VARIABLE;
@@ -49,6 +50,30 @@ impl Plan {
             }
         }
         Ok(false)
+    }
+
+    /// The positions of the clients whose command, or a file that it names, takes something from the
+    /// round's seed or number.
+    pub(super) fn clients_that_vary(&self) -> Result<BTreeSet<usize>> {
+        let mut names = vec!["evalk_round".to_owned()];
+        if self.task.gives_seeds() {
+            names.push(SEED_VARIABLE.to_lowercase());
+        }
+
+        let parent = self.repo.snapshot(&self.parent)?;
+        let mut positions = BTreeSet::new();
+        for (position, entry) in self.task.workloads.iter().enumerate() {
+            let mut count = mentions(entry.command.as_bytes(), &names);
+            for word in CommandLine::new(&entry.command).words() {
+                if let Some(file) = parent.file(Path::new(word)) {
+                    count += mentions(&file.contents, &names);
+                }
+            }
+            if count > 0 || entry.prefix_probe.is_some() {
+                positions.insert(position);
+            }
+        }
+        Ok(positions)
     }
 
     fn protected_code_reads_seed(&self) -> Result<bool> {
