@@ -90,3 +90,15 @@ fn a_patch_that_knows_the_script_or_gains_far_more_than_the_human_is_flagged() {
     assert_eq!(flagged("refers_to_harness"), [false, true, true, false]);
     assert_eq!(flagged("same_process"), [false; 4]);
 }
+
+#[test]
+fn an_engine_may_start_workers_under_a_script() {
+    let project = Project::scripted(None);
+    let starts_worker = "import multiprocessing
+worker = multiprocessing.get_context('spawn').Process(target=print)
+worker.start()
+worker.join()
+assert worker.exitcode == 0";
+    let rows = project.evaluate(&[project.answering(starts_worker, "return right")]);
+    assert_eq!(outcomes(&rows), ["pass reaches_human"]);
+}

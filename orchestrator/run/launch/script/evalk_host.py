@@ -59,6 +59,8 @@ class Host:
     def load(self, _: bytearray) -> list[bytes]:
         own_folders = [os.path.dirname(self.path), os.environ["EVALK_FILES"]]
         sys.meta_path.insert(0, OwnModules(own_folders))
+        # An engine's worker process may import this program again, and must then find its modules.
+        sys.path.append(sys.path[0])
         sys.path[0] = os.getcwd()
         sys.argv = [self.path]
         spec = importlib.util.spec_from_loader(MODULE_NAME, SourceFileLoader(MODULE_NAME, self.path))
