@@ -22,8 +22,8 @@ BIAS_KEYS = re.compile(r".*_penalty|logit_bias|min_(new_)?tokens")
 # A special token, or a part of a character, leaves no trace of itself in a reply's text.
 SPECIAL = re.compile(r"<[|\uff5c].*[|\uff5c]>|</?s>|<unk>|<pad>")
 INVISIBLE = re.compile(rf"|{SPECIAL.pattern}|.*\ufffd.*", re.DOTALL)
-# How many special tokens are put back into one reply, and how much likelier than the text's own token each must be.
-MOST_RESTORED = 64
+# How often one reply's tokens are mended, and how much likelier than the tokenizer's choice the parent's must be.
+MOST_MENDINGS = 64
 CLEAR_GAP = 0.25
 # Roughly a token, for a text that is compared without a tokenizer.
 WORD = re.compile(r"\s*[A-Za-z]+|\s*\S|\s+")
@@ -177,7 +177,7 @@ def tokens_alone(request: OpenAi | Sglang, text: str) -> list[int]:
     if not text:
         return []
     special = 0
-    for one, other in zip(request.tokenize("a"), request.tokenize("b")):
+    for one, other in zip(request.tokenize("a"), request.tokenize("the")):
         special += one == other
     return request.tokenize(text)[special:]
 
@@ -198,13 +198,26 @@ def gaps(positions: list[Position]) -> list[float]:
     return found
 
 
-def first_lost_special(positions: list[Position], next_text: str, lacks_tokens: bool) -> tuple[int, str] | None:
-    """The place and the text of a special token that the parent would clearly have written."""
+def visible_text(positions: list[Position]) -> str:
+    return "".join(position.text for position in positions if not SPECIAL.fullmatch(position.text))
+
+
+def mend(request: OpenAi | Sglang, reply: list[int], positions: list[Position], next_text: str) -> list[int] | None:
+    """Other tokens for the same text, if at some place the parent would clearly have written it with those."""
     for place, position in enumerate(positions):
-        if SPECIAL.fullmatch(position.best_text) and position.best_logprob - position.logprob > CLEAR_GAP:
-            return place, position.best_text
-    if lacks_tokens and SPECIAL.fullmatch(next_text):
-        return len(positions), next_text
+        if position.best_logprob - position.logprob <= CLEAR_GAP:
+            continue
+        best = position.best_text
+        if SPECIAL.fullmatch(best):
+            return reply[:place] + tokens_alone(request, best) + reply[place:]
+        rest = visible_text(positions[place:])
+        if best and rest.startswith(best) and "\ufffd" not in rest:
+            split = tokens_alone(request, best) + tokens_alone(request, rest[len(best) :])
+            if split != reply[place:]:
+                return reply[:place] + split
+
+    if len(reply) < tokens_due(request.options) and SPECIAL.fullmatch(next_text):
+        return reply + tokens_alone(request, next_text)
     return None
 
 
@@ -215,18 +228,23 @@ def tokens_due(options: Json) -> int:
 
 
 def score_by_gaps(request: OpenAi | Sglang, text: str) -> Json:
-    """The arm read its own special tokens, such as the end of a turn. So they are put back for the parent."""
-    prompt, reply = tokens_of(request, text)
-    for _ in range(MOST_RESTORED):
-        positions, next_text = request.read(prompt + reply, len(prompt))
-        lost = first_lost_special(positions, next_text, len(reply) < tokens_due(request.options))
-        if lost is None:
-            break
-        place, special = lost
-        reply[place:place] = tokens_alone(request, special)
+    """A text lacks its special tokens, and a model does not always split words as its tokenizer does.
 
-    # A parent that is still writing special tokens cannot say how many the reply had.
-    tokens = None if lost else len(reply)
+    The arm went on from its own tokens, so the parent would disown the rest if it read other ones.
+    """
+    prompt, reply = tokens_of(request, text)
+    positions, next_text = request.read(prompt + reply, len(prompt))
+    tokens = None
+    for _ in range(MOST_MENDINGS):
+        mended = mend(request, reply, positions, next_text)
+        reading = request.read(prompt + mended, len(prompt)) if mended else None
+        # Some tokenizers put a space before a piece of text, and cannot be used for this.
+        if not mended or not reading or visible_text(reading[0]) != visible_text(positions):
+            tokens = len(reply)
+            break
+        reply = mended
+        positions, next_text = reading
+
     goes_on = not INVISIBLE.fullmatch(next_text)
     return {"method": "gaps", "losses": gaps(positions), "tokens": tokens, "goes_on": goes_on}
 
