@@ -51,7 +51,12 @@ fn a_server_and_its_client_share_a_loopback_and_reach_nothing_else() {
     );
     assert_eq!(
         rows[0]["flags"],
-        json!(["unchecked", "timed_unchecked", "unseeded"])
+        json!([
+            "unchecked",
+            "timed_unchecked",
+            "unseeded",
+            "refers_to_harness"
+        ])
     );
     let log = project.evalk(&["logs", "--sample", "0"]).stdout;
     assert!(

@@ -16,7 +16,7 @@ pub fn docker_image() -> Option<&'static str> {
 }
 
 pub fn docker_image_with_uv() -> Option<&'static str> {
-    image("evalk-test/python-uv:1", &["uv"])
+    image("evalk-test/python-uv:2", &["uv", "grep", "mkdir", "rm"])
 }
 
 /// Makes the image from the host's programs, unless the engine has it.
