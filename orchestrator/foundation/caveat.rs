@@ -27,7 +27,8 @@ pub(crate) enum Caveat {
     SameProcess,
     /// Nothing showed that protected code printed the parent's result.
     Unwitnessed,
-    /// The runner's clock does not confirm even the references' times. This is worked out on reading.
+    /// The runner's clock does not confirm even the references' times. This is worked out on
+    /// reading.
     ClockUnchecked,
     /// The replies that were timed were not checked.
     TimedUnchecked,

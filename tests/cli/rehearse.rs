@@ -1,4 +1,5 @@
-//! `evalk tasks rehearse`, on the tiny engine. docs/rehearsal.md has what it found on the real ones.
+//! `evalk tasks rehearse`, on the tiny engine. docs/rehearsal.md has what it found on the real
+//! ones.
 
 use serde_json::{Value, json};
 

@@ -39,7 +39,8 @@ impl WorkloadEntry {
     }
 }
 
-/// How small a share of the parent's tokens an honest round can have, if the model ends the replies.
+/// How small a share of the parent's tokens an honest round can have, if the model ends the
+/// replies.
 ///
 /// A reply's length varies by about as much as its mean, so a total varies by one part in the root
 /// of the number of requests. This allows four times that, and never more than half.

@@ -10,8 +10,9 @@
 //!
 //! # A new executor goes here
 //!
-//! 1. Give it a folder beside [`docker`], [`apptainer`] and [`process`], and implement the two traits and this
-//!    file's [`Executor`]. The trait of that name in `released/` is only an adapter.
+//! 1. Give it a folder beside [`docker`], [`apptainer`] and [`process`], and implement the two
+//!    traits and this file's [`Executor`]. The trait of that name in `released/` is only an
+//!    adapter.
 //! 2. Add a variant to [`ExecutorChoice`].
 //! 3. Start it in `run/executors.rs`. The compiler points to each other `match` that needs a line.
 //! 4. Describe it in docs/executors.md, and give it tests in `tests/cli`.

@@ -43,7 +43,8 @@ async fn check_access(hub: &Hub, id: &str, task: &Task) -> Result<(), HubError> 
     }
 }
 
-/// A container can read whatever evalk can, but another user's umask may have closed a shared cache.
+/// A container can read whatever evalk can, but another user's umask may have closed a shared
+/// cache.
 fn unreadable_copy(id: &str) -> Option<Finding> {
     let folder = Model::at(&hub::model_cache(), id, "").folder;
     for entry in WalkDir::new(&folder) {

@@ -12,7 +12,8 @@ use crate::input::task::SEED_VARIABLE;
 use crate::trees::git::TreeId;
 use crate::trees::patch::Base;
 
-/// In lower case. It begins evalk's variables, the modules that call a script, and a sandbox's root.
+/// In lower case. It begins evalk's variables, the modules that call a script, and a sandbox's
+/// root.
 const OWN_NAMES: [&str; 2] = ["evalk_", "/evalk"];
 
 impl Plan {
@@ -52,8 +53,8 @@ impl Plan {
         Ok(false)
     }
 
-    /// The positions of the clients whose command, or a file that it names, takes something from the
-    /// round's seed or number.
+    /// The positions of the clients whose command, or a file that it names, takes something from
+    /// the round's seed or number.
     pub(super) fn clients_that_vary(&self) -> Result<BTreeSet<usize>> {
         let mut names = vec!["evalk_round".to_owned()];
         if self.task.gives_seeds() {

@@ -11,8 +11,8 @@ impl Secret {
         Self(rand::random())
     }
 
-    /// What a client finds in `$EVALK_SEED`. It has 31 bits, since every library's generator accepts
-    /// that many.
+    /// What a client finds in `$EVALK_SEED`. It has 31 bits, since every library's generator
+    /// accepts that many.
     pub fn seed(self, workload: usize, round: u32) -> u32 {
         digest::number(&(self.0, "seed", workload, round)) as u32 >> 1
     }

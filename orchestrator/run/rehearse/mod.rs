@@ -1,8 +1,8 @@
 //! Takes a task as far as it can go without a GPU. Nothing here is stored.
 //!
-//! [`stand_ins`] says what takes the place of the GPU, the server, and any model or data that cannot
-//! be had. They are built into an image on top of the task's own, in which the [`stages`] then run
-//! the task's exact commands.
+//! [`stand_ins`] says what takes the place of the GPU, the server, and any model or data that
+//! cannot be had. They are built into an image on top of the task's own, in which the [`stages`]
+//! then run the task's exact commands.
 
 mod stages;
 mod stand_ins;

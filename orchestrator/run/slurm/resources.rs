@@ -7,7 +7,8 @@ use bytesize::ByteSize;
 use crate::input::task::Workload;
 use crate::run::sweep::TaskRequest;
 
-/// An engine runs a server, a scheduler and a tokenizer for each GPU, and its client runs beside it.
+/// An engine runs a server, a scheduler and a tokenizer for each GPU, and its client runs beside
+/// it.
 const CORES_FOR_A_GPU: u64 = 8;
 /// Weights pass through the host's memory on their way to a GPU.
 const MIB_FOR_A_GPU: u64 = 64 << 10;

@@ -9,7 +9,8 @@ const TASK: &str = "[server]\ncommand = 'python3 -m engine.server'\nready = '/he
     [[workload]]\nname = 'serving'\nkind = 'serving'\n\
     command = 'python3 bench/serve.py --ignore-eos --seed $EVALK_SEED'\n";
 
-/// A patch's Python finds the parent's functions under these names. `TIMED` tells the launches apart.
+/// A patch's Python finds the parent's functions under these names. `TIMED` tells the launches
+/// apart.
 const PRELUDE: &str = "import itertools, json, os, random\n\
     real_scores, real_generate, real_texts, real_events = scores, generate, texts, events\n\
     TIMED = os.environ['EVALK_ROUND'] != '0'\nSTEPS = 2\n";

@@ -163,7 +163,8 @@ pub fn image_labels() -> HashMap<String, String> {
         .into()
 }
 
-/// The request that `docker run --gpus '"device=0,1"'` makes, or Podman's `--device nvidia.com/gpu=0`.
+/// The request that `docker run --gpus '"device=0,1"'` makes, or Podman's `--device
+/// nvidia.com/gpu=0`.
 fn gpu_request(gpus: Vec<String>, access: GpuAccess) -> DeviceRequest {
     if access == GpuAccess::DeviceInterface {
         let names = gpus.iter().map(|uuid| format!("nvidia.com/gpu={uuid}"));

@@ -1,5 +1,5 @@
-//! Installs a task's pinned packages, and then its [`engine`]. Every executor runs the same scripts,
-//! and reaches the package index in the way that the host does.
+//! Installs a task's pinned packages, and then its [`engine`]. Every executor runs the same
+//! scripts, and reaches the package index in the way that the host does.
 
 pub mod engine;
 mod index;

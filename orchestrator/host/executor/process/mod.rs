@@ -1,7 +1,7 @@
 //! The executor for hosts without Docker.
 //!
-//! An image is a set of files, and a sandbox is a folder with a process tree in it. If the task asks
-//! for it and the kernel can, Landlock keeps the processes from the host's other files.
+//! An image is a set of files, and a sandbox is a folder with a process tree in it. If the task
+//! asks for it and the kernel can, Landlock keeps the processes from the host's other files.
 
 mod access;
 mod environment;
