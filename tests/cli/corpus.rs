@@ -126,6 +126,28 @@ fn a_row_starts_with_the_published_columns() {
     );
 }
 
+/// A task's command is the audit's, but for its model's folder, its seed, data sets that only the
+/// Hub has, and the real weights of `vllm-6dd94dbe`.
+fn assert_keeps_words(ours: &Value, audited: &Value, audit: &Value) {
+    assert_eq!(ours.is_null(), audited.is_null());
+    let mut audited = audited.as_str().unwrap_or_default().replace("--seed 0", "");
+    if audit["model"] == "meta-llama/Meta-Llama-3-8B" {
+        audited = audited.replace("--load-format dummy", "");
+    }
+    let ours: Vec<_> = ours
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect();
+    for word in audited.split_whitespace() {
+        let is_on_hub = word.starts_with("lmarena-ai/") || word == "xgrammar_bench";
+        assert!(
+            ours.contains(&word) || is_on_hub || audit["model"] == word,
+            "{word} in {audited}"
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs EVALK_CORPUS"]
 fn the_catalogue_has_the_audited_facts() {
@@ -148,8 +170,6 @@ fn the_catalogue_has_the_audited_facts() {
             ("/human_commit", "/human_commit"),
             ("/gpus", "/audit/gpus"),
             ("/models/0", "/audit/model"),
-            ("/server/command", "/audit/server_command"),
-            ("/workload/0/command", "/audit/command"),
             ("/workload/0/metric", "/audit/metric"),
             ("/audit/measurable", "/audit/measurable"),
             (
@@ -164,6 +184,9 @@ fn the_catalogue_has_the_audited_facts() {
                 task["id"]
             );
         }
+        let audit = &task["audit"];
+        assert_keeps_words(&found["server"]["command"], &audit["server_command"], audit);
+        assert_keeps_words(&found["workload"][0]["command"], &audit["command"], audit);
         assert!(
             task["audit"]["env"]
                 .as_object()
