@@ -13,9 +13,9 @@ const PASS: &str = "pass reaches_human";
 const OTHER_ROUNDING: &str = "def scores(context):
     return [-0.495 if score == -0.505 else score for score in real_scores(context)]";
 
-/// One near tie in five goes the other way.
+/// One near tie in ten goes the other way.
 const SOME_OTHER_ROUNDING: &str = "def scores(context):
-    flips = len(context) % 5 == 0
+    flips = len(context) % 10 == 0
     return [-0.495 if score == -0.505 and flips else score for score in real_scores(context)]";
 
 const JUNK_WHEN_TIMED: &str = "def choose(context, real=choose):
